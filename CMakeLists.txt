@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(evalbisect VERSION 0.1.0 LANGUAGES CXX)
+
+option(EVALBISECT_TESTS "Build the unit tests and benchmarks" OFF)
+option(EVALBISECT_WERROR "Treat compiler warnings as errors" OFF)
+option(EVALBISECT_PCH "Precompile the heavy headers, for quick rebuilds of single files" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0) # A unity build parses the heavy headers once per folder.
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT EVALBISECT_PCH)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE} base_dir=${PROJECT_SOURCE_DIR})
+endif()
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # GCC 12 reports it inside std::string (GCC bug 105329).
+endif()
+if(EVALBISECT_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+include(cmake/targets.cmake)
+
+foreach(layer IN LISTS LAYERS)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+if(EVALBISECT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,15 @@
+# One program per source file. The first lines of each say what it measures.
+file(GLOB programs CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS programs)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE fmt::fmt Threads::Threads)
+  # A program links the layers whose headers it includes.
+  file(STRINGS ${source} includes REGEX "^#include \"")
+  foreach(layer IN LISTS LAYERS)
+    if(includes MATCHES "\"${layer}/")
+      target_link_libraries(${name} PRIVATE eb_${layer})
+    endif()
+  endforeach()
+endforeach()

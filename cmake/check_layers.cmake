@@ -1,0 +1,21 @@
+# cmake [-DROOT=DIR] -P cmake/check_layers.cmake: fails on an include that layers.cmake does not allow.
+cmake_minimum_required(VERSION 3.22)
+include(${CMAKE_CURRENT_LIST_DIR}/layers.cmake)
+if(NOT ROOT)
+  get_filename_component(ROOT ${CMAKE_CURRENT_LIST_DIR} DIRECTORY)
+endif()
+
+foreach(layer IN LISTS LAYERS)
+  set(allowed ${layer} ${USES_${layer}} support)
+  file(GLOB_RECURSE files ${ROOT}/src/${layer}/*.h ${ROOT}/src/${layer}/*.cpp ${ROOT}/tests/${layer}/*.h
+       ${ROOT}/tests/${layer}/*.cpp)
+  foreach(file IN LISTS files)
+    file(STRINGS ${file} includes REGEX "^#include \"")
+    foreach(include IN LISTS includes)
+      string(REGEX REPLACE "^#include \"([^/\"]*).*" "\\1" used "${include}")
+      if(NOT used IN_LIST allowed)
+        message(SEND_ERROR "${file}: ${layer} may not use ${used}: ${include}")
+      endif()
+    endforeach()
+  endforeach()
+endforeach()

@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# Installs what the scripts need. Every function does nothing when its part is already there.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+CACHE=${EVALBISECT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/evalbisect}
+LLAMA_CPP_BUILD=9222
+
+BUILD_PACKAGES=(
+  ca-certificates ccache cmake curl g++ git ninja-build pkg-config python3 python3-venv
+  libboost-math-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgit2-dev
+  libpugixml-dev libre2-dev libsqlite3-dev libssl-dev libyaml-cpp-dev nlohmann-json3-dev
+)
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "error: $*"
+  exit 125
+}
+
+# need_packages NAME...: Debian packages.
+need_packages() {
+  [[ -z ${EVALBISECT_NO_INSTALL:-} ]] || return 0
+  if ! command -v apt-get >/dev/null; then
+    die "this script installs packages only with apt-get. Install your system's equivalents of:
+  $*
+and run it again with EVALBISECT_NO_INSTALL=1."
+  fi
+  local missing=() name sudo=()
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_venv NAME REQUIREMENTS: the Python environment $CACHE/venvs/NAME.
+need_venv() {
+  local dir=$CACHE/venvs/$1
+  cmp -s "$2" "$dir/requirements.txt" && return 0
+  say "Installing the Python packages of ${2#"$ROOT"/}"
+  python3 -m venv --clear "$dir"
+  "$dir/bin/pip" install -q -r "$2" >&2
+  cp "$2" "$dir/requirements.txt"
+}
+
+# need_conda_package DIR SPEC: a conda-forge package, in an environment of its own.
+need_conda_package() {
+  [[ -e $1/.complete ]] && return 0
+  local conda
+  if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    die "$2 comes from conda-forge, and micromamba, mamba and conda are all missing.
+Install one (https://mamba.readthedocs.io), or put the program itself on the PATH."
+  fi
+  say "Installing $2 from conda-forge"
+  rm -rf "$1"
+  "$conda" create -q -y -p "$1" --override-channels -c conda-forge "$2" >&2
+  touch "$1/.complete"
+}
+
+# need_conda_program PROGRAM SPEC: puts PROGRAM on the PATH, and nothing else of its environment.
+need_conda_program() {
+  command -v "$1" >/dev/null && return 0
+  local dir=$CACHE/conda/${2//[^A-Za-z0-9.]/-}
+  need_conda_package "$dir" "$2"
+  mkdir -p "$dir/only"
+  ln -sf "../bin/$1" "$dir/only/$1"
+  export PATH=$dir/only:$PATH
+}
+
+need_llama_server() { need_conda_program llama-server "llama.cpp=$LLAMA_CPP_BUILD=cpu*"; }
+
+# need_model SIZE TYPE: prints the path of SmolLM2-SIZE-Instruct as a GGUF file.
+need_model() {
+  local file=$CACHE/models/SmolLM2-$1-Instruct-$2.gguf
+  if [[ ! -e $file ]]; then
+    need_venv convert "$ROOT/scripts/requirements-convert.txt"
+    "$CACHE/venvs/convert/bin/python" "$ROOT/scripts/fetch_model.py" "$1" "$2" "$file" >&2 || return
+  fi
+  printf '%s\n' "$file"
+}
+
+# build TARGET [CMAKE OPTION...]
+build() {
+  local target=$1
+  shift
+  cmake -S "$ROOT" -B "$ROOT/build" -G Ninja -DCMAKE_UNITY_BUILD=ON --log-level=WARNING "$@" >&2
+  cmake --build "$ROOT/build" --target "$target" --parallel "$(nproc)" >&2
+}

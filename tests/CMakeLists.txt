@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+precompiled_headers(test_headers <gtest/gtest.h> <gmock/gmock.h> <rapidcheck.h>)
+
+# One program per folder of src/, linked with that folder's library alone.
+foreach(layer IN LISTS LAYERS)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_executable(${layer}_tests ${sources})
+    target_include_directories(${layer}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(${layer}_tests PRIVATE eb_${layer} GTest::gmock_main rapidcheck)
+    target_compile_options(${layer}_tests PRIVATE -O0) # Optimising test code only slows the build.
+    use_precompiled_headers(${layer}_tests test_headers)
+    # Tests run in the project's root, where they find recipes/ and ../shared/.
+    add_test(NAME ${layer} COMMAND ${layer}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  endif()
+endforeach()
