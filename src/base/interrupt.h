@@ -1,0 +1,24 @@
+#pragma once
+
+#include <exception>
+
+namespace evalbisect {
+
+// Thrown by whatever waits, once the user has asked to stop. Destructors then tear everything down.
+class Interrupted : public std::exception {
+ public:
+  const char* what() const noexcept override { return "interrupted"; }
+};
+
+// Turns SIGINT, SIGTERM and SIGHUP into the state below, and ignores SIGPIPE and SIGXFSZ so that a failed
+// write is an error rather than a death.
+void catch_signals();
+
+int interrupt_signal();  // The first signal caught, or 0.
+int interrupt_fd();      // Readable for good once a signal is caught; -1 before catch_signals().
+void throw_if_interrupted();
+
+// Sleeps. Throws Interrupted.
+void pause_for(double seconds);
+
+}  // namespace evalbisect
