@@ -1,0 +1,1 @@
+add_layer(result PUBLIC nlohmann_json::nlohmann_json)

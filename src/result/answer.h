@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "result/fields.h"
+
+namespace evalbisect {
+
+// Why an answer scored nothing.
+enum class Loss { kWrong, kNoAnswer, kOutOfBudget, kCutByStopWord, kLooping, kGarbage, kOtherQuestion };
+
+constexpr auto names(Loss /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"wrong", "no_answer", "out_of_budget", "cut_by_stop_word", "looping", "garbage", "other_question"});
+}
+
+// The loss in words that follow a count: "3 out of budget".
+std::string describe(Loss loss);
+
+// Damage rather than a mistake: a sound engine almost never produces it.
+constexpr bool is_damage(Loss loss) { return loss >= Loss::kLooping; }
+
+// What a server sent back for one question.
+struct Reply {
+  std::string text;
+  std::string reasoning;
+  std::string finish_reason;
+  std::string stop_word;  // The one that ended the reply, where the engine says.
+  std::optional<int> prompt_tokens, completion_tokens;
+};
+
+// One line of answers.jsonl. It holds all that is needed to score the reply again.
+struct Answer {
+  int row = 0;       // In the dataset, from 0.
+  int position = 0;  // In the send order, from 0.
+  std::string question;
+  std::string gold;
+  Reply reply;
+  std::string extracted;
+  bool correct = false;                 // By the run's main metric.
+  std::map<std::string, bool> metrics;  // By every metric.
+  std::optional<Loss> loss;
+  double sent = 0, received = 0;  // Seconds since the first question was sent.
+  int in_flight = 0;              // Requests in flight when it was sent, itself included.
+  int attempts = 1;
+};
+
+void fields(auto& field, Is<Answer> auto& answer) {
+  field("row", answer.row);
+  field("position", answer.position);
+  field("correct", answer.correct);
+  field("gold", answer.gold);
+  field("extracted", answer.extracted);
+  field("metrics", answer.metrics);
+  field("loss", answer.loss);
+  field("question", answer.question);
+  field("text", answer.reply.text);
+  field("reasoning", answer.reply.reasoning);
+  field("finish_reason", answer.reply.finish_reason);
+  field("stop_word", answer.reply.stop_word);
+  field("prompt_tokens", answer.reply.prompt_tokens);
+  field("completion_tokens", answer.reply.completion_tokens);
+  field("sent", answer.sent);
+  field("received", answer.received);
+  field("in_flight", answer.in_flight);
+  field("attempts", answer.attempts);
+}
+
+// A question that had no reply after its retries: one line of failures.jsonl. It is never a wrong answer.
+struct FailedRequest {
+  int row = 0;
+  int position = 0;
+  std::string kind;  // timeout, connection, status, bad_body or aborted
+  std::string error;
+  int attempts = 0;
+};
+
+void fields(auto& field, Is<FailedRequest> auto& failure) {
+  field("row", failure.row);
+  field("position", failure.position);
+  field("kind", failure.kind);
+  field("error", failure.error);
+  field("attempts", failure.attempts);
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+// JSON for the vocabulary, from one list of fields per type:
+//
+//   struct Point { int x = 0; std::optional<int> y; };
+//   void fields(auto& field, Is<Point> auto& point) { field("x", point.x); field("y", point.y); }
+//
+// An enum lists its spellings, in order, in `names(Enum)`. On reading, a missing or null key leaves the
+// member's default and unknown keys are ignored, which is how a file outlives the version that wrote it.
+namespace evalbisect {
+
+using Json = nlohmann::ordered_json;
+
+template <class T, class Wanted>
+concept Is = std::same_as<std::remove_const_t<T>, Wanted>;
+
+template <class T>
+concept NamedEnum = std::is_enum_v<T> && requires(T value) { names(value); };
+
+template <NamedEnum Enum>
+std::string name_of(Enum value) {
+  return std::string(names(value).at(static_cast<size_t>(value)));
+}
+
+template <NamedEnum Enum>
+std::optional<Enum> parse_name(std::string_view name) {
+  const auto all = names(Enum{});
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all[i] == name) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+struct FieldWriter {
+  Json& object;
+
+  template <class T>
+  void operator()(const char* key, const T& value) {
+    object[key] = value;
+  }
+};
+
+struct FieldReader {
+  const Json& object;
+
+  template <class T>
+  void operator()(const char* key, T& value) {
+    const auto found = object.find(key);
+    if (found != object.end() && !found->is_null()) value = found->template get<T>();
+  }
+};
+
+template <class T>
+concept HasFields = requires(FieldReader reader, T value) { fields(reader, value); };
+
+}  // namespace evalbisect
+
+namespace nlohmann {
+
+template <class T>
+struct adl_serializer<std::optional<T>> {
+  static void to_json(ordered_json& json, const std::optional<T>& value) {
+    json = value ? ordered_json(*value) : ordered_json();
+  }
+  static void from_json(const ordered_json& json, std::optional<T>& value) {
+    value = json.is_null() ? std::nullopt : std::optional<T>(json.get<T>());
+  }
+};
+
+template <evalbisect::NamedEnum Enum>
+struct adl_serializer<Enum> {
+  static void to_json(ordered_json& json, Enum value) { json = evalbisect::name_of(value); }
+  static void from_json(const ordered_json& json, Enum& value) {
+    const auto parsed = evalbisect::parse_name<Enum>(json.get<std::string>());
+    if (!parsed) throw ordered_json::other_error::create(501, "unknown value " + json.dump(), &json);
+    value = *parsed;
+  }
+};
+
+template <evalbisect::HasFields T>
+struct adl_serializer<T> {
+  static void to_json(ordered_json& json, const T& value) {
+    json = ordered_json::object();
+    evalbisect::FieldWriter writer{json};
+    fields(writer, value);
+  }
+  static void from_json(const ordered_json& json, T& value) {
+    evalbisect::FieldReader reader{json};
+    fields(reader, value);
+  }
+};
+
+}  // namespace nlohmann

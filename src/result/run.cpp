@@ -1,0 +1,85 @@
+#include "result/run.h"
+
+namespace evalbisect {
+namespace {
+
+// Not named `fields`, so that this long list is compiled here alone.
+void run_fields(auto& field, auto& run) {
+  field("run", run.id);
+  field("dir", run.dir);
+  field("outcome", run.outcome);
+  field("reason", run.reason);
+  field("role", run.role);
+  field("planned", run.tally.planned);
+  field("answered", run.tally.answered);
+  field("failed_requests", run.tally.failed_requests);
+  field("correct", run.tally.correct);
+  field("accuracy", run.tally.accuracy);
+  field("metric", run.tally.metric);
+  field("metrics", run.tally.metrics);
+  field("stopped_early", run.stopped_early);
+  field("fingerprint", run.fingerprint);
+  field("finished", run.finished);
+  field("diagnosis", run.diagnosis);
+  field("expected", run.expected);
+  field("as_expected", run.as_expected);
+  field("gated", run.gated);
+  field("gate", run.gate);
+  field("retries", run.tally.retries);
+  field("losses", run.tally.losses);
+  field("by_position", run.tally.by_position);
+  field("declines", run.tally.declines);
+  field("peak_in_flight", run.tally.peak_in_flight);
+  field("longest_prompt", run.tally.longest_prompt);
+  field("passes", run.tally.passes);
+  field("accept_length", run.accept_length);
+  field("transfer", run.transfer);
+  field("notes", run.notes);
+  field("name", run.name);
+  field("axes", run.axes);
+  field("cell", run.cell);
+  field("model", run.model);
+  field("launch", run.launch);
+  field("origin", run.origin);
+  field("base", run.base);
+  field("base_from", run.base_from);
+  field("started", run.started);
+  field("seconds", run.seconds);
+  field("protocol", run.protocol);
+  field("protocol_key", run.protocol_key);
+  field("series", run.series);
+  field("order_seed", run.order_seed);
+  field("concurrency", run.concurrency);
+  field("url", run.url);
+  field("processes", run.processes);
+  field("surroundings", run.surroundings);
+  field("recipe", run.recipe);
+}
+
+}  // namespace
+
+int Tally::damaged() const {
+  int count = 0;
+  for (const auto& [name, lost] : losses)
+    count += is_damage(parse_name<Loss>(name).value_or(Loss::kWrong)) ? lost : 0;
+  return count;
+}
+
+bool Run::complete() const {
+  const bool scored = outcome == Outcome::kPass || outcome == Outcome::kAccuracyRegression ||
+                      outcome == Outcome::kInconclusive;
+  return finished && scored && tally.answered + tally.failed_requests == tally.planned;
+}
+
+void to_json(Json& json, const Run& run) {
+  json = {{"schema", kSchema}};
+  FieldWriter writer{json};
+  run_fields(writer, run);
+}
+
+void from_json(const Json& json, Run& run) {
+  FieldReader reader{json};
+  run_fields(reader, run);
+}
+
+}  // namespace evalbisect
