@@ -1,0 +1,67 @@
+#include "store/run_folder.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "store/records.h"
+
+namespace evalbisect {
+namespace {
+
+// 20261027-081502-8f3a1c: sorts by time, and does not collide when stores are merged.
+fs::path create_run_folder(const fs::path& runs_dir, Run& run) {
+  if (run.started.empty()) run.started = timestamp();
+  std::string stamp = run.started.substr(0, 19);
+  std::erase_if(stamp, [](char c) { return c != 'T' && (c < '0' || c > '9'); });
+  fs::create_directories(runs_dir);
+  do {
+    run.id = replace_all(stamp, "T", "-") + "-" + random_hex(6);
+  } while (!fs::create_directory(runs_dir / run.id));
+  run.dir = fs::absolute(runs_dir / run.id).lexically_normal();
+  fs::create_directory(fs::path(run.dir) / "logs");
+  return run.dir;
+}
+
+}  // namespace
+
+Run load_run(const fs::path& dir) {
+  Run run = read_record<Run>(dir / "run.json");
+  if (run.id.empty()) throw InputError({dir / "run.json"}, "is not a run's record: it has no 'run' id");
+  run.dir = fs::canonical(dir);
+  return run;
+}
+
+std::vector<Answer> load_answers(const fs::path& dir) {
+  std::vector<Answer> answers = read_records<Answer>(dir / "answers.jsonl");
+  std::ranges::sort(answers, {}, &Answer::position);
+  return answers;
+}
+
+RunWriter::RunWriter(const fs::path& runs_dir, Run& run)
+    : dir_(create_run_folder(runs_dir, run)), answers_(dir_ / "answers.jsonl"), last_sync_(now()) {
+  run.reason = "evalbisect is still running, or was killed";
+  save(run);
+}
+
+void RunWriter::add(const Answer& answer) {
+  append_object(answers_, answer);
+  if (now() - last_sync_ < 5) return;
+  answers_.sync();
+  last_sync_ = now();
+}
+
+void RunWriter::add(const FailedRequest& failure) {
+  if (!failures_) failures_.emplace(dir_ / "failures.jsonl");
+  append_object(*failures_, failure);
+}
+
+void RunWriter::save(const Run& run) { write_object(dir_ / "run.json", run); }
+
+void RunWriter::finish(Run& run) {
+  answers_.sync();
+  run.finished = true;
+  save(run);
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/files.h"
+#include "result/run.h"
+
+namespace evalbisect {
+
+// Reading runs/<id>/, wherever it lies. Both throw InputError.
+Run load_run(const fs::path& dir);
+std::vector<Answer> load_answers(const fs::path& dir);  // In send order.
+
+// Writes one run. run.json exists from the start and says `interrupted` until finish(), so a run that is
+// killed at any point still opens, with every answer that had arrived.
+class RunWriter {
+ public:
+  // Creates the folder under `runs_dir` and sets the run's id, dir and start time.
+  RunWriter(const fs::path& runs_dir, Run& run);
+
+  const fs::path& dir() const { return dir_; }
+  fs::path logs_dir() const { return dir_ / "logs"; }
+
+  void add(const Answer& answer);
+  void add(const FailedRequest& failure);
+  void save(const Run& run);
+  void finish(Run& run);  // Nothing in the folder changes afterwards.
+
+ private:
+  fs::path dir_;
+  Journal answers_;
+  std::optional<Journal> failures_;
+  double last_sync_;
+};
+
+}  // namespace evalbisect

@@ -1,0 +1,122 @@
+#include "store/store.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/environment.h"
+#include "base/json.h"
+#include "base/progress.h"
+#include "store/database.h"
+#include "store/run_folder.h"
+
+namespace evalbisect {
+namespace {
+
+std::set<std::string> run_ids(const fs::path& runs_dir) {
+  std::set<std::string> ids;
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(runs_dir, missing)) ids.insert(entry.path().filename());
+  return ids;
+}
+
+void index_run(Database& index, const fs::path& dir) {
+  if (!fs::exists(dir / "run.json")) return;
+  try {
+    Run run = load_run(dir);
+    if (!run.finished) return;
+    run.recipe = nullptr;
+    run.processes.clear();
+    run.surroundings.packages.clear();
+    index.prepare("INSERT INTO runs_v1 VALUES (?, ?, ?, ?, ?)")
+        .bind(dir.filename().string(), run.started, run.name, run.series, dump_json(run))
+        .step();
+  } catch (const InputError& error) {
+    warn(fmt::format("leaving out a run: {}", error.what()));
+  }
+}
+
+// A finished run never changes, so the index is up to date once it has the same ids as the folder.
+void update_index(Database& index, const fs::path& runs_dir) {
+  index.execute(
+      "PRAGMA synchronous = OFF; BEGIN IMMEDIATE;"
+      "CREATE TABLE IF NOT EXISTS runs_v1 (id TEXT PRIMARY KEY, started TEXT, name TEXT, series TEXT, json "
+      "TEXT);"
+      "CREATE INDEX IF NOT EXISTS runs_v1_keys ON runs_v1 (series, name, started, id);");
+  std::set<std::string> unindexed = run_ids(runs_dir);
+  Strings removed;
+  for (auto row = index.prepare("SELECT id FROM runs_v1"); row.step();) {
+    if (unindexed.erase(std::string(row.text(0))) == 0) removed.emplace_back(row.text(0));
+  }
+  for (const std::string& id : removed) index.prepare("DELETE FROM runs_v1 WHERE id = ?").bind(id).step();
+  for (const std::string& id : unindexed) index_run(index, runs_dir / id);
+  index.execute("COMMIT");
+}
+
+std::vector<Run> query_runs(const std::string& index_path, const fs::path& runs_dir,
+                            const Store::Filter& filter) {
+  Database index(index_path);
+  update_index(index, runs_dir);
+  auto row = index.prepare(
+      fmt::format("SELECT id, json FROM runs_v1 WHERE {} = ?1 AND {} = ?2 ORDER BY started, id",
+                  filter.series.empty() ? "''" : "series", filter.name.empty() ? "''" : "name"));
+  std::vector<Run> runs;
+  for (row.bind(filter.series, filter.name); row.step();) {
+    try {
+      runs.push_back(Json::parse(row.text(1)).get<Run>());
+    } catch (const Json::exception& error) {
+      throw DatabaseError(error.what());
+    }
+    runs.back().dir = runs_dir / row.text(0);
+  }
+  return runs;
+}
+
+}  // namespace
+
+Store::Store(const fs::path& root) : root_(root.empty() ? fs::path(env_value("EVALBISECT_STORE")) : root) {
+  root_ = fs::absolute(root_.empty() ? ".evalbisect" : root_).lexically_normal();
+  if (fs::exists(root_) && !fs::is_directory(root_)) throw InputError({root_}, "a store must be a folder");
+}
+
+fs::path Store::folder(const std::string& name) const {
+  fs::create_directories(root_ / name);
+  return root_ / name;
+}
+
+std::vector<Run> Store::runs(const Filter& filter) const {
+  const fs::path runs_dir = root_ / "runs";
+  if (!fs::exists(runs_dir)) return {};
+  const fs::path index = root_ / "index.sqlite";
+  try {
+    return query_runs(index, runs_dir, filter);
+  } catch (const DatabaseError&) {
+    // Damaged, read-only or on a full disk. The next call makes a new one if it can.
+    std::error_code ignored;
+    fs::remove(index, ignored);
+    return query_runs(":memory:", runs_dir, filter);
+  }
+}
+
+Run Store::find_run(const std::string& reference) const {
+  const fs::path path = reference;
+  if (reference.empty()) throw InputError("a run's id or folder is needed");
+  if (fs::exists(path / "run.json")) return load_run(path);
+  if (path.filename() == "run.json" && fs::exists(path)) return load_run(fs::absolute(path).parent_path());
+  if (reference == "latest") {
+    if (const std::vector<Run> all = runs(); !all.empty()) return load_run(all.back().dir);
+  }
+  Strings matches;
+  for (const std::string& id : run_ids(root_ / "runs")) {
+    if (id.starts_with(reference) || id.ends_with(reference)) matches.push_back(id);
+  }
+  if (matches.size() == 1) return load_run(root_ / "runs" / matches[0]);
+  if (matches.empty()) {
+    throw InputError(
+        fmt::format("'{}' is neither a folder with run.json nor a run in {}", reference, root_.string()));
+  }
+  throw InputError(fmt::format("'{}' matches {} runs, such as {} and {}", reference, matches.size(),
+                               matches[0], matches[1]));
+}
+
+}  // namespace evalbisect

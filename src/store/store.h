@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "result/run.h"
+
+namespace evalbisect {
+
+// A folder of runs. The folders are the truth, so stores merge by copying; index.sqlite only saves reading
+// them all. Any number of threads and processes may share a store. Nothing is created until something is
+// written.
+class Store {
+ public:
+  // An empty `root` means EVALBISECT_STORE, else .evalbisect.
+  explicit Store(const fs::path& root = {});
+
+  const fs::path& root() const { return root_; }
+
+  // A subfolder, created if need be.
+  fs::path folder(const std::string& name) const;
+
+  struct Filter {
+    std::string name, series;  // Empty matches all.
+  };
+
+  // Finished runs, oldest first, without `recipe`, `processes` and packages; load_run() has those. A run that
+  // cannot be read is reported and left out.
+  std::vector<Run> runs(const Filter& filter = {}) const;
+
+  // By folder, id, a unique start or end of an id, or "latest". Throws InputError.
+  Run find_run(const std::string& reference) const;
+
+ private:
+  fs::path root_;
+};
+
+}  // namespace evalbisect
