@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace evalbisect {
+
+// Redacts a stream. It holds back only an ending that could be the start of a secret.
+class StreamRedactor {
+ public:
+  StreamRedactor();  // For the secrets registered so far.
+
+  std::string feed(std::string_view data);
+  std::string finish();
+
+ private:
+  Strings secrets_;
+  std::string held_;
+};
+
+// Copies a child's output to a log without its secrets. If the log cannot be written, the output is dropped
+// rather than left to block the child.
+class LogRelay {
+ public:
+  LogRelay(Fd source, int sink);
+
+  int fd() const { return source_.get(); }  // -1 once every writer has closed it.
+
+  void pump();                 // Copies what is there now.
+  void drain(double seconds);  // Copies until the writers have closed it, or for at most that long.
+
+ private:
+  Fd source_;
+  int sink_;
+  StreamRedactor redactor_;
+};
+
+}  // namespace evalbisect

@@ -1,0 +1,64 @@
+#include "runner/ports.h"
+
+#include <fmt/format.h>
+#include <netdb.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstring>
+#include <memory>
+#include <random>
+
+namespace evalbisect {
+namespace {
+
+// Below Linux's range for outgoing connections, which could otherwise take a port before the engine binds it.
+constexpr int kFirstPort = 20000;
+constexpr int kLastPort = 28999;
+
+// A name in the abstract socket namespace: it is gone when its holder dies, and has the same scope as ports.
+Fd claim_port(int port) {
+  Fd claim(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format_to(&address.sun_path[1], "evalbisect-port-{}", port);
+  if (bind(claim.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) claim.close();
+  return claim;
+}
+
+}  // namespace
+
+std::string port_obstacle(const std::string& host, int port) {
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found); error != 0) {
+    return fmt::format("cannot resolve {}: {}", host, gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
+  const Fd probe(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (bind(probe.get(), address->ai_addr, address->ai_addrlen) == 0) return "";
+  if (errno == EADDRINUSE) return fmt::format("port {} is already in use", port);
+  if (errno == EADDRNOTAVAIL) return fmt::format("{} is not an address of this machine", host);
+  return fmt::format("cannot listen on port {}: {}", port, std::strerror(errno));
+}
+
+int PortReserver::reserve(int count) {
+  std::random_device random;
+  for (int attempt = 0; attempt < 1000 && count < kLastPort - kFirstPort; ++attempt) {
+    const int first = std::uniform_int_distribution(kFirstPort, kLastPort - count + 1)(random);
+    std::vector<Fd> claims;
+    for (int port = first; port < first + count; ++port) {
+      Fd claim = claim_port(port);
+      if (!claim || !port_obstacle("0.0.0.0", port).empty()) break;
+      claims.push_back(std::move(claim));
+    }
+    if (std::ssize(claims) < count) continue;
+    std::ranges::move(claims, std::back_inserter(claims_));
+    return first;
+  }
+  throw std::runtime_error(
+      fmt::format("found no {} free ports in a row from {} to {}", count, kFirstPort, kLastPort));
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace evalbisect {
+
+// Why a server could not listen at host:port on this machine, or empty if it could.
+std::string port_obstacle(const std::string& host, int port);
+
+// Hands out free ports, and keeps every other evalbisect on this machine from choosing them while it lives.
+// An engine may take minutes to bind the port that it was given.
+class PortReserver {
+ public:
+  // The first of `count` consecutive ports.
+  int reserve(int count);
+
+ private:
+  std::vector<Fd> claims_;
+};
+
+}  // namespace evalbisect
