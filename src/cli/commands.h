@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+// One function per command, each in its own file: it declares the options, then parses, calls and prints.
+namespace evalbisect {
+
+void add_internal_commands(Arguments top);
+
+}  // namespace evalbisect

@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/secrets.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "result/outcome.h"
+
+namespace evalbisect {
+namespace {
+
+void add_commands(Arguments top) { add_internal_commands(top); }
+
+// A script that asked for JSON gets its one object even when the command ends in an error.
+int fail(const Strings& words, const std::string& message, const Json& outcome, int code) {
+  say("error: " + message);
+  if (std::ranges::find(words, "--json") != words.end()) {
+    print_json({{"outcome", outcome}, {"reason", message}, {"error", message}});
+  }
+  return code;
+}
+
+int run_program(int argc, char** argv) {
+  const Strings words(argv + 1, argv + argc);
+  try {
+    catch_signals();
+    for (const auto& [name, value] : current_environment()) register_variable(name, value);
+    register_arguments(words);
+    const int code =
+        Arguments::dispatch(argc, argv, "Score an LLM inference engine on GSM8K, and find what broke it.",
+                            EVALBISECT_VERSION, add_commands);
+    return interrupt_signal() != 0 ? kExitSignalBase + interrupt_signal() : code;
+  } catch (const InputError& error) {
+    return fail(words, error.what(), nullptr, kExitUsage);
+  } catch (const Interrupted& error) {
+    return fail(words, error.what(), "interrupted", kExitSignalBase + interrupt_signal());
+  } catch (const std::exception& error) {
+    return fail(words, error.what(), "infrastructure", kExitNoVerdict);
+  }
+}
+
+}  // namespace
+}  // namespace evalbisect
+
+int main(int argc, char** argv) {
+  try {
+    return evalbisect::run_program(argc, argv);
+  } catch (const std::exception&) {
+    return evalbisect::kExitNoVerdict;  // Not even the error could be printed.
+  }
+}

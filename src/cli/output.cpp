@@ -1,0 +1,53 @@
+#include "cli/output.h"
+
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/progress.h"
+#include "base/secrets.h"
+#include "result/outcome.h"
+
+namespace evalbisect {
+namespace {
+
+void write_output(const std::string& text) {
+  clear_status();
+  try {
+    write_all(STDOUT_FILENO, text, "the output");
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::broken_pipe) throw;  // `| head` has seen enough.
+  }
+}
+
+}  // namespace
+
+void Output::declare(Arguments& arguments) {
+  arguments.flag("--json", json, "Print one JSON object");
+  arguments.choice("--format", {"text", "markdown"}, format,
+                   "Print for a terminal (default) or a pull request");
+}
+
+void Output::print(const Json& object, const Document& document) const {
+  if (json) {
+    print_json(object);
+  } else {
+    print_text(format == "markdown" ? document.markdown() : document.text());
+  }
+}
+
+void print_json(const Json& object) {
+  Json whole{{"schema", kSchema}};
+  whole.update(object);
+  redact_json(whole);
+  // The same JSON, but nothing in it reads as a command to GitHub's runner.
+  write_output(replace_all(dump_json(whole, 2), "##[", R"(##\u005b)") + "\n");
+}
+
+void print_text(const std::string& text) { write_output(console_text(text)); }
+
+void declare_store(Arguments& arguments, std::string& store) {
+  arguments.option("--store", "DIR", store,
+                   "Where runs are kept (default: $EVALBISECT_STORE, else .evalbisect)");
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "base/json.h"
+#include "cli/arguments.h"
+#include "report/document.h"
+
+namespace evalbisect {
+
+// How a command prints its result on standard output.
+struct Output {
+  bool json = false;
+  std::string format = "text";
+
+  void declare(Arguments& arguments);  // --json and --format.
+
+  // Prints one of the two. Adds `schema` to the object.
+  void print(const Json& object, const Document& document) const;
+};
+
+void print_json(const Json& object);
+void print_text(const std::string& text);
+
+// --store, for Store's constructor.
+void declare_store(Arguments& arguments, std::string& store);
+
+}  // namespace evalbisect
