@@ -1,0 +1,260 @@
+#include "base/git.h"
+
+#include <fmt/format.h>
+#include <git2.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+
+namespace evalbisect {
+namespace {
+
+constexpr size_t kHashDigits = 40;
+
+template <class T>
+using GitHandle = std::unique_ptr<T, void (*)(T*)>;
+
+std::string last_git_error() {
+  const git_error* error = git_error_last();
+  return error != nullptr ? error->message : "unknown error";
+}
+
+bool start_libgit2() {
+  git_libgit2_init();
+  // Walks read each commit once, so hashing and caching it would only cost time and memory.
+  git_libgit2_opts(GIT_OPT_ENABLE_STRICT_HASH_VERIFICATION, 0);
+  git_libgit2_opts(GIT_OPT_SET_CACHE_OBJECT_LIMIT, GIT_OBJECT_COMMIT, size_t{0});
+  // Partial and sparse clones declare these, and neither changes how commits are read.
+  std::array<const char*, 2> extensions{"partialclone", "worktreeconfig"};
+  git_libgit2_opts(GIT_OPT_SET_EXTENSIONS, extensions.data(), extensions.size());
+  return true;
+}
+
+git_oid to_oid(const std::string& commit) {
+  git_oid id{};
+  if (commit.size() != kHashDigits || git_oid_fromstr(&id, commit.c_str()) != 0) {
+    throw InputError(fmt::format("'{}' is not the full hash of a commit", commit));
+  }
+  return id;
+}
+
+GitHandle<git_commit> look_up_commit(git_repository* repository, const std::string& commit) {
+  const git_oid id = to_oid(commit);
+  git_commit* found = nullptr;
+  if (git_commit_lookup(&found, repository, &id) != 0) {
+    throw InputError(fmt::format("cannot read commit {}: {}", commit, last_git_error()));
+  }
+  return {found, git_commit_free};
+}
+
+// Gives libgit2's error code on failure.
+int parse_revision(git_repository* repository, const std::string& revision, std::string& commit) {
+  git_object* found = nullptr;
+  if (const int code = git_revparse_single(&found, repository, revision.c_str()); code != 0) return code;
+  const GitHandle<git_object> object(found, git_object_free);
+  if (const int code = git_object_peel(&found, object.get(), GIT_OBJECT_COMMIT); code != 0) return code;
+  const GitHandle<git_object> peeled(found, git_object_free);
+  commit = git_oid_tostr_s(git_object_id(peeled.get()));
+  return 0;
+}
+
+GitHandle<git_tree> tree_of(const git_commit* commit) {
+  git_tree* tree = nullptr;
+  git_commit_tree(&tree, commit);
+  return {tree, git_tree_free};
+}
+
+// Null where the clone lacks something that it needs.
+GitHandle<git_diff> diff_of(git_repository* repository, const std::string& hash) {
+  const auto commit = look_up_commit(repository, hash);
+  const bool is_root = git_commit_parentcount(commit.get()) == 0;
+  git_commit* found = nullptr;
+  if (!is_root) git_commit_parent(&found, commit.get(), 0);
+  const GitHandle<git_commit> parent(found, git_commit_free);
+  const auto before = parent ? tree_of(parent.get()) : GitHandle<git_tree>(nullptr, git_tree_free);
+  const auto after = tree_of(commit.get());
+  git_diff_options options{};
+  git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
+  options.context_lines = 0;
+  options.max_size = 1 << 20;  // Larger files count as binary.
+  git_diff* diff = nullptr;
+  if (after && (before || is_root)) {
+    git_diff_tree_to_tree(&diff, repository, before.get(), after.get(), &options);
+  }
+  return {diff, git_diff_free};
+}
+
+std::set<std::string> ancestors_of(const Repository& repository, Strings pending) {
+  std::set<std::string> seen;
+  while (!pending.empty()) {
+    const auto [commit, is_new] = seen.insert(pending.back());
+    pending.pop_back();
+    if (is_new) std::ranges::move(repository.parents(*commit), std::back_inserter(pending));
+  }
+  return seen;
+}
+
+}  // namespace
+
+Repository::Repository(const fs::path& dir)
+    : handle_(nullptr, git_repository_free), objects_(nullptr, git_odb_free) {
+  [[maybe_unused]] static const bool started = start_libgit2();
+  if (!fs::is_directory(dir)) throw InputError({dir}, "is not a folder; name a clone of the repository");
+  git_repository* repository = nullptr;
+  const int code = git_repository_open_ext(&repository, dir.c_str(), 0, nullptr);
+  if (code == GIT_ENOTFOUND) throw InputError({dir}, "is not in a git repository");
+  if (code != 0) throw InputError({dir}, "cannot open the git repository: " + last_git_error());
+  handle_.reset(repository);
+  git_odb* objects = nullptr;
+  if (git_repository_odb(&objects, repository) != 0) throw InputError({dir}, last_git_error());
+  objects_.reset(objects);
+  const char* tree = git_repository_workdir(repository);
+  dir_ = fs::canonical(tree != nullptr ? tree : git_repository_path(repository));
+  // Before 1.7, libgit2 takes the missing parents of a shallow clone for damage.
+  cut_ = split(try_read_file(fs::path(git_repository_commondir(repository)) / "shallow").value_or(""), '\n');
+  std::erase(cut_, "");
+  std::ranges::sort(cut_);
+}
+
+std::string Repository::shallow_advice() const {
+  return is_shallow() ? "; the clone is shallow, so try `git fetch --unshallow`" : "";
+}
+
+std::string Repository::resolve(const std::string& revision) const {
+  std::string commit;
+  const int code = parse_revision(handle_.get(), revision, commit);
+  if (code == 0) return commit;
+  if (code == GIT_EAMBIGUOUS) {
+    throw InputError({dir_}, fmt::format("'{}' is ambiguous; give more digits of the hash", revision));
+  }
+  const bool is_remote = find("origin/" + revision).has_value();
+  throw InputError({dir_}, fmt::format("has no commit '{}'{}", revision,
+                                       is_remote      ? fmt::format("; did you mean 'origin/{}'?", revision)
+                                       : is_shallow() ? shallow_advice()
+                                                      : "; check the name, or fetch it"));
+}
+
+std::optional<std::string> Repository::find(const std::string& revision) const {
+  std::string commit;
+  if (parse_revision(handle_.get(), revision, commit) != 0) return std::nullopt;
+  return commit;
+}
+
+// Reads the raw object, whose first lines are "tree <hash>" and each "parent <hash>": walks need no more.
+Strings Repository::parents(const std::string& commit) const {
+  const git_oid id = to_oid(commit);
+  git_odb_object* found = nullptr;
+  if (git_odb_read(&found, objects_.get(), &id) != 0) {
+    throw InputError({dir_}, fmt::format("has no commit {}{}", commit, shallow_advice()));
+  }
+  const GitHandle<git_odb_object> object(found, git_odb_object_free);
+  if (std::ranges::binary_search(cut_, commit)) return {};
+  std::string_view text(static_cast<const char*>(git_odb_object_data(found)), git_odb_object_size(found));
+  constexpr std::string_view kParent = "\nparent ";
+  text.remove_prefix(std::min(text.find('\n'), text.size()));
+  Strings result;
+  while (text.starts_with(kParent) && text.size() >= kParent.size() + kHashDigits) {
+    result.emplace_back(text.substr(kParent.size(), kHashDigits));
+    text.remove_prefix(kParent.size() + kHashDigits);
+  }
+  return result;
+}
+
+void Repository::walk_first_parents(const std::string& tip,
+                                    const std::function<bool(const std::string&)>& visit) const {
+  for (Strings next{tip}; !next.empty() && visit(next[0]); next = parents(next[0])) throw_if_interrupted();
+}
+
+Strings Repository::first_parent_range(const std::string& oldest, const std::string& newest) const {
+  if (!is_ancestor(oldest, newest)) {
+    throw InputError({dir_}, fmt::format("{} is not an ancestor of {}{}", oldest.substr(0, 10),
+                                         newest.substr(0, 10), shallow_advice()));
+  }
+  Strings range;
+  bool met = false;
+  walk_first_parents(newest, [&](const std::string& commit) {
+    met = commit == oldest;
+    if (!met) range.push_back(commit);
+    return !met;
+  });
+  if (!met) {
+    const auto is_new = [&](const std::string& commit) { return !is_ancestor(commit, oldest); };
+    range.erase(std::ranges::partition_point(range, is_new), range.end());
+  }
+  std::ranges::reverse(range);
+  return range;
+}
+
+std::string Repository::subject(const std::string& commit) const {
+  const auto found = look_up_commit(handle_.get(), commit);
+  const char* summary = git_commit_summary(found.get());
+  return summary != nullptr ? summary : "";
+}
+
+std::string Repository::message(const std::string& commit) const {
+  return git_commit_message(look_up_commit(handle_.get(), commit).get());
+}
+
+std::optional<std::string> Repository::merge_base(const std::string& one, const std::string& other) const {
+  if (is_shallow()) return shallow_merge_base(one, other);
+  const git_oid first = to_oid(one);
+  const git_oid second = to_oid(other);
+  git_oid base{};
+  if (git_merge_base(&base, handle_.get(), &first, &second) == 0) return git_oid_tostr_s(&base);
+  look_up_commit(handle_.get(), one);  // Tells a missing commit from unrelated histories.
+  look_up_commit(handle_.get(), other);
+  return std::nullopt;
+}
+
+// A common ancestor that is the parent of no other.
+std::optional<std::string> Repository::shallow_merge_base(const std::string& one,
+                                                          const std::string& other) const {
+  Strings common;
+  std::ranges::set_intersection(ancestors_of(*this, {one}), ancestors_of(*this, {other}),
+                                std::back_inserter(common));
+  std::set<std::string> newest(common.begin(), common.end());
+  for (const std::string& commit : common) {
+    for (const std::string& parent : parents(commit)) newest.erase(parent);
+  }
+  return newest.empty() ? std::nullopt : std::optional(*newest.begin());
+}
+
+bool Repository::is_ancestor(const std::string& ancestor, const std::string& commit) const {
+  return merge_base(ancestor, commit) == ancestor;
+}
+
+Strings Repository::changed_paths(const std::string& commit) const {
+  const auto diff = diff_of(handle_.get(), commit);
+  Strings paths;
+  for (size_t i = 0; diff && i < git_diff_num_deltas(diff.get()); ++i) {
+    paths.emplace_back(git_diff_get_delta(diff.get(), i)->new_file.path);
+  }
+  return paths;
+}
+
+std::string Repository::changed_lines(const std::string& commit, size_t limit) const {
+  struct Lines {
+    std::string text;
+    size_t limit;
+  } lines{"", limit};
+  const auto add = [](const git_diff_delta*, const git_diff_hunk*, const git_diff_line* line, void* payload) {
+    auto& kept = *static_cast<Lines*>(payload);
+    if (line->origin == '+' || line->origin == '-') kept.text.append(line->content, line->content_len);
+    return kept.text.size() < kept.limit ? 0 : 1;
+  };
+  if (const auto diff = diff_of(handle_.get(), commit)) {
+    git_diff_foreach(diff.get(), nullptr, nullptr, nullptr, add, &lines);
+  }
+  return lines.text;
+}
+
+bool is_commit_hash(std::string_view text) {
+  return text.size() >= 4 && text.size() <= kHashDigits &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+}  // namespace evalbisect
