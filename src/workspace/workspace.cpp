@@ -1,0 +1,152 @@
+#include "workspace/workspace.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/progress.h"
+#include "workspace/build_cache.h"
+#include "workspace/locks.h"
+#include "workspace/trees.h"
+
+namespace evalbisect {
+namespace {
+
+// One commit on its way into a tree.
+struct Preparation {
+  Preparation(const fs::path& root, const fs::path& repo, const std::string& revision, const BuildSpec& build)
+      : spec(build),
+        source(SourceRepo::open(repo)),
+        commit(source.resolve(revision)),
+        home(fs::weakly_canonical(fs::absolute(root)) / sha256(source.git_dir.string()).substr(0, 12)),
+        patch(spec.patch.empty() ? "" : read_file(spec.patch)),
+        entries(spec.command.empty() ? std::vector<TreeEntry>() : source.entries(commit)),
+        identity(identify_build(spec, patch, commit, entries)) {}
+
+  const BuildSpec& spec;
+  SourceRepo source;
+  std::string commit;
+  fs::path home;
+  std::string patch;
+  std::vector<TreeEntry> entries;
+  BuildIdentity identity;
+};
+
+Tree choose_tree(const Preparation& job, const std::string& wanted, const std::stop_token& stop) {
+  const BuildCache cache(job.home, stop);
+  const auto merit = [&](const Tree& tree) {
+    const auto base = cache.load(tree.state.build);
+    return (cache.find(job.identity.key, tree.name()) ? 4 : 0) + (tree.state.ready == wanted ? 2 : 0) +
+           (base && base->script == job.identity.script ? 1 : 0);
+  };
+  return claim_tree(job.home, wanted, merit, stop);
+}
+
+// The saved build to go on from, if it is safe to.
+std::optional<SavedBuild> incremental_base(const Preparation& job, const BuildCache& cache,
+                                           const Tree& tree) {
+  auto base = cache.load(tree.state.build);
+  if (job.spec.clean || !base || base->script != job.identity.script) return std::nullopt;
+  if (base->outputs.track_commands) return base;
+  try {
+    if (!outdates_silently(job.spec, job.source.entries(base->commit), job.entries)) return base;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;  // The repository has dropped that commit.
+  }
+  return std::nullopt;
+}
+
+// Leaves the commit in the tree with the outputs that it needs, and returns true; or else with those to build
+// on.
+bool reuse_build(const Preparation& job, Tree& tree, Worktree& worktree, const std::stop_token& stop) {
+  const BuildCache cache(job.home, stop);
+  auto saved = cache.find(job.identity.key, tree.name());
+  const auto install = [&](const std::optional<SavedBuild>& build) {
+    tree.state.build = build ? build->name : "";
+    tree.begin_changes();  // The state must never name outputs that the files' times do not go with.
+    cache.restore(build, tree.dir(), worktree);
+    if (!job.patch.empty()) worktree.apply_patch(job.patch);
+  };
+  if (saved) {
+    install(saved);
+    tree.state.builds_in_place = saved->in_place();
+    if (worktree.redo_changes(saved->changes)) return true;
+    worktree.check_out(job.source, job.commit);
+  }
+  install(incremental_base(job, cache, tree));
+  cache.note_build_started();
+  return false;
+}
+
+void build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree, Checkout& checkout,
+                   const std::stop_token& stop) {
+  fs::create_directories(job.home / "logs");
+  evict_oldest(job.home / "logs", 4 * builds_to_keep());
+  checkout.build_log =
+      job.home / "logs" / (job.commit.substr(0, 10) + "-" + job.identity.key.substr(0, 6) + ".log");
+  const double start = now();
+  run_build(job.spec, tree.dir(), job.commit, checkout.build_log, stop);
+  checkout.build_seconds = now() - start;
+
+  const BuildCache cache(job.home);
+  const SavedBuild saved =
+      cache.save(job.identity, job.commit, tree.dir(), worktree, cache.load(tree.state.build));
+  tree.state.build = saved.name;
+  tree.state.builds_in_place = saved.in_place();
+  if (!saved.in_place()) warn("the build leaves nothing in ${SOURCE}, so only the latest one can be reused");
+}
+
+}  // namespace
+
+Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, const std::string& revision,
+                          const BuildSpec& spec, const std::stop_token& stop) {
+  const Preparation job(workspace_root, repo, revision, spec);
+  const std::string wanted = job.commit + "-" + job.identity.key;
+  fs::create_directories(job.home / "locks");
+  // Whoever needs the same outputs waits for them instead of building them too.
+  const Fd builder = wait_for_lock(job.home / "locks" / job.identity.key.substr(0, 3), stop);
+  Tree tree = choose_tree(job, wanted, stop);
+  Checkout checkout{.dir = tree.dir(), .commit = job.commit};
+  if (!tree.shared) {
+    tree.begin_changes();
+    Worktree worktree(tree.dir());
+    worktree.check_out(job.source, job.commit);
+    throw_if_stopped(stop);
+    if (spec.command.empty()) {
+      tree.state = {};
+      restore_outputs(tree.dir(), worktree.own_paths(), {});
+      if (!job.patch.empty()) worktree.apply_patch(job.patch);
+    } else if (!reuse_build(job, tree, worktree, stop)) {
+      build_in_tree(job, tree, worktree, checkout, stop);
+    }
+    tree.state.ready = wanted;
+    tree.publish(stop);
+  }
+  // By commit and not only by build: a commit that needs no build can still change a JIT kernel's source.
+  JitCache jit = claim_jit_cache(workspace_root, wanted);
+  checkout.jit_cache_dir = jit.dir;
+  checkout.jit_lock = std::move(jit.lock);
+  checkout.builds_in_place = tree.state.builds_in_place;
+  checkout.tree_lock = std::move(tree.lock);
+  return checkout;
+}
+
+bool is_built(const fs::path& workspace_root, const fs::path& repo, const std::string& revision,
+              const BuildSpec& spec) {
+  if (spec.command.empty()) return true;
+  if (!fs::exists(workspace_root)) return false;
+  const Preparation job(workspace_root, repo, revision, spec);
+  return fs::exists(job.home) && BuildCache(job.home).find(job.identity.key, "").has_value();
+}
+
+JitCache claim_jit_cache(const fs::path& workspace_root, const std::string& identity) {
+  const fs::path caches = fs::absolute(workspace_root) / "jit";
+  const fs::path folder = caches / sha256(identity).substr(0, 16);
+  fs::create_directories(caches);
+  const Fd rivals = wait_for_lock(caches.string() + ".lock");
+  fs::create_directories(folder / "cache");
+  JitCache cache{folder / "cache", try_shared_lock(folder / "lock")};
+  touch(folder);
+  evict_oldest(caches, 2 * builds_to_keep(), [](const fs::path& other) { return !try_lock(other / "lock"); });
+  return cache;
+}
+
+}  // namespace evalbisect

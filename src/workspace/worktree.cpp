@@ -1,0 +1,204 @@
+#include "workspace/worktree.h"
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/secrets.h"
+#include "workspace/workspace.h"
+
+namespace evalbisect {
+namespace {
+
+constexpr double kGitSeconds = 1800;  // A checkout may fetch a large submodule.
+
+CommandResult try_git(const fs::path& dir, const Strings& arguments, std::string_view input = {},
+                      const fs::path& tree = {}) {
+  Command command{{"git", "-C", dir, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c",
+                   "gc.auto=0", "-c", "maintenance.auto=false"},
+                  without_git_variables()};
+  command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  command.env["GIT_TERMINAL_PROMPT"] = "0";
+  if (!tree.empty()) command.env[kTreeVariable] = tree.string();
+  return run_command(command, kGitSeconds, input);
+}
+
+std::string git_complaint(const CommandResult& result) {
+  const Strings lines = split(trim(result.error), '\n');
+  return lines.empty() || lines[0].empty() ? "git " + result.status.describe() : lines[0];
+}
+
+std::string git_output(const fs::path& dir, const Strings& arguments, const fs::path& tree = {}) {
+  CommandResult result = try_git(dir, arguments, {}, tree);
+  if (result.status.ok()) return std::move(result.output);
+  throw std::runtime_error("git failed in " + dir.string() + ": " + git_complaint(result));
+}
+
+Strings nul_separated(std::string_view text) {
+  Strings parts = split(text, '\0');
+  std::erase(parts, "");
+  return parts;
+}
+
+std::string git_setting(const fs::path& git_dir, const std::string& key) {
+  return std::string(trim(try_git("/", {"config", "--file", git_dir / "config", key}).output));
+}
+
+std::vector<TreeEntry> list_tree(const fs::path& dir, const std::string& commit) {
+  std::vector<TreeEntry> entries;
+  for (const std::string& line : nul_separated(git_output(dir, {"ls-tree", "-rz", "--full-tree", commit}))) {
+    const size_t tab = line.find('\t');
+    const Strings words = split(line.substr(0, tab), ' ');
+    entries.push_back({words.at(0), words.at(2), line.substr(tab + 1)});
+  }
+  return entries;
+}
+
+// Lends the source's objects, and its tags too, since builds derive versions from them.
+void borrow_objects(const fs::path& git_dir, const fs::path& source) {
+  write_file(git_dir / "objects/info/alternates", (source / "objects").string() + "\n");
+  if (const auto shallow = try_read_file(source / "shallow")) {
+    write_file(git_dir / "shallow", *shallow);
+  } else {
+    fs::remove(git_dir / "shallow");
+  }
+  const std::string tags =
+      try_git("/", {"--git-dir", source, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"})
+          .output;
+  if (tags != try_read_file(git_dir / "packed-refs").value_or("")) write_file(git_dir / "packed-refs", tags);
+}
+
+// A submodule's address may be relative to that of its parent.
+std::string submodule_url(std::string parent, std::string_view url) {
+  if (!url.starts_with("./") && !url.starts_with("../")) return std::string(url);
+  while (parent.ends_with('/')) parent.pop_back();
+  char separator = '/';
+  for (; url.starts_with("./") || url.starts_with("../"); url.remove_prefix(url.find('/') + 1)) {
+    const size_t cut = parent.find_last_of("/:");
+    if (url.starts_with("./") || cut == std::string::npos) continue;
+    separator = parent[cut];
+    parent.resize(cut);
+  }
+  return parent + separator + std::string(url);
+}
+
+}  // namespace
+
+EnvironmentChanges without_git_variables() {
+  EnvironmentChanges changes;
+  for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX",
+                           "GIT_OBJECT_DIRECTORY"}) {
+    changes[name] = std::nullopt;
+  }
+  return changes;
+}
+
+SourceRepo SourceRepo::open(const fs::path& dir) {
+  const CommandResult result = try_git(dir, {"rev-parse", "--git-common-dir"});
+  if (result.status.code == 127) throw std::runtime_error("git is needed to check out a commit");
+  if (!result.status.ok()) throw InputError({dir}, "is not a git repository: " + git_complaint(result));
+  return {fs::canonical(dir), fs::canonical(dir / trim(result.output))};
+}
+
+std::string SourceRepo::resolve(const std::string& revision) const {
+  const CommandResult result =
+      try_git(dir, {"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
+  if (!result.status.ok()) throw InputError({dir}, "has no commit '" + revision + "'");
+  return std::string(trim(result.output));
+}
+
+std::vector<TreeEntry> SourceRepo::entries(const std::string& commit) const { return list_tree(dir, commit); }
+
+void Worktree::check_out(const SourceRepo& source, const std::string& commit) {
+  prefixes_.clear();
+  source_dir_ = source.dir;
+  const std::string url = git_setting(source.git_dir, "remote.origin.url");
+  check_out_at("", source.git_dir, url.empty() ? source.dir.string() : url, commit);
+}
+
+void Worktree::check_out_at(const std::string& prefix, const fs::path& source_git_dir, const std::string& url,
+                            const std::string& commit) {
+  const fs::path dir = dir_ / prefix;
+  const fs::path git_dir = dir / ".git";
+  if (!fs::exists(git_dir / "evalbisect")) {  // Written last: a killed `git init` leaves half a repository.
+    fs::remove_all(git_dir);
+    fs::create_directories(dir);
+    git_output(dir, {"init", "--quiet", "--template="}, dir_);
+    write_file(git_dir / "evalbisect", "");
+  }
+  for (const char* stale : {"index.lock", "HEAD.lock", "shallow.lock"}) fs::remove(git_dir / stale);
+  if (fs::exists(source_git_dir / "objects")) borrow_objects(git_dir, source_git_dir);
+
+  register_variable("url", url);  // It may hold a password, which is also why it stays out of the config.
+  if (!prefix.empty() && !try_git(dir, {"cat-file", "-e", commit}).status.ok()) {
+    if (!try_git(dir, {"fetch", "--quiet", "--", url, commit}, {}, dir_).status.ok()) {
+      git_output(dir, {"fetch", "--quiet", "--", url, "+refs/heads/*:refs/remotes/origin/*"}, dir_);
+    }
+    if (!try_git(dir, {"cat-file", "-e", commit}).status.ok()) {
+      throw BuildFailed("the submodule " + prefix + " has no commit " + commit);
+    }
+  }
+  Strings checkout{"checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit};
+  if (contains(try_read_file(source_git_dir / "config").value_or(""), "promisor = true")) {  // Lacks blobs.
+    checkout.insert(checkout.begin(), {"-c", "remote.origin.promisor=true"});
+  }
+  checkout.insert(checkout.begin(), {"-c", "remote.origin.url=" + url});
+  git_output(dir, checkout, dir_);
+  prefixes_.push_back(prefix);
+  if (fs::exists(dir / ".gitmodules")) check_out_submodules(prefix, source_git_dir, url, commit);
+}
+
+void Worktree::check_out_submodules(const std::string& prefix, const fs::path& source_git_dir,
+                                    const std::string& url, const std::string& commit) {
+  std::map<std::string, std::string> settings;
+  std::map<std::string, std::string> sections;  // By path: "submodule.NAME."
+  for (const std::string& entry :
+       nul_separated(try_git(dir_ / prefix, {"config", "-z", "--file", ".gitmodules", "--list"}).output)) {
+    const std::string key = entry.substr(0, entry.find('\n'));
+    settings[key] = entry.substr(std::min(entry.size(), key.size() + 1));
+    if (key.starts_with("submodule.") && key.ends_with(".path")) {
+      sections[settings[key]] = key.substr(0, key.size() - 4);
+    }
+  }
+  for (const TreeEntry& entry : list_tree(dir_ / prefix, commit)) {
+    if (!entry.is_submodule() || !sections.contains(entry.path)) continue;
+    const std::string& section = sections[entry.path];
+    if (settings[section + "update"] == "none") continue;
+    const fs::path absorbed = source_git_dir / "modules" / section.substr(10, section.size() - 11);
+    const std::string configured = git_setting(source_git_dir, section + "url");
+    check_out_at(prefix + entry.path + "/",
+                 fs::exists(absorbed) ? absorbed : source_dir_ / prefix / entry.path / ".git",
+                 configured.empty() ? submodule_url(url, settings[section + "url"]) : configured, entry.id);
+  }
+}
+
+void Worktree::apply_patch(const std::string& patch) {
+  const CommandResult plain = try_git(dir_, {"apply", "--index"}, patch, dir_);
+  if (plain.status.ok() || try_git(dir_, {"apply", "--check", "--reverse"}, patch).status.ok()) return;
+  if (try_git(dir_, {"apply", "--3way"}, patch, dir_).status.ok()) return;
+  throw BuildFailed("the patch does not apply: " + git_complaint(plain));
+}
+
+std::set<std::string> Worktree::own_paths() const {
+  std::set<std::string> paths;
+  for (const std::string& prefix : prefixes_) {
+    paths.insert(prefix + ".git");
+    for (const std::string& path : nul_separated(git_output(dir_ / prefix, {"ls-files", "-z"}))) {
+      paths.insert(prefix + path);
+    }
+  }
+  return paths;
+}
+
+std::string Worktree::changes() const {
+  std::string diff;
+  for (const std::string& prefix : prefixes_) {
+    diff += git_output(dir_ / prefix, {"diff-files", "--patch", "--binary", "--ignore-submodules=all",
+                                       "--src-prefix=a/" + prefix, "--dst-prefix=b/" + prefix});
+  }
+  return diff;
+}
+
+bool Worktree::redo_changes(const std::string& diff) {
+  return diff.empty() || try_git(dir_, {"apply"}, diff, dir_).status.ok();
+}
+
+}  // namespace evalbisect

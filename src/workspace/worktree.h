@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/environment.h"
+#include "base/text.h"
+
+namespace evalbisect {
+
+// Every process that writes to a tree carries this variable, set to the tree's path.
+inline constexpr const char* kTreeVariable = "EVALBISECT_TREE";
+
+// Unsets the variables by which a calling git, such as a hook or `git bisect run`, names its repository.
+EnvironmentChanges without_git_variables();
+
+// A file or submodule of a commit.
+struct TreeEntry {
+  std::string mode, id, path;
+
+  bool is_submodule() const { return mode == "160000"; }
+};
+
+// The user's repository, which is only read.
+struct SourceRepo {
+  fs::path dir;
+  fs::path git_dir;  // The one that all its worktrees share.
+
+  // Throws InputError.
+  static SourceRepo open(const fs::path& dir);
+  std::string resolve(const std::string& revision) const;
+
+  std::vector<TreeEntry> entries(const std::string& commit) const;
+};
+
+// A repository of our own that borrows the objects of the user's. `git worktree` would write to theirs.
+class Worktree {
+ public:
+  explicit Worktree(fs::path dir) : dir_(std::move(dir)) {}
+
+  // Makes every tracked file, in submodules too, that of `commit`. Files that stay the same keep their times,
+  // and untracked ones are left alone.
+  void check_out(const SourceRepo& source, const std::string& commit);
+
+  // Does nothing if the commit contains the patch already. Throws BuildFailed.
+  void apply_patch(const std::string& patch);
+
+  // The relative paths that belong to git: tracked files, and each .git folder.
+  std::set<std::string> own_paths() const;
+
+  // What has been done to tracked files since the checkout and the patch, and the way to do it again.
+  std::string changes() const;
+  bool redo_changes(const std::string& diff);
+
+ private:
+  void check_out_at(const std::string& prefix, const fs::path& source_git_dir, const std::string& url,
+                    const std::string& commit);
+  void check_out_submodules(const std::string& prefix, const fs::path& source_git_dir, const std::string& url,
+                            const std::string& commit);
+
+  fs::path dir_;
+  fs::path source_dir_;
+  Strings prefixes_;  // "" and, for each submodule, its path with a slash.
+};
+
+}  // namespace evalbisect
