@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 precompiled_headers(test_headers <gtest/gtest.h> <gmock/gmock.h> <rapidcheck.h>)
+if(TARGET test_headers)
+  target_link_libraries(test_headers PRIVATE GTest::gmock) # For the definitions that the tests get.
+endif()
 
 # One program per folder of src/, linked with that folder's library alone.
 foreach(layer IN LISTS LAYERS)
