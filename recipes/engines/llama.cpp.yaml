@@ -1,0 +1,36 @@
+name: llama.cpp
+serve: [llama-server, -m, "${MODEL_PATH}", --host, "${HOST}", --port, "${PORT}", --metrics]
+health: /health
+version: {path: /props, key: build_info}
+must_match: [[-ctk, --cache-type-k], [-ctv, --cache-type-v], [-fa, --flash-attn]]
+progress_counters: ["llamacpp:n_decode_total"]
+
+# Prefill saves a slot into the shared folder and decode restores it. Decode's prompt cache in host memory is
+# off, so a cached token there can only have come from prefill.
+prefill: [--slot-save-path, "${SCRATCH}", --cache-ram, "0"]
+decode: [--slot-save-path, "${SCRATCH}", --cache-ram, "0"]
+router: >-
+  ${EVALBISECT} router --host ${HOST} --port ${PORT} --prefill ${PREFILL_URL} --decode ${DECODE_URL} --slot-dir ${SCRATCH}
+router_health: /health
+flush: {path: /flush_cache, at: router}
+
+# The router counts the replies in which decode itself reports the whole prompt as cached.
+transfer_proof: [{role: router, counter: router_transferred_total}]
+transfer_failures: [{role: router, counter: router_recomputed_total}]
+
+log:
+  progress: [prompt processing progress]
+  errors:
+    - kind: port_in_use
+      match: couldn't bind HTTP server socket
+      infrastructure: true
+    - kind: bad_flag
+      match: ['error: invalid argument:', error while handling argument]
+    - kind: bad_model
+      match: [failed to open GGUF file, 'error loading model:', failed to load model]
+    - kind: out_of_memory
+      match: [failed to allocate .*buffer, cudaMalloc failed]
+    - kind: fatal_signal
+      match: 'GGML_ASSERT\('
+    - kind: exception
+      match: 'got exception: '

@@ -1,0 +1,118 @@
+name: vllm
+serve: [vllm, serve, "${MODEL_PATH}", --host, "${HOST}", --port, "${PORT}"]
+flags:
+  tp: --tensor-parallel-size
+  dcp: --decode-context-parallel-size
+  dp: --data-parallel-size
+  ep: [--enable-expert-parallel]
+  block_size: --block-size
+health: /health
+version: {path: /version, key: version}
+flush: {path: /reset_prefix_cache, env: {VLLM_SERVER_DEV_MODE: "1"}}
+must_match: [--block-size, --kv-cache-dtype, --dtype]
+json_flags: [--kv-transfer-config, --compilation-config, -cc, --attention-config, -ac, --speculative-config]
+layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads]
+cache_variables: [VLLM_CACHE_ROOT, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, DG_JIT_CACHE_DIR]
+progress_counters: ["vllm:generation_tokens_total", "vllm:prompt_tokens_total"]
+accept_length: {accepted: "vllm:spec_decode_num_accepted_tokens_total", drafts: "vllm:spec_decode_num_drafts_total"}
+
+# Both count the prompt tokens that decode did not have itself. It may compute a prompt's last block.
+transfer_proof:
+  - role: decode
+    counter: vllm:external_prefix_cache_hits_total
+    of: vllm:external_prefix_cache_queries_total
+    share: 0.8
+
+router_health: /readiness
+default_transfer: {amd: moriio, other: nixl}
+transfers:
+  moriio:
+    ports:
+      http: {router: 30000}
+      handshake: {prefill: 6301, decode: 7301, per_rank: true}
+      notify: {prefill: 61005, decode: 62005, per_rank: true}
+      discovery: {router: 36367}
+      metrics: {router: 29000}
+    prefill:
+      - --kv-transfer-config
+      - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_producer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"}}'
+    decode:
+      - --kv-transfer-config
+      - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_consumer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"}}'
+    router_beside_prefill: true # The servers register with it, so it needs an address that they can reach.
+    router: >-
+      vllm-router --vllm-pd-disaggregation --kv-connector moriio --vllm-discovery-address ${HOST}:${DISCOVERY_PORT}
+      --host ${HOST} --port ${PORT} --policy round_robin --intra-node-data-parallel-size 1
+      --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
+    layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads, dcp_equal_or_prefill_one]
+
+  nixl:
+    ports:
+      http: {router: 30000}
+      side_channel: {prefill: 5600, decode: 5700, per_rank: true}
+      metrics: {router: 29000}
+    role_env:
+      prefill: &side_channel {VLLM_NIXL_SIDE_CHANNEL_HOST: "${HOST}", VLLM_NIXL_SIDE_CHANNEL_PORT: "${SIDE_CHANNEL_PORT}"}
+      decode: *side_channel
+    # Without "fail", some versions let decode compute the prompt after a failed transfer, and say nothing.
+    prefill: [--kv-transfer-config, '{"kv_connector":"NixlConnector","kv_role":"kv_producer","kv_load_failure_policy":"fail"}']
+    decode: [--kv-transfer-config, '{"kv_connector":"NixlConnector","kv_role":"kv_consumer","kv_load_failure_policy":"fail"}']
+    router: >-
+      vllm-router --vllm-pd-disaggregation --prefill ${PREFILL_URL} --decode ${DECODE_URL}
+      --host ${HOST} --port ${PORT} --policy round_robin --worker-startup-check-interval 1
+      --worker-startup-timeout-secs 86400 --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
+    transfer_failures: [{role: decode, counter: "vllm:nixl_num_failed_transfers_total"}]
+    layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads, dcp_one_or_tp, dcp_needs_mla]
+
+  mooncake:
+    ports:
+      http: {router: 30000}
+      bootstrap: {prefill: 8998}
+      metrics: {router: 29000}
+    role_env:
+      prefill: {VLLM_MOONCAKE_BOOTSTRAP_PORT: "${BOOTSTRAP_PORT}"}
+    prefill: [--kv-transfer-config, '{"kv_connector":"MooncakeConnector","kv_role":"kv_producer","kv_load_failure_policy":"fail"}']
+    decode: [--kv-transfer-config, '{"kv_connector":"MooncakeConnector","kv_role":"kv_consumer","kv_load_failure_policy":"fail"}']
+    router: >-
+      vllm-router --vllm-pd-disaggregation --kv-connector mooncake
+      --prefill ${PREFILL_URL} ${PREFILL_BOOTSTRAP_PORT} --decode ${DECODE_URL}
+      --host ${HOST} --port ${PORT} --policy round_robin --worker-startup-check-interval 1
+      --worker-startup-timeout-secs 86400 --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
+    transfer_failures:
+      - {role: prefill, counter: "vllm:mooncake_num_failed_transfers_total"}
+      - {role: decode, counter: "vllm:mooncake_num_failed_transfers_total"}
+
+log:
+  ignore: ['non-default args: ', failed to automatically increase, 'Failed to import from vllm\._C']
+  errors:
+    - kind: gpu_busy
+      match: is less than desired GPU memory utilization
+      infrastructure: true
+    - kind: no_device
+      match: 'Error: Failed to infer device type'
+      infrastructure: true
+    - kind: port_in_use
+      match: FailedToCreateHTTPListener
+      infrastructure: true
+    - kind: out_of_memory
+      match: [No available memory for the cache blocks, To serve at least one request with]
+    - kind: backend_refused
+      match: [is not valid for this configuration, No valid attention backend found, Unknown attention backend]
+    - kind: settings_refused
+      match: ['Value error, ', 'Assertion failed, ']
+    - kind: hang
+      match: [RPC call to .* timed out, Timed out waiting for engine]
+    - kind: transfer
+      match: [NIXL transfer failure, NIXL compatibility hash mismatch, due to KV load failure, Mismatched transfer mode]
+    - kind: engine_died
+      rank: aftermath
+      fatal: true
+      match:
+        - EngineCore failed to start
+        - EngineCore encountered (a fatal error|an issue)
+        - Engine core initialization failed
+        - (Engine core|Worker) proc \S+ died unexpectedly
+        - WorkerProc (hit an exception|failed to start|initialization failed)
+    - kind: settings_refused
+      rank: aftermath
+      match: 'validation errors? for '

@@ -1,0 +1,112 @@
+#include "recipe/flags.h"
+
+#include <algorithm>
+
+#include "base/unicode.h"
+
+namespace evalbisect {
+namespace {
+
+constexpr std::string_view kBlank = " \t\r\n";
+
+// The length of the bracketed text that starts `text`. If it never closes, it ends at the first blank, and
+// the check of JSON arguments reports it.
+size_t bracketed_length(std::string_view text) {
+  int depth = 0;
+  bool quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') {
+      quoted = !quoted;
+    } else if (quoted) {
+      at += c == '\\' ? 1 : 0;
+    } else if (c == '{' || c == '[') {
+      ++depth;
+    } else if ((c == '}' || c == ']') && --depth == 0) {
+      return at + 1;
+    }
+  }
+  return std::min(text.size(), text.find_first_of(kBlank));
+}
+
+void take_quoted(std::string_view& text, std::string& word, const Node& source) {
+  const char quote = text[0];
+  for (size_t at = 1; at < text.size(); ++at) {
+    if (text[at] == quote) {
+      text.remove_prefix(at + 1);
+      return;
+    }
+    if (quote == '"' && text[at] == '\\' && at + 1 < text.size() && contains("\"\\", text.substr(at + 1, 1)))
+      ++at;
+    word += text[at];
+  }
+  source.fail("a quote is never closed: " + one_line(text, 60));
+}
+
+std::string take_word(std::string_view& text, const Node& source) {
+  std::string word;
+  bool at_start = true;  // Of the word, of a value after "=", or right after a quoted piece.
+  bool was_quoted = false;
+  while (!text.empty() && !contains(kBlank, text.substr(0, 1))) {
+    if (at_start && (text[0] == '\'' || text[0] == '"')) {
+      take_quoted(text, word, source);
+      was_quoted = true;
+      continue;
+    }
+    if (was_quoted && at_start && text.starts_with("\\'")) {  // A shell's way to put ' inside '...'.
+      word += '\'';
+      text.remove_prefix(2);
+      continue;
+    }
+    const bool bracket = (at_start && (text[0] == '{' || text[0] == '[')) || text.starts_with("${");
+    const size_t length = bracket ? bracketed_length(text) : 1;
+    word += text.substr(0, length);
+    at_start = text[0] == '=';
+    text.remove_prefix(length);
+  }
+  return word;
+}
+
+}  // namespace
+
+std::vector<Node> split_flags(const Node& flags) {
+  std::vector<Node> words;
+  if (flags.is_map()) flags.fail("'" + flags.key + "' must be a string or a list of arguments");
+  if (!flags.is_scalar()) {
+    for (const Node& item : flags.items()) {
+      if (!item.is_scalar())
+        item.fail("each argument must be a single value; put quotes around JSON, as in '{\"a\": 1}'");
+      words.push_back(item);
+    }
+    return words;
+  }
+  for (std::string_view rest = trim(flags.text); !rest.empty(); rest = trim(rest)) {
+    std::string word = take_word(rest, flags);
+    if (word != "\\")
+      words.push_back(Node::scalar(std::move(word), flags.where));  // Not a pasted line break.
+  }
+  return words;
+}
+
+std::string canonical_flag(std::string_view flag) {
+  const size_t dot = std::min(flag.find('.'), flag.size());
+  return replace_all(flag.substr(0, dot), "_", "-").append(flag.substr(dot));
+}
+
+bool is_flag(std::string_view argument) {
+  return argument.size() > 1 && argument[0] == '-' && !parse_double(argument);
+}
+
+std::optional<FlagUse> find_flag(const Strings& argv, const Strings& spellings) {
+  for (size_t index = argv.size(); index-- > 0;) {
+    const size_t equals = argv[index].find('=');
+    const std::string name = canonical_flag(argv[index].substr(0, equals));
+    if (std::ranges::none_of(spellings, [&](const std::string& s) { return canonical_flag(s) == name; }))
+      continue;
+    if (equals != std::string::npos) return FlagUse{index, argv[index].substr(equals + 1)};
+    return FlagUse{index, index + 1 < argv.size() && !is_flag(argv[index + 1]) ? argv[index + 1] : ""};
+  }
+  return std::nullopt;
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "recipe/recipe.h"
+#include "recipe/settings.h"
+
+namespace evalbisect {
+
+struct PlannedProcess {
+  std::string role;
+  std::vector<Argument> arguments;
+  std::map<std::string, Variable> env;
+  std::string host;
+  std::vector<int> ports;  // HTTP first.
+  std::string url;
+
+  Strings argv() const;
+  EnvironmentChanges env_changes() const;
+};
+
+// The processes of one launch, ready to start.
+struct Plan {
+  std::vector<PlannedProcess> processes;  // The last one is where requests go.
+  std::string model_path;
+  std::string image;
+  Strings warnings;
+};
+
+// What is being tested, for ${SOURCE}, ${COMMIT} and ${CANDIDATE}. Empty where there is none.
+struct Subject {
+  std::string source, commit, candidate;
+};
+
+struct PlanContext {
+  Environment caller;
+  Subject subject;
+  std::string scratch;    // ${SCRATCH}: a folder that the roles share, for this launch alone.
+  std::string self;       // ${EVALBISECT}
+  std::string cache_dir;  // If given, the engine's JIT caches go under it.
+  bool flushes = false;  // The launch will have its caches flushed, which some engines must be told to allow.
+  // Gives the first of `count` free ports. Without it, ports are the engine's usual ones.
+  std::function<int(int count)> free_ports;
+};
+
+// The names that mean the same for every role.
+Variables launch_variables(const Recipe& recipe, const PlanContext& context);
+
+// Pure. Throws InputError for anything that should stop a launch.
+Plan resolve_plan(const Recipe& recipe, const PlanContext& context);
+
+}  // namespace evalbisect

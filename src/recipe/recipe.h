@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "base/node.h"
+#include "recipe/engine.h"
+#include "recipe/matrix.h"
+
+namespace evalbisect {
+
+// The parallel sizes of one server. A size that is not given gets no flag.
+struct Layout {
+  std::optional<int> tp, dcp, dp, ep;
+
+  bool expert_parallel = false;  // `ep` is true or above 1.
+  int ranks() const { return tp.value_or(1) * dp.value_or(1); }
+};
+
+// One cell of a recipe file, checked.
+struct Recipe {
+  std::string name;
+  Axes axes;
+  Node tree;     // Complete in itself: the model's entry is in place, and there is no matrix.
+  fs::path dir;  // What relative paths in it start from.
+
+  std::string model;
+  std::string vendor;  // amd, nvidia or empty.
+  Engine engine;
+  bool disaggregated = false;
+
+  std::string label() const { return cell_label(name, axes); }
+  Strings server_roles() const;  // server, or prefill and decode.
+  Strings roles() const;         // With the router, if there is one.
+  Layout layout(const std::string& role) const;
+
+  // Equal for cells that differ only in how they evaluate, which can share a launch.
+  std::string launch_key() const;
+};
+
+struct RecipeOptions {
+  fs::path models;             // --models
+  std::string vendor;          // --vendor; it beats the recipe's.
+  std::string machine_vendor;  // Used when neither names one.
+  std::vector<Override> overrides;
+  Strings variations;  // Added to the recipe's own.
+  bool matrix = true;  // False gives the one cell that the recipe describes without its matrix.
+};
+
+// Reads a recipe file and expands its matrix. Throws InputError.
+std::vector<Recipe> load_recipes(const fs::path& file, const RecipeOptions& options);
+
+// From a tree such as Recipe::tree or a stored run's recipe.
+Recipe read_recipe(Node tree, const fs::path& dir, Axes axes = {}, const std::string& machine_vendor = "");
+
+}  // namespace evalbisect

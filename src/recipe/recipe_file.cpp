@@ -1,0 +1,151 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/yaml.h"
+#include "recipe/flags.h"
+#include "recipe/models.h"
+#include "recipe/recipe.h"
+
+namespace evalbisect {
+namespace {
+
+// Turns the file's tree into one cell's: applies overrides, and replaces references to other files by
+// content.
+class CellBuilder {
+ public:
+  CellBuilder(const fs::path& file, const RecipeOptions& options)
+      : options_(options), root_(read_yaml(file)), dir_(file.parent_path()), models_(options.models, file) {
+    if (!root_.is_map())
+      root_.fail(root_ ? "a recipe is a map with keys such as name, model and topology"
+                       : "the recipe is empty");
+    if (root_["models"])
+      root_["models"].fail("this is a model file; give a recipe, and this file as --models");
+    std::erase_if(root_.children,
+                  [](const Node& entry) { return entry.key.starts_with('_'); });  // They hold anchors.
+    if (!root_["name"]) root_.put("name", Node::scalar(file.stem(), root_.where));
+    if (!options.vendor.empty()) root_.put("vendor", Node::scalar(options.vendor, {"--vendor"}));
+    for (const Override& change : options.overrides) {
+      if (shapes_matrix(change)) apply_to_matrix(change);
+    }
+    matrix_ = root_["matrix"];
+    variations_ = root_["variations"];
+    root_.erase("matrix");
+    root_.erase("variations");
+  }
+
+  const Node& matrix() const { return matrix_; }
+  const Node& variations() const { return variations_; }
+
+  Recipe build(const MatrixPoint& point, size_t own_overrides) {
+    Node tree = root_;
+    // A variation comes after --set, since it varies whatever the cell would otherwise be.
+    std::vector<Override> changes = point.overrides;
+    changes.insert(changes.begin() + static_cast<ptrdiff_t>(own_overrides), options_.overrides.begin(),
+                   options_.overrides.end());
+    for (const Override& change : changes) {
+      if (!shapes_matrix(change)) apply(tree, change);
+    }
+    inline_model(tree);
+    inline_engine(tree);
+    return read_recipe(std::move(tree), fs::absolute(dir_.empty() ? "." : dir_).lexically_normal(),
+                       point.axes, options_.machine_vendor);
+  }
+
+ private:
+  static bool shapes_matrix(const Override& change) {
+    return change.key == "variations" || split(change.key, '.')[0] == "matrix";
+  }
+
+  void apply_to_matrix(const Override& change) {
+    const size_t dot = change.key.find('.');
+    if (dot == std::string::npos) {
+      root_.put(change.key, change.value);
+      return;
+    }
+    Node matrix = root_["matrix"];
+    matrix.put(change.key.substr(dot + 1), change.value);  // An axis's name has dots of its own.
+    root_.put("matrix", std::move(matrix));
+  }
+
+  void apply(Node& tree, const Override& change) {
+    if (change.key.starts_with("model.")) inline_model(tree);
+    if (change.key.starts_with("engine.")) make_engine_a_map(tree);
+    if (!change.key.ends_with('+')) {
+      tree.set(change.key, change.value);
+      return;
+    }
+    const std::string key = change.key.substr(0, change.key.size() - 1);
+    Node list{
+        .kind = Node::Kind::kList, .children = split_flags(tree.at_path(key)), .where = change.value.where};
+    std::ranges::copy(split_flags(change.value), std::back_inserter(list.children));
+    tree.set(key, std::move(list));
+  }
+
+  void inline_model(Node& tree) {
+    if (tree["model"].is_scalar()) tree.put("model", models_.find(tree["model"], tree["engine"].text));
+  }
+
+  // A profile's path is relative to the file that names it.
+  static void inline_engine(Node& tree) {
+    const Node& engine = tree["engine"] || !tree["model"].is_map() ? tree["engine"] : tree["model"]["engine"];
+    if (!engine.text.ends_with(".yaml") && !engine.text.ends_with(".yml")) return;
+    const fs::path path =
+        (engine.where.line > 0 ? fs::path(engine.where.file).parent_path() : fs::path()) / engine.text;
+    if (!fs::exists(path)) engine.fail(fmt::format("the engine profile {} does not exist", path.string()));
+    tree.put("engine", read_yaml(path));
+  }
+
+  void make_engine_a_map(Node& tree) {
+    inline_model(tree);
+    inline_engine(tree);
+    Node engine = tree["engine"] ? tree["engine"] : tree["model"]["engine"];
+    if (engine.is_scalar()) {
+      Node name = std::exchange(engine, {});
+      engine.put("extends", std::move(name));
+    }
+    tree.put("engine", std::move(engine));
+  }
+
+  const RecipeOptions& options_;
+  Node root_, matrix_, variations_;
+  fs::path dir_;
+  ModelFile models_;
+};
+
+}  // namespace
+
+std::vector<Recipe> load_recipes(const fs::path& file, const RecipeOptions& options) {
+  CellBuilder builder(file, options);
+  const std::vector<MatrixPoint> points = expand_matrix(builder.matrix(), options.overrides);
+  if (!options.matrix) return {builder.build({}, 0)};
+
+  std::vector<Node> variations = split_flags(builder.variations());
+  for (const std::string& name : options.variations) variations.push_back(Node::scalar(name, {"--vary"}));
+  const auto content = [](const Recipe& cell) {
+    return cell.launch_key() + dump_json(nlohmann::json(cell.tree["eval"].to_json()));
+  };
+  std::vector<Recipe> plain;
+  std::set<std::string> seen;
+  for (const MatrixPoint& point : points) {
+    plain.push_back(builder.build(point, point.overrides.size()));
+    seen.insert(content(plain.back()));
+  }
+  std::vector<Recipe> cells;
+  for (size_t i = 0; i < points.size(); ++i) {
+    const bool disaggregated = plain[i].disaggregated;
+    const bool expects_failure = !plain[i].tree["expect"].is_null();
+    cells.push_back(std::move(plain[i]));
+    for (const Node& variation : variations) {
+      for (const MatrixPoint& varied : vary(points[i], variation)) {
+        Recipe cell = builder.build(varied, points[i].overrides.size());
+        const bool is_same_stack = lower(variation.text) == "aggregated" && !disaggregated;
+        if (!expects_failure && !is_same_stack && seen.insert(content(cell)).second)
+          cells.push_back(std::move(cell));
+      }
+    }
+  }
+  return cells;
+}
+
+}  // namespace evalbisect
