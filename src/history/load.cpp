@@ -1,0 +1,143 @@
+#include "history/load.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_set>
+
+#include "history/job_file.h"
+#include "history/series_builder.h"
+#include "history/test_output.h"
+
+namespace evalbisect {
+namespace {
+
+// Searches run commits out of order and with altered recipes, and an expected failure says nothing of health.
+bool counts_as_history(const Run& run) {
+  const bool searched = run.origin == "bisect" || run.origin == "narrow" || run.origin == "repro";
+  const bool measured = run.outcome == Outcome::kPass || is_fault(run.outcome);
+  return !searched && measured && run.base && run.expected.value_or(Outcome::kPass) == Outcome::kPass;
+}
+
+CiJob job_of_run(const Run& run) {
+  CiTest test{.name = run.name, .passed = run.outcome == Outcome::kPass};
+  if (run.complete() || run.outcome == Outcome::kAccuracyRegression) {
+    test.accuracy = run.tally.accuracy;
+    test.questions = run.tally.answered;
+  }
+  if (!test.passed) test.error = run.reason;
+  if (run.diagnosis) {
+    for (const std::string& line : run.diagnosis->tail) note_traceback_file(line, test.files);
+  }
+  const Surroundings& place = run.surroundings;
+  return {.name = "run " + run.id,
+          .config = run.cell.empty() ? run.name : run.cell,
+          .base = *run.base,
+          .runner = place.host,
+          .image = place.image_digest.empty() ? place.image : place.image_digest,
+          .tests = {test}};
+}
+
+void add_own_runs(const Store& store, SeriesBuilder& builder) {
+  std::vector<Run> runs = store.runs();
+  std::erase_if(runs, [](const Run& run) { return !counts_as_history(run) || run.name.empty(); });
+  std::map<std::string, std::set<std::string>> series_of_cell;
+  for (const Run& run : runs) {
+    if (!run.series.empty()) series_of_cell[run.cell].insert(run.series);
+  }
+  for (const Run& run : runs) {
+    CiJob job = job_of_run(run);
+    // Scores of another model, protocol or hardware are not comparable.
+    if (!run.series.empty() && series_of_cell[run.cell].size() > 1) {
+      job.config += fmt::format(" (series {})", run.series.substr(0, 8));
+    }
+    builder.add(job, run.dir);
+  }
+}
+
+bool ends_with_name(std::string_view whole, std::string_view end) {
+  return whole.size() > end.size() && whole.ends_with(end) &&
+         contains("/:.", whole.substr(whole.size() - end.size() - 1, 1));
+}
+
+}  // namespace
+
+LoadedHistory load_history(const Store& store) {
+  LoadedHistory history;
+  SeriesBuilder builder(history.texts);
+  std::unordered_set<uint64_t> seen;
+  read_jobs(store.root(), [&](const CiJob& job) {
+    if (job.tests.empty() || !seen.insert(job.id).second) return;
+    if (job.log_id != 0) seen.insert(job.log_id);
+    builder.add(job);
+  });
+  add_own_runs(store, builder);
+  history.series = builder.finish();
+  return history;
+}
+
+void select_test(std::vector<TestSeries>& series, const std::string& name, bool loosely) {
+  const auto distance = [&](const TestSeries& one) {
+    if (one.test == name || one.configuration == name) return 0;
+    if (ends_with_name(one.test, name) || (contains(one.test, ".") && ends_with_name(name, one.test)))
+      return 1;
+    return contains(lower(one.test), lower(name)) ? 2 : 3;
+  };
+  int nearest_distance = loosely ? 2 : 1;
+  for (const TestSeries& one : series) nearest_distance = std::min(nearest_distance, distance(one));
+  std::erase_if(series, [&](const TestSeries& one) { return distance(one) > nearest_distance; });
+}
+
+std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& mainline) {
+  std::vector<UnplacedBase> unplaced;
+  std::unordered_map<uint64_t, int> known;  // A position, or the complement of an index into `unplaced`.
+  for (TestSeries& series : history.series) {
+    for (Sighting& result : series.results) {
+      const bool forks = result.base == 0;
+      const TextId commit = forks ? result.head : result.base;
+      const auto [entry, is_new] = known.try_emplace(uint64_t{commit} * 2 + (forks ? 1 : 0));
+      if (is_new) {
+        const std::string_view hash = history.texts[commit];
+        Mainline::Place place = forks ? mainline.place_fork(hash) : mainline.place(hash);
+        entry->second = place.position >= 0 ? place.position : ~static_cast<int>(unplaced.size());
+        if (place.position < 0) unplaced.push_back({std::string(hash), std::move(place.why)});
+      }
+      result.position = std::max(entry->second, -1);
+      if (result.position < 0) {
+        ++unplaced[~entry->second].results;
+      } else if (forks && result.pull_request == 0 &&
+                 !mainline.commits()[result.position].starts_with(history.texts[commit])) {
+        result.pull_request = result.head;  // A branch has changes of its own, as a pull request does.
+      }
+    }
+    std::ranges::stable_sort(series.results, {}, &Sighting::position);
+  }
+  return unplaced;
+}
+
+std::vector<PastTestResult> past_results(const Store& store, const Repository& repository,
+                                         const std::string& test, const std::string& tip) {
+  LoadedHistory history = load_history(store);
+  select_test(history.series, test, false);
+  if (history.series.empty()) return {};
+  const Mainline mainline(repository, tip);
+  place_results(history, mainline);
+  std::vector<PastTestResult> results;
+  for (const TestSeries& series : history.series) {
+    for (const Sighting& result : series.results) {
+      if (result.position < 0) continue;
+      const Strings failure = split(history.texts[result.failure], '\n');
+      results.push_back({mainline.commits()[result.position], result.passed,
+                         result.accuracy < 0 ? std::nullopt : std::optional<double>(result.accuracy),
+                         result.questions > 0 ? std::optional(result.questions) : std::nullopt, series.test,
+                         series.configuration, std::string(history.texts[result.pull_request]),
+                         std::string(history.texts[result.run]), failure[0],
+                         Strings(failure.begin() + 1, failure.end())});
+    }
+  }
+  return results;
+}
+
+}  // namespace evalbisect
