@@ -83,9 +83,10 @@ struct TestHistory {
   std::string runner_check, image_check;
   std::string error;                     // Of the first failure after the break.
   std::string passing_job, failing_job;  // Addresses or names of the jobs on either side of it.
-  std::vector<std::string> notes, next;  // `next` holds commands.
-  int unplaced = 0;                      // Results whose base is not on the branch.
-  std::vector<BaseTally> bases;          // Oldest first.
+  std::vector<std::string> notes;
+  std::string next;              // The command to run.
+  int unplaced = 0;              // Results whose base is not on the branch.
+  std::vector<BaseTally> bases;  // Oldest first.
 };
 
 // A commit whose results could not be put in order.

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "history/checkout_log.h"
+#include "history/test_log.h"
+
+namespace evalbisect {
+
+// Reads the log of a CI job, in pieces of any size and in memory that does not grow with its length. Of a
+// line it reads the first 64 KiB. Throws InputError for a log with too many tests.
+class JobLog {
+ public:
+  // `repository` is as for CheckoutLog.
+  explicit JobLog(std::string repository = "") : repository_(std::move(repository)) {}
+
+  void feed(std::string_view data);
+
+  // `known` with what the log adds; its id becomes a hash of the log. A file from `gh run view --log` holds
+  // several jobs; any other, one.
+  std::vector<CiJob> finish(const CiJob& known);
+
+ private:
+  // The lines of one job.
+  struct Reader {
+    void read(std::string_view line);
+    void read_output(std::string_view line);
+    void end_step(bool failed);
+    std::vector<CiTest> finish();
+
+    CheckoutLog checkout;
+    SuiteLog suite;
+    UnittestLog unittest;
+    PytestLog pytest;
+    TestOutput loose;                      // Since the last step or test session ended.
+    std::map<std::string, CiTest> scores;  // That belong to no test, by protocol.
+    std::string script;
+    int echoed_scripts = 0;
+    bool in_echo = false;
+  };
+
+  void read_line(std::string_view line);
+
+  std::string repository_, block_, plain_;
+  LineSplitter lines_;
+  JobId digest_;
+  std::map<std::string, Reader, std::less<>> readers_;
+};
+
+}  // namespace evalbisect

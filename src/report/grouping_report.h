@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "report/document.h"
+#include "result/grouping.h"
+
+namespace evalbisect {
+
+// A line for each test, and the evidence for those that need attention. With `in_full`, for every test.
+Document grouping_document(const Grouping& grouping, bool in_full);
+
+// The JSON object, without secrets. It is handed over in pieces: as a Json value, a million bases would take
+// more memory than all else together.
+void write_grouping_json(const Grouping& grouping, const std::function<void(std::string_view)>& write);
+
+}  // namespace evalbisect
