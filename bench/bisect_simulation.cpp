@@ -71,8 +71,7 @@ auto with_questions(Questions questions, double drop, double tau = 0.006) {
   };
 }
 
-std::vector<Scenario> scenarios() {
-  const Questions coin_tosses(std::vector(200, 0.4));
+std::vector<Scenario> main_scenarios() {
   return {
       {"steady collapse", dropping(0.9), true},
       {"collapse, with CI history", add_ci_history},
@@ -84,6 +83,12 @@ std::vector<Scenario> scenarios() {
       {"2 points, fingerprint moved by the culprit", fingerprinted(3, 0)},
       {"2 points, fingerprint moved more by a harmless commit", fingerprinted(3, 9)},
       {"2 points, fingerprint moved only by a harmless commit", fingerprinted(0, 9)},
+  };
+}
+
+std::vector<Scenario> variants() {
+  const Questions coin_tosses(std::vector(200, 0.4));
+  return {
       {"collapse after 80 answers", [](Trial& trial, Random&) { trial.history.onset = 80; }},
       {"collapse, 4 probes at once", [](Trial& trial, Random&) { trial.script.options.slots = 4; }},
       {"collapse, confidence 0.9", [](Trial& trial, Random&) { trial.problem.confidence = 0.9; }},
@@ -101,6 +106,7 @@ std::vector<Scenario> scenarios() {
          trial.history.drop = 0.03;
          add_stored_runs(trial, random);
        }},
+      {"3 points in half of the launches", dropping(0.03, 0.5)},
       {"3 points, noisy questions", with_questions(noisy_questions(), 0.03)},
       {"3 points, launch noise 0.012", with_questions(usual_questions(), 0.03, 0.012)},
       {"no fault, launch noise 0.012", with_questions(usual_questions(), 0, 0.012)},
@@ -123,7 +129,7 @@ struct Totals {
   double blamed_wrongly = 0;
 
   std::string cell(double trials) const {
-    return fmt::format("{:.1f} / {:.0f} / {:.1f}", launches / trials, questions / trials,
+    return fmt::format("{:.2f} / {:.0f} / {:.1f}", launches / trials, questions / trials,
                        100 * right / trials);
   }
 };
@@ -187,19 +193,24 @@ void simulate(const Scenario& scenario, int trials, std::uint64_t seed) {
   std::fflush(stdout);
 }
 
+void print_table(const std::vector<Scenario>& scenarios, int trials, std::uint64_t seed,
+                 const std::string& filter) {
+  fmt::print("\nMean launches / mean questions / % right, over {} trials.\n\n", trials);
+  fmt::print("| fault | evalbisect | % wrongly blamed | rounds | git bisect | with retries |\n");
+  fmt::print("|---|---|---|---|---|---|\n");
+  for (const Scenario& scenario : scenarios) {
+    if (scenario.name.find(filter) != std::string::npos) simulate(scenario, trials, seed);
+  }
+}
+
 }  // namespace
 }  // namespace evalbisect::simulated
 
 int main(int argc, char** argv) {
+  using namespace evalbisect::simulated;
   const int trials = argc > 1 ? std::stoi(argv[1]) : 1000;
   const std::uint64_t seed = argc > 2 ? std::stoull(argv[2]) : 1;
   const std::string filter = argc > 3 ? argv[3] : "";
-  fmt::print("Mean launches / mean questions / % right, over {} trials.\n\n", trials);
-  fmt::print(
-      "| fault | evalbisect | % wrongly blamed | rounds | git bisect | with retries "
-      "|\n|---|---|---|---|---|---|\n");
-  for (const auto& scenario : evalbisect::simulated::scenarios()) {
-    if (scenario.name.find(filter) != std::string::npos)
-      evalbisect::simulated::simulate(scenario, trials, seed);
-  }
+  print_table(main_scenarios(), trials, seed, filter);
+  print_table(variants(), (trials + 3) / 4, seed, filter);
 }

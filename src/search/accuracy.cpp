@@ -91,6 +91,7 @@ void add_scores(SymptomEvidence& evidence, std::span<const SearchAttempt> scored
                 const SearchAttempt& baseline) {
   const AccuracyReference& reference = *evidence.reference;
   evidence.effects = reference.model.prior();
+  evidence.flakiness = reference.model.flakiness();
   evidence.forecast = reference.model.forecast();
   const std::size_t effects = evidence.effects.size();
   for (const SearchAttempt& attempt : scored) {

@@ -38,7 +38,8 @@ struct AccuracyReference {
 ProbeStopper::Rule bad_end_rule(const AccuracyReference& reference);
 // The good end's stops once it has answered enough for later probes to tell the two ends apart.
 ProbeStopper::Rule good_end_rule(const AccuracyReference& reference);
-// Any other stops at a thousand to one, given a probability for each effect of the model.
-ProbeStopper::Rule probe_rule(const AccuracyReference& reference, std::vector<double> effects);
+// Any other stops at odds of `decisive` to one either way, given a probability for each effect of the model.
+ProbeStopper::Rule probe_rule(const AccuracyReference& reference, std::vector<double> effects,
+                              double decisive);
 
 }  // namespace evalbisect

@@ -71,15 +71,15 @@ ProbeStopper::Rule good_end_rule(const AccuracyReference& reference) {
   };
 }
 
-ProbeStopper::Rule probe_rule(const AccuracyReference& reference, std::vector<double> effects) {
-  constexpr double kDecisive = 1000;
-  return [reference, effects = std::move(effects)](std::span<const SentAnswer> answers) {
+ProbeStopper::Rule probe_rule(const AccuracyReference& reference, std::vector<double> effects,
+                              double decisive) {
+  return [reference, decisive, effects = std::move(effects)](std::span<const SentAnswer> answers) {
     const ScoreTally tally = reference.tally(answers);
     if (tally.questions < 16) return false;
     const LaunchLikelihood likelihood = reference.model.likelihood(tally, 0);
     const double odds = std::inner_product(effects.begin(), effects.end(), likelihood.faulty.begin(), 0.0) /
                         std::inner_product(effects.begin(), effects.end(), likelihood.clean.begin(), 0.0);
-    return odds >= kDecisive || odds <= 1 / kDecisive;
+    return odds >= decisive || odds <= 1 / decisive;
   };
 }
 

@@ -8,11 +8,11 @@ namespace evalbisect {
 namespace {
 
 constexpr double kPriorNoFault = 0.1;
-constexpr double kPriorGoodEndFails = 0.03;
+constexpr double kPriorGoodEndFails = 0.08;
 
 // The prior on a steady fault sets the trade between launches spent on every search and intermittent faults
 // blamed on a later commit; docs/benchmarks.md has both.
-std::vector<TriggerRate> trigger_rates() { return {{1, 0.7}, {0.5, 0.24}, {0.2, 0.06}}; }
+std::vector<TriggerRate> trigger_rates() { return {{1, 0.78}, {0.5, 0.175}, {0.2, 0.045}}; }
 
 std::vector<double> commit_prior(const BisectProblem& problem, const BisectState& state) {
   const double suspicion = problem.suspicion.empty()
@@ -88,15 +88,16 @@ void describe_fault(BisectState& state) {
       status.showed > 0 && status.showed < status.exposed && state.posterior.rates()[0] < 0.5;
 }
 
-// The bits that are missing, to find the commit and then to be sure of it, over what a launch yields.
-double estimate_launches_left(const BisectProblem& problem, const BisectState& state) {
+// The bits that are missing over the bits that a launch yields, and then a few launches to be sure.
+double estimate_launches_left(const BisectState& state) {
   if (state.status.finished) return 0;
-  const double doubt = std::log2(std::max(1.0, (1 - state.leader.mass) / (1 - problem.confidence)));
-  const double bits = entropy(state.posterior.commits()) / std::log(2) + doubt / 2;
-  double left = bits + (state.evidence.bad_end_seen ? 1 : 2);
+  const double bits = entropy(state.posterior.commits()) / std::log(2);
+  const double to_be_sure = std::log2(std::max(1.0, state.doubt));
+  double left = (state.evidence.bad_end_seen ? 1 : 2) + bits + to_be_sure / 2;
   if (!state.required) {
     const double yield = state.posterior.capacity(state.evidence.forecast) / std::log(2);
-    left = std::max(bits / std::max(yield, 0.05), static_cast<double>(state.unconfirmed.size()));
+    left = std::max(bits / std::max(yield, 0.05) + std::min(to_be_sure, 1.5),
+                    static_cast<double>(state.unconfirmed.size()));
   }
   return std::clamp(left, 1.0, static_cast<double>(state.launches_allowed));
 }
@@ -119,7 +120,8 @@ BisectState assess_search(const BisectProblem& problem, std::span<const BisectOb
 
   state.evidence = weigh_evidence(problem, attempts);
   if (state.evidence.symptom == Symptom::accuracy) state.moved = moved_stretches(problem, attempts);
-  const CulpritPrior prior{commit_prior(problem, state), state.evidence.effects, trigger_rates()};
+  const CulpritPrior prior{commit_prior(problem, state), state.evidence.effects, trigger_rates(),
+                           state.evidence.flakiness};
   state.posterior = CulpritPosterior(prior, state.evidence.likelihoods, history);
   state.status.readings = read_attempts(state, attempts);
   record_attempts(state, attempts);
@@ -127,7 +129,7 @@ BisectState assess_search(const BisectProblem& problem, std::span<const BisectOb
 
   conclude_search(problem, state);
   describe_fault(state);
-  state.status.launches_left = estimate_launches_left(problem, state);
+  state.status.launches_left = estimate_launches_left(state);
   return state;
 }
 

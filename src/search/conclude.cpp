@@ -7,8 +7,8 @@
 namespace evalbisect {
 namespace {
 
-// A verdict that blames nobody needs less: ruling out a rare fault to 99% doubles the launches.
-constexpr double kConfidenceToBlameNobody = 0.9;
+// A verdict that blames nobody needs less: a rare fault takes many launches to rule out.
+constexpr double kConfidenceToBlameNobody = 0.95;
 
 SuspectGroup heaviest_group(const BisectState& state) {
   const std::vector<double>& mass = state.posterior.commits();
@@ -84,6 +84,8 @@ bool check_ends(const BisectProblem& problem, BisectState& state) {
     state.required = {0, evidence.questions, ProbePurpose::good_end};
   } else if (needs_full_baseline(state)) {
     state.required = {0, problem.questions, ProbePurpose::good_end};
+  } else if (reference && reference->model.prior().empty() && state.records.front().ran < 2) {
+    state.required = {0, problem.questions, ProbePurpose::good_end};  // The first may have been a fluke.
   } else if (reference && reference->model.prior().empty()) {
     finish_search(state, BisectVerdict::not_reproduced,
                   "the good end gets too few answers right to show a drop", 0);
@@ -140,6 +142,7 @@ void name_leader(BisectState& state) {
 
 void conclude_search(const BisectProblem& problem, BisectState& state) {
   state.leader = heaviest_group(state);
+  state.doubt = (1 - state.leader.mass) / (1 - problem.confidence);
   set_suspects(state, shortest_stretch(state, problem.confidence));
   if (check_ends(problem, state)) {
     const bool blames = state.leader.last > 0 && state.leader.first <= state.commits;

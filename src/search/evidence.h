@@ -25,6 +25,7 @@ struct SearchAttempt {
 struct SymptomEvidence {
   Symptom symptom = Symptom::accuracy;
   std::vector<double> effects{1};  // Their prior.
+  std::vector<double> flakiness;
   LaunchForecast forecast;
   std::vector<LaunchLikelihood> likelihoods;
   std::vector<std::size_t> sources;  // The observation behind each likelihood.

@@ -75,6 +75,8 @@ std::vector<std::size_t> fingerprint_cuts(const BisectState& state, std::size_t 
   for (const MovedStretch& stretch : state.moved) all += mass_of(stretch);
   const MovedStretch likeliest = std::ranges::max(state.moved, {}, mass_of);
   if (mass_of(likeliest) < std::max(0.25, 0.8 * all)) return {};
+  // The last cut falls on the suspect or its parent, which need a score anyway.
+  if (likeliest.last - likeliest.first < 2) return {};
   std::vector<double> untried = values;
   for (std::size_t commit = likeliest.first; commit < likeliest.last; ++commit) {
     if (state.records[commit].tried()) untried[commit] = 0;
@@ -85,8 +87,13 @@ std::vector<std::size_t> fingerprint_cuts(const BisectState& state, std::size_t 
 std::vector<std::size_t> search_cuts(const BisectState& state, std::size_t slots,
                                      const std::vector<double>& values) {
   std::vector<double> gains = state.posterior.information(state.evidence.forecast);
+  // A launch that shows the symptom also speaks against a rarer fault anywhere before it, which the verdict
+  // has to rule out in the end. So while the fault looks steady, it pays to aim a little late.
+  const double tilt = state.posterior.rates()[0] * (1 - state.leader.mass);
+  double bad = 0;
   for (std::size_t commit = 0; commit < gains.size(); ++commit) {
-    gains[commit] = (gains[commit] + 1e-12) * values[commit];
+    bad += state.posterior.commits()[commit];
+    gains[commit] = (gains[commit] + 1e-12) * (1 + tilt * bad) * values[commit];
   }
   const auto best = static_cast<std::size_t>(std::ranges::max_element(gains) - gains.begin());
   const SuspectGroup& leader = state.leader;

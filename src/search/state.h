@@ -46,6 +46,7 @@ struct BisectState {
   CulpritPosterior posterior;
   std::vector<CommitRecord> records;
   SuspectGroup leader;
+  double doubt = 1;  // The chance that the leader is wrong, over the chance that the caller accepts.
   std::optional<BisectProbe> required;   // An end, which must come before anything else.
   std::vector<std::size_t> unconfirmed;  // The launches still owed before the leader may be named.
   bool convinced = false;                // Nothing but those is missing.

@@ -40,6 +40,7 @@ std::vector<MovedStretch> moved_stretches(const BisectProblem& problem,
 }
 
 void favour_stretches(std::vector<double>& prior, std::span<const MovedStretch> stretches) {
+  constexpr double kOdds = 4;  // At 9, harmless commits begin to be blamed in the simulation.
   const double candidates = std::accumulate(prior.begin() + 1, prior.end() - 1, 0.0);
   double weights = 0;
   for (const MovedStretch& stretch : stretches) weights += stretch.weight;
@@ -47,9 +48,9 @@ void favour_stretches(std::vector<double>& prior, std::span<const MovedStretch> 
   for (const MovedStretch& stretch : stretches) {
     const std::span inside = std::span(prior).subspan(stretch.first, stretch.last - stretch.first + 1);
     const double had = std::accumulate(inside.begin(), inside.end(), 0.0);
-    for (double& weight : inside) weight *= 1 + candidates * stretch.weight / (weights * had);
+    for (double& weight : inside) weight *= 1 + kOdds * candidates * stretch.weight / (weights * had);
   }
-  for (std::size_t commit = 1; commit + 1 < prior.size(); ++commit) prior[commit] /= 2;
+  for (std::size_t commit = 1; commit + 1 < prior.size(); ++commit) prior[commit] /= 1 + kOdds;
 }
 
 }  // namespace evalbisect

@@ -1,7 +1,7 @@
 #pragma once
 
 // Fingerprints say that something changed, not that it did harm. They therefore shape only the prior, and
-// only half of it: the verdict still has to be earned in accuracy.
+// rule nothing out: the verdict still has to be earned in accuracy.
 
 #include <cstddef>
 #include <span>
@@ -23,7 +23,7 @@ struct MovedStretch {
 std::vector<MovedStretch> moved_stretches(const BisectProblem& problem,
                                           std::span<const SearchAttempt> attempts);
 
-// Gives half of the candidates' weight to the stretches. `prior` is indexed as in CulpritPrior.
+// Gives four fifths of the candidates' weight to the stretches. `prior` is indexed as in CulpritPrior.
 void favour_stretches(std::vector<double>& prior, std::span<const MovedStretch> stretches);
 
 }  // namespace evalbisect

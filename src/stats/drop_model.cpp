@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kCollapse = 0.99;
 constexpr std::array kLosses{0.02, 0.03, 0.045, 0.07, 0.11, 0.17, 0.25, 0.37, 0.52, 0.7, 0.87, kCollapse};
-constexpr std::array<std::pair<double, double>, 3> kNoiseScales{{{0.7, 0.4}, {1, 0.45}, {1.7, 0.15}}};
+constexpr std::array<std::pair<double, double>, 3> kNoiseScales{{{0.7, 0.4}, {1, 0.48}, {1.6, 0.12}}};
 constexpr double kVisibleDeviations = 1.7;  // Keeps a 2% loss in view on all of GSM8K at the default noise.
 
 // Student's density with 2^(squarings + 1) - 1 degrees of freedom, to within 4% of its constant.
@@ -38,6 +38,14 @@ DropModel::DropModel(const ScoreNoise& noise) : noise_(noise) {
       prior_.insert(prior_.end(), losses_.size(), weight * std::exp(-z * z / 2));
     }
   }
+}
+
+std::vector<double> DropModel::flakiness() const {
+  std::vector<double> factors(prior_.size());
+  for (std::size_t effect = 0; effect < factors.size(); ++effect) {
+    factors[effect] = losses_[effect % losses_.size()] < 0.05 ? 0.3 : 1;
+  }
+  return factors;
 }
 
 double DropModel::deviation() const {

@@ -33,6 +33,9 @@ class DropModel {
 
   // By effect. Empty if not even a collapse would show.
   const std::vector<double>& prior() const { return prior_; }
+  // By effect, as in CulpritPrior. A small loss comes from arithmetic, which repeats; races wreck a whole
+  // launch.
+  std::vector<double> flakiness() const;
   // With probability `fluke`, a launch's score says nothing of its commit: a bad node, say.
   LaunchLikelihood likelihood(const ScoreTally& tally, double fluke) const;
   LaunchForecast forecast() const;

@@ -13,10 +13,20 @@ namespace {
 
 constexpr double kEarlyShare = 0.1;  // Of alpha, for stopping early; the final test has the rest.
 
-// The first launch gets half of alpha, whatever the budget, and the others share the rest.
-double alpha_of_launch(const GateSettings& settings, int launch) {
+// One launch of the budget gets `share` of alpha, and the others divide the rest.
+double alpha_of_launch(const GateSettings& settings, bool favoured, double share) {
   if (settings.launch_budget <= 1) return settings.alpha;
-  return settings.alpha / 2 / (launch == 0 ? 1 : settings.launch_budget - 1);
+  return settings.alpha * (favoured ? share : (1 - share) / (settings.launch_budget - 1));
+}
+
+// A collapse is stopped in the first launch.
+double early_alpha(const GateSettings& settings, int launch) {
+  return kEarlyShare * alpha_of_launch(settings, launch == 0, 0.9);
+}
+
+// A small drop gets its last chance in the last launch.
+double final_alpha(const GateSettings& settings, int launch) {
+  return (1 - kEarlyShare) * alpha_of_launch(settings, launch + 1 >= settings.launch_budget, 0.7);
 }
 
 double mean_wealth(const std::array<double, 4>& wealth) {
@@ -28,7 +38,7 @@ std::size_t right_answers_needed(double floor, std::size_t questions) {
 }
 
 GateResult final_test(const BaselineSummary& baseline, std::span<const Marks> launches,
-                      const GateSettings& settings, double alpha) {
+                      const GateSettings& settings, int launch) {
   constexpr double kZ95 = 1.645;
   const double tau = launch_noise(baseline);
   const PairedTest test = paired_test(baseline, summarise_runs(launches), tau);
@@ -41,7 +51,7 @@ GateResult final_test(const BaselineSummary& baseline, std::span<const Marks> la
                     .tau = tau,
                     .band_low = band.low,
                     .band_high = band.high};
-  if (result.p <= (1 - kEarlyShare) * alpha) {
+  if (result.p <= final_alpha(settings, launch)) {
     result.verdict = GateVerdict::regression;
   } else if (result.compared > 0 && result.upper_bound < settings.margin) {
     result.verdict = GateVerdict::pass;
@@ -65,7 +75,7 @@ NoiseBand noise_band(const BaselineSummary& baseline, double alpha) {
 BaselineGate::BaselineGate(BaselineSummary baseline, GateSettings settings, int launch)
     : baseline_(std::move(baseline)),
       settings_(settings),
-      alpha_(alpha_of_launch(settings, launch)),
+      launch_(launch),
       tau_(launch_noise(baseline_)),
       marks_(baseline_.questions()) {}
 
@@ -90,12 +100,12 @@ void BaselineGate::skip(std::size_t question) {
   if (!stopped() && question < marks_.size()) ++seen_;
 }
 
-bool BaselineGate::stopped() const { return evidence() * kEarlyShare * alpha_ >= 1; }
+bool BaselineGate::stopped() const { return evidence() * early_alpha(settings_, launch_) >= 1; }
 
 double BaselineGate::evidence() const { return mean_wealth(wealth_); }
 
 GateResult BaselineGate::result() const {
-  GateResult result = final_test(baseline_, {&marks_, 1}, settings_, alpha_);
+  GateResult result = final_test(baseline_, {&marks_, 1}, settings_, launch_);
   const bool complete = seen_ >= marks_.size();
   if (stopped()) {
     result.verdict = GateVerdict::regression;
@@ -151,10 +161,9 @@ GateVerdict FloorGate::verdict() const {
 
 RelaunchDecision judge_launches(const BaselineSummary& baseline, std::span<const Marks> launches,
                                 const GateSettings& settings) {
-  constexpr double kSuspicious =
-      0.1;  // A p this low is worth another launch; one healthy launch in ten has it.
+  constexpr double kSuspicious = 0.13;  // A p this low is worth another launch.
   const int made = static_cast<int>(launches.size());
-  GateResult result = final_test(baseline, launches, settings, alpha_of_launch(settings, made - 1));
+  GateResult result = final_test(baseline, launches, settings, made - 1);
   const bool unsettled = result.verdict == GateVerdict::inconclusive ||
                          (result.verdict == GateVerdict::pass && result.p <= kSuspicious);
   const bool launch_again = unsettled && made < settings.launch_budget;

@@ -62,7 +62,7 @@ class BaselineGate {
  private:
   BaselineSummary baseline_;
   GateSettings settings_;
-  double alpha_;
+  int launch_;
   double tau_;
   std::array<double, 4> wealth_{1, 1, 1, 1};
   Marks marks_;

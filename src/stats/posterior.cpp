@@ -36,8 +36,13 @@ std::vector<Wide> all_good(const CulpritPrior& prior, std::span<const LaunchLike
   for (std::size_t effect = 0; effect < prior.effects.size(); ++effect) {
     Wide product = prior.effects[effect];
     for (const LaunchLikelihood& launch : launches) product *= launch.clean[effect];
+    const auto weight = [&](const TriggerRate& rate) {
+      return rate.prior * (rate.rate < 1 && !prior.flakiness.empty() ? prior.flakiness[effect] : 1);
+    };
+    double weights = 0;
+    for (const TriggerRate& rate : prior.rates) weights += weight(rate);
     for (std::size_t rate = 0; rate < prior.rates.size(); ++rate) {
-      cells[rate * prior.effects.size() + effect] = product * prior.rates[rate].prior;
+      cells[rate * prior.effects.size() + effect] = product * (weight(prior.rates[rate]) / weights);
     }
   }
   return cells;

@@ -21,6 +21,7 @@ struct CulpritPrior {
   std::vector<double> commits;  // n + 2 entries. 0: the good end has the fault too. n + 1: no commit has it.
   std::vector<double> effects;
   std::vector<TriggerRate> rates;
+  std::vector<double> flakiness;  // By effect, a factor on the weights of the rates below 1. Empty means 1.
 };
 
 // By effect, the likelihood of one launch's result if the fault did not strike in it, and if it did.

@@ -1,0 +1,136 @@
+#include "search/narrow.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <map>
+#include <numeric>
+
+namespace evalbisect {
+namespace {
+
+ChangeSet joined(const ChangeSet& one, std::span<const std::size_t> other) {
+  ChangeSet result;
+  std::ranges::set_union(one, other, std::back_inserter(result));
+  return result;
+}
+
+ChangeSet without(const ChangeSet& one, std::span<const std::size_t> other) {
+  ChangeSet result;
+  std::ranges::set_difference(one, other, std::back_inserter(result));
+  return result;
+}
+
+// Runs the whole search against the recorded results, as far as the first one that is missing.
+class NarrowReplay {
+ public:
+  NarrowReplay(const NarrowProblem& problem, std::span<const NarrowObservation> seen)
+      : effect_(problem.find_fix ? NarrowResult::passes : NarrowResult::fails), enough_(problem.changes) {
+    std::iota(enough_.begin(), enough_.end(), std::size_t{0});
+    for (const NarrowObservation& observation : seen) {
+      ++votes_[observation.applied][static_cast<std::size_t>(observation.result)];
+    }
+  }
+
+  NarrowStep run() {
+    const NarrowVerdict verdict = search();
+    return {
+        .probe = missing_, .verdict = missing_ ? NarrowVerdict::inconclusive : verdict, .changes = enough_};
+  }
+
+ private:
+  // Once a result is missing every answer is `unresolved`, which lets the search run out without a change.
+  NarrowResult ask(const ChangeSet& applied, int times = 1) {
+    if (missing_) return NarrowResult::unresolved;
+    const std::array<int, 3>& votes = votes_[applied];
+    const auto most = std::ranges::max_element(votes);
+    if (*most >= times && std::ranges::count(votes, *most) == 1) {
+      return static_cast<NarrowResult>(most - votes.begin());
+    }
+    missing_ = applied;
+    return NarrowResult::unresolved;
+  }
+
+  NarrowVerdict search() {
+    const bool fixing = effect_ == NarrowResult::passes;
+    const ChangeSet bad_end = fixing ? ChangeSet{} : enough_;
+    const ChangeSet good_end = fixing ? enough_ : ChangeSet{};
+    // An end that surprises is launched twice before it ends the search.
+    if (ask(bad_end) != NarrowResult::fails) {
+      return ask(bad_end, 2) == NarrowResult::passes ? NarrowVerdict::not_reproduced
+                                                     : NarrowVerdict::inconclusive;
+    }
+    if (ask(good_end) != NarrowResult::passes) {
+      ask(good_end, 2);
+      return NarrowVerdict::good_end_fails;
+    }
+    ChangeSet needed;
+    while (!missing_ && needed != enough_) {
+      needed = joined(needed, isolate(needed));
+      if (ask(needed) == effect_) enough_ = needed;
+      // Had enough_ shown the effect by chance, the search would go on to find all of it needed.
+      if (needed != enough_) ask(enough_, 2);
+    }
+    drop_spare_changes();
+    ask(enough_, 2);
+    return NarrowVerdict::found;
+  }
+
+  // Closes the gap between a set that lacks the effect and enough_, from both sides, and returns what is left
+  // of it: one change, or several that cannot be run apart.
+  ChangeSet isolate(ChangeSet lacking) {
+    std::size_t parts = 2;
+    while (true) {
+      ChangeSet gap = without(enough_, lacking);
+      if (missing_ || gap.size() <= 1) return gap;
+      if (close_gap(lacking, gap, std::min(parts, gap.size()))) {
+        parts = std::max<std::size_t>(2, parts / 2);
+      } else if (parts >= gap.size()) {
+        return gap;
+      } else {
+        parts *= 2;
+      }
+    }
+  }
+
+  // Tries each part added to `lacking`, then taken from enough_, until a result is clear.
+  bool close_gap(ChangeSet& lacking, std::span<const std::size_t> gap, std::size_t parts) {
+    for (std::size_t index = 0; index < parts; ++index) {
+      const std::size_t from = index * gap.size() / parts;
+      const auto part = gap.subspan(from, (index + 1) * gap.size() / parts - from);
+      for (const ChangeSet& applied : {joined(lacking, part), without(enough_, part)}) {
+        const NarrowResult result = ask(applied);
+        if (result == NarrowResult::unresolved) continue;
+        (result == effect_ ? enough_ : lacking) = applied;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // Changes that undo one another, or one misleading result, can leave a change in the set that it does not
+  // need.
+  void drop_spare_changes() {
+    for (std::size_t index = 0; index < enough_.size();) {
+      const ChangeSet rest = without(enough_, {&enough_[index], 1});
+      const bool spare = ask(rest) == effect_;
+      if (spare) enough_ = rest;
+      index = spare ? 0 : index + 1;
+    }
+  }
+
+  NarrowResult effect_;
+  ChangeSet enough_;  // The smallest set so far that has the effect.
+  std::map<ChangeSet, std::array<int, 3>> votes_;
+  std::optional<ChangeSet> missing_;
+};
+
+}  // namespace
+
+NarrowStep next_narrow_step(const NarrowProblem& problem, std::span<const NarrowObservation> seen) {
+  NarrowStep step = NarrowReplay(problem, seen).run();
+  if (seen.size() >= problem.launch_budget) step.probe.reset();
+  return step;
+}
+
+}  // namespace evalbisect

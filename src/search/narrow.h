@@ -1,0 +1,46 @@
+#pragma once
+
+// The search for the smallest set of changes between two configurations that matters. The changes are opaque,
+// numbered from 0, and the next step depends only on the results so far, so resuming is loading them again.
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace evalbisect {
+
+using ChangeSet = std::vector<std::size_t>;  // Ascending.
+
+struct NarrowProblem {
+  std::size_t changes = 0;
+  // False: a set is applied to the passing configuration, and the smallest that fails is sought.
+  // True: it is applied to the failing one, and the smallest that passes is sought.
+  bool find_fix = false;
+  std::size_t launch_budget = 60;
+};
+
+// `unresolved`: another symptom than the one under study, or a combination that cannot be run.
+enum class NarrowResult { passes, fails, unresolved };
+
+struct NarrowObservation {
+  ChangeSet applied;
+  NarrowResult result = NarrowResult::unresolved;
+};
+
+enum class NarrowVerdict { found, not_reproduced, good_end_fails, inconclusive };
+
+struct NarrowStep {
+  std::optional<ChangeSet> probe;  // The set to launch next; absent once finished.
+  NarrowVerdict verdict = NarrowVerdict::inconclusive;
+  // With `found`: a set that had the effect twice, and loses it without any one of its changes. Otherwise the
+  // smallest set that has had the effect so far, or all the changes.
+  ChangeSet changes;
+};
+
+// The failing end is launched first, so that its symptom can define `fails`. Where the results for one set
+// disagree the majority counts, and a tie is launched again. Takes about 2 + k (log2(changes) + 2) launches
+// for k causes.
+NarrowStep next_narrow_step(const NarrowProblem& problem, std::span<const NarrowObservation> seen);
+
+}  // namespace evalbisect
