@@ -109,6 +109,11 @@ std::vector<Scenario> variants() {
       {"3 points in half of the launches", dropping(0.03, 0.5)},
       {"3 points, noisy questions", with_questions(noisy_questions(), 0.03)},
       {"3 points, launch noise 0.012", with_questions(usual_questions(), 0.03, 0.012)},
+      {"no fault, fingerprint moved by a harmless commit",
+       [](Trial& trial, Random&) {
+         trial.history.moves[trial.history.culprit] = 9;
+         trial.history.culprit = kCommits + 1;
+       }},
       {"no fault, launch noise 0.012", with_questions(usual_questions(), 0, 0.012)},
       {"no fault, a third of all launches collapse",
        [](Trial& trial, Random&) {

@@ -12,7 +12,7 @@ constexpr double kPriorGoodEndFails = 0.08;
 
 // The prior on a steady fault sets the trade between launches spent on every search and intermittent faults
 // blamed on a later commit; docs/benchmarks.md has both.
-std::vector<TriggerRate> trigger_rates() { return {{1, 0.78}, {0.5, 0.175}, {0.2, 0.045}}; }
+std::vector<TriggerRate> trigger_rates() { return {{1, 0.765}, {0.5, 0.19}, {0.2, 0.045}}; }
 
 std::vector<double> commit_prior(const BisectProblem& problem, const BisectState& state) {
   const double suspicion = problem.suspicion.empty()

@@ -64,7 +64,7 @@ ProbeStopper Bisection::stopper(const BisectProbe& probe) const {
     if (!evidence.good_end_seen) rule = good_end_rule(*evidence.reference);
   } else if (evidence.reference && !evidence.reference->model.prior().empty()) {
     // The last launches need only tip a balance that is nearly there.
-    const double decisive = std::min(7 * std::max(state_->doubt, 1.0), 1000.0);
+    const double decisive = std::min(4 * std::max(state_->doubt, 1.0), 1000.0);
     rule = probe_rule(*evidence.reference, state_->posterior.effects(), decisive);
   }
   return ProbeStopper(probe.questions, rule);

@@ -40,7 +40,7 @@ std::vector<MovedStretch> moved_stretches(const BisectProblem& problem,
 }
 
 void favour_stretches(std::vector<double>& prior, std::span<const MovedStretch> stretches) {
-  constexpr double kOdds = 4;  // At 9, harmless commits begin to be blamed in the simulation.
+  constexpr double kOdds = 6;  // Higher odds save launches, and get harmless commits blamed more often.
   const double candidates = std::accumulate(prior.begin() + 1, prior.end() - 1, 0.0);
   double weights = 0;
   for (const MovedStretch& stretch : stretches) weights += stretch.weight;

@@ -23,7 +23,7 @@ struct MovedStretch {
 std::vector<MovedStretch> moved_stretches(const BisectProblem& problem,
                                           std::span<const SearchAttempt> attempts);
 
-// Gives four fifths of the candidates' weight to the stretches. `prior` is indexed as in CulpritPrior.
+// Gives six sevenths of the candidates' weight to the stretches. `prior` is indexed as in CulpritPrior.
 void favour_stretches(std::vector<double>& prior, std::span<const MovedStretch> stretches);
 
 }  // namespace evalbisect
