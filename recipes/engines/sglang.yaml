@@ -3,6 +3,7 @@ serve: [python3, -m, sglang.launch_server, --model-path, "${MODEL_PATH}", --host
 flags: {tp: --tp-size, dcp: --dcp-size, dp: --dp-size, ep: --ep-size, block_size: --page-size}
 health: /health
 version: {path: /get_server_info, key: version}
+packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]
 flush: /flush_cache?timeout=30
 # The handshake compares the first two only at the first request, and never the third.
 must_match: [--page-size, --kv-cache-dtype, --dtype]

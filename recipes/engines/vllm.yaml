@@ -8,6 +8,7 @@ flags:
   block_size: --block-size
 health: /health
 version: {path: /version, key: version}
+packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]
 flush: {path: /reset_prefix_cache, env: {VLLM_SERVER_DEV_MODE: "1"}}
 must_match: [--block-size, --kv-cache-dtype, --dtype]
 json_flags: [--kv-transfer-config, --compilation-config, -cc, --attention-config, -ac, --speculative-config]

@@ -5,6 +5,9 @@
 // One function per command, each in its own file: it declares the options, then parses, calls and prints.
 namespace evalbisect {
 
+void add_plan_command(Arguments top);
+void add_run_command(Arguments top);
+void add_eval_command(Arguments top);
 void add_internal_commands(Arguments top);
 
 }  // namespace evalbisect

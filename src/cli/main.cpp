@@ -12,7 +12,12 @@
 namespace evalbisect {
 namespace {
 
-void add_commands(Arguments top) { add_internal_commands(top); }
+void add_commands(Arguments top) {
+  add_plan_command(top);
+  add_run_command(top);
+  add_eval_command(top);
+  add_internal_commands(top);
+}
 
 // A script that asked for JSON gets its one object even when the command ends in an error.
 int fail(const Strings& words, const std::string& message, const Json& outcome, int code) {

@@ -47,7 +47,8 @@ void check_profile_keys(const Node& profile, Strings keys) {
                            "must_match",
                            "json_flags",
                            "layout_checks",
-                           "log"});
+                           "log",
+                           "packages"});
   profile.allow_keys(keys);
   profile["flags"].allow_keys({"tp", "dcp", "dp", "ep", "block_size"});
   profile["role_env"].allow_keys({"server", "prefill", "decode", "router"});
@@ -184,6 +185,7 @@ Engine read_engine(const Node& entry, const Node& transfer, const std::string& v
   engine.profile.require("serve");
   engine.name = engine.profile["name"].string("custom");
   engine.cache_variables = engine.profile["cache_variables"].strings();
+  engine.packages = engine.profile["packages"].strings();
   engine.log = read_log_rules(chain, chain[0] != &entry);
   read_endpoints(engine);
   read_counters(engine);

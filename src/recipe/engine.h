@@ -66,6 +66,7 @@ struct Engine {
   std::string accepted_tokens, drafts;  // Counters: the accept length is 1 + accepted / drafts.
   JsonEndpoint accept_length;           // Or the server's own figure.
   Strings cache_variables;
+  Strings packages;  // A command that prints NAME==VERSION lines.
   LogRules log;
 };
 

@@ -30,6 +30,7 @@ struct Recipe {
   std::string vendor;  // amd, nvidia or empty.
   Engine engine;
   bool disaggregated = false;
+  bool commit_from_matrix = false;  // The cell itself sets source.commit.
 
   std::string label() const { return cell_label(name, axes); }
   Strings server_roles() const;  // server, or prefill and decode.

@@ -48,8 +48,10 @@ class CellBuilder {
     }
     inline_model(tree);
     inline_engine(tree);
-    return read_recipe(std::move(tree), fs::absolute(dir_.empty() ? "." : dir_).lexically_normal(),
-                       point.axes, options_.machine_vendor);
+    Recipe recipe = read_recipe(std::move(tree), fs::absolute(dir_.empty() ? "." : dir_).lexically_normal(),
+                                point.axes, options_.machine_vendor);
+    recipe.commit_from_matrix = std::ranges::count(point.overrides, "source.commit", &Override::key) > 0;
+    return recipe;
   }
 
  private:

@@ -43,6 +43,7 @@ void run_fields(auto& field, auto& run) {
   field("origin", run.origin);
   field("base", run.base);
   field("base_from", run.base_from);
+  field("candidate", run.candidate);
   field("started", run.started);
   field("seconds", run.seconds);
   field("protocol", run.protocol);
@@ -54,6 +55,7 @@ void run_fields(auto& field, auto& run) {
   field("processes", run.processes);
   field("surroundings", run.surroundings);
   field("recipe", run.recipe);
+  field("recipe_dir", run.recipe_dir);
 }
 
 }  // namespace
@@ -63,6 +65,11 @@ int Tally::damaged() const {
   for (const auto& [name, lost] : losses)
     count += is_damage(parse_name<Loss>(name).value_or(Loss::kWrong)) ? lost : 0;
   return count;
+}
+
+int Run::exit_code() const {
+  if (as_expected) return kExitPass;
+  return expected && outcome == Outcome::kPass ? kExitFault : evalbisect::exit_code(outcome);
 }
 
 bool Run::complete() const {

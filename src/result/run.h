@@ -64,8 +64,9 @@ struct GateRecord {
   std::vector<std::string> baseline_runs;  // baseline.json in the run's folder has their answers.
   std::optional<double> baseline_accuracy;
   std::optional<double> drop, drop_bound, p_value;  // The bound is the 95% upper one.
-  std::optional<double> noise;  // The standard deviation of a healthy score around the baseline's.
-  std::vector<std::string> earlier_launches;  // Runs pooled with this one, when it is a relaunch.
+  std::optional<std::pair<double, double>> band;    // Where a healthy score falls.
+  bool launch_again = false;                        // Inconclusive, and the budget allows another launch.
+  std::vector<std::string> earlier_launches;        // Runs pooled with this one, when it is a relaunch.
 };
 
 void fields(auto& field, Is<GateRecord> auto& gate) {
@@ -75,7 +76,8 @@ void fields(auto& field, Is<GateRecord> auto& gate) {
   field("drop", gate.drop);
   field("drop_bound", gate.drop_bound);
   field("p_value", gate.p_value);
-  field("noise", gate.noise);
+  field("band", gate.band);
+  field("launch_again", gate.launch_again);
   field("earlier_launches", gate.earlier_launches);
 }
 
@@ -136,6 +138,7 @@ struct Run {
   std::string origin;  // The command that made it: run, eval, nightly, bisect, import...
   std::optional<std::string> base;
   std::string base_from;                  // commit, image or version
+  std::string candidate;                  // The value of ${CANDIDATE}.
   std::string started;                    // UTC.
   std::map<std::string, double> seconds;  // build, startup, eval
 
@@ -147,10 +150,11 @@ struct Run {
   std::string url;
   std::vector<ProcessRecord> processes;
   Surroundings surroundings;
-  Json recipe;  // The cell's whole recipe, model entry included, with variables not filled in.
+  Json recipe;             // The cell's whole recipe, model entry included, with variables not filled in.
+  std::string recipe_dir;  // What its relative paths start from.
 
-  // The outcome as CI counts it: an expected failure is a pass.
-  Outcome verdict() const { return as_expected ? Outcome::kPass : outcome; }
+  // As CI counts it: an expected failure is a pass, and a pass in its place is a fault.
+  int exit_code() const;
 
   // Every planned question was asked, and the stack stayed up.
   bool complete() const;

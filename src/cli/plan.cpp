@@ -1,0 +1,107 @@
+#include <fmt/format.h>
+
+#include "base/progress.h"
+#include "base/unicode.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/recipe_options.h"
+#include "recipe/script.h"
+#include "trial/cell.h"
+
+namespace evalbisect {
+namespace {
+
+struct PlanOptions {
+  std::string file, store;
+  Strings cells;
+  RecipeArguments recipe;
+  TargetArguments target;
+  bool explain = false, json = false;
+};
+
+Json process_json(const PlannedProcess& process) {
+  Json json{{"role", process.role},
+            {"argv", process.argv()},
+            {"env", Json::object()},
+            {"unset", Json::array()},
+            {"url", process.url}};
+  for (const Argument& argument : process.arguments) json["argv_from"].push_back(argument.from.str());
+  for (const auto& [name, variable] : process.env) {
+    json["env_from"][name] = variable.from.str();
+    if (variable.value) {
+      json["env"][name] = *variable.value;
+    } else {
+      json["unset"].push_back(name);
+    }
+  }
+  return json;
+}
+
+// The repository need not be at hand to plan.
+Target planning_target(const Recipe& recipe, const TargetArguments& arguments) {
+  const Target target = complete_target(recipe, arguments.target());
+  return fs::exists(target.repo) || !arguments.repo.empty() ? resolve_target(recipe, arguments.target())
+                                                            : target;
+}
+
+int print_plan(const PlanOptions& options) {
+  const auto launches =
+      group_by_launch(select_cells(load_cells(options.file, options.recipe.options()), options.cells));
+  Json json{{"launches", Json::array()}};
+  Strings scripts;
+  for (const std::vector<Cell>& cells : launches) {
+    const Recipe& recipe = cells[0].recipe;
+    const Target target = planning_target(recipe, options.target);
+    PlanContext context = preview_context(target);
+    context.flushes = cells.size() > 1;
+    const Plan plan = resolve_plan(recipe, context);
+    for (const std::string& warning : plan.warnings) warn(warning);
+
+    Json launch{{"name", recipe.name},
+                {"engine", recipe.engine.name},
+                {"image", plan.image.empty() ? Json() : Json(plan.image)},
+                {"commit", target.commit.empty() ? Json() : Json(target.commit)},
+                {"warnings", plan.warnings}};
+    std::string script =
+        launches.size() > 1 ? fmt::format("# Launch {} of {}\n", scripts.size() + 1, launches.size()) : "";
+    for (const Cell& cell : cells) {
+      launch["cells"].push_back(cell.recipe.label());
+      script += fmt::format("# {}: {}, {} at a time\n", one_line(cell.recipe.label()),
+                            cell.eval.protocol->name, cell.eval.concurrency);
+    }
+    if (!plan.image.empty()) script += "# In the image " + one_line(plan.image) + "\n";
+    for (const PlannedProcess& process : plan.processes) {
+      launch["processes"].push_back(process_json(process));
+      script += fmt::format("\n# {}\n{}\n{}", process.role, shell_command(process),
+                            options.explain ? explain_command(process) : "");
+    }
+    json["launches"].push_back(std::move(launch));
+    scripts.push_back(std::move(script));
+  }
+  if (options.json) {
+    print_json(json);
+  } else {
+    print_text(join(scripts, "\n"));
+  }
+  return kExitPass;
+}
+
+}  // namespace
+
+void add_plan_command(Arguments top) {
+  const auto options = std::make_shared<PlanOptions>();
+  Arguments command = top.command(
+      "plan", "Print the commands and env that a recipe would run; needs no GPU, engine or weights");
+  command.option("recipe", "FILE", options->file, "The recipe").required();
+  command.flag("--explain", options->explain, "Say where each flag and variable came from")
+      .option("--cell", "FILTER", options->cells,
+              "Only these cells of the matrix, such as tp=4; may be repeated");
+  options->recipe.declare(command);
+  options->target.declare(command);
+  declare_store(command, options->store);  // Unused, but scripts give every command the same options.
+  command.flag("--json", options->json, "Print one JSON object");
+  command.example("evalbisect plan recipes/qwen3-8b-1p1d.yaml --vendor amd --explain");
+  command.action([options] { return print_plan(*options); });
+}
+
+}  // namespace evalbisect

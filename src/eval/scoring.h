@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace evalbisect {
+
+struct Score {
+  std::optional<std::string> extracted;  // Nothing: the reply has no answer that this metric can read.
+  bool correct = false;
+};
+
+// strict-match, flexible-extract (lm-eval); last-integer (SGLang's few-shot script, vLLM's); last-number
+// (SGLang's run_eval); and numeric, our own, which compares by value.
+Strings metric_names();
+
+// Each metric keeps its tool's quirks: for lm-eval 18.00 is not 18, and for last-integer -10 is 10.
+Score score_reply(const std::string& metric, std::string_view reply, const std::string& gold);
+
+}  // namespace evalbisect

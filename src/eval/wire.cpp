@@ -1,0 +1,196 @@
+#include "eval/wire.h"
+
+#include "base/pattern.h"
+#include "base/unicode.h"
+
+namespace evalbisect {
+namespace {
+
+void append_python_json(std::string& out, const Json& value, bool ascii) {
+  if (!value.is_structured()) {
+    out += value.dump(-1, ' ', ascii, Json::error_handler_t::replace);
+    return;
+  }
+  out += value.is_object() ? '{' : '[';
+  for (auto item = value.begin(); item != value.end(); ++item) {
+    if (item != value.begin()) out += ", ";
+    if (value.is_object()) out += python_json(item.key(), ascii) + ": ";
+    append_python_json(out, *item, ascii);
+  }
+  out += value.is_object() ? '}' : ']';
+}
+
+void add_sampling(Json& body, const EvalSettings& s) {
+  if (s.seed) body["seed"] = *s.seed;
+  if (s.top_p) body["top_p"] = *s.top_p;
+  if (s.top_k) body["top_k"] = *s.top_k;
+  if (!s.chat_template_kwargs.is_null()) body["chat_template_kwargs"] = s.chat_template_kwargs;
+}
+
+// SGLang's client adds the stop word of the chat template that it guesses from the model's name.
+Strings few_shot_stops(Strings stop, const std::string& model) {
+  const auto has = [name = lower(model)](const char* part) { return contains(name, part); };
+  if ((has("deepseek-v3") || has("deepseek-r1")) && !has("base")) {
+    stop.emplace_back("<｜end▁of▁sentence｜>");
+  } else if (has("llama-3") && has("instruct")) {
+    stop.emplace_back("<|eot_id|>");
+  } else if (has("tinyllama") || (has("qwen") && (has("chat") || has("instruct") || has("vl")))) {
+    stop.emplace_back("<|im_end|>");
+  }
+  return stop;
+}
+
+Json few_shot_body(const EvalSettings& s, const std::string& model, const Json& prompt) {
+  return {{"text", prompt},
+          {"sampling_params",
+           {{"skip_special_tokens", true},
+            {"spaces_between_special_tokens", true},
+            {"max_new_tokens", s.max_tokens},
+            {"min_new_tokens", 0},
+            {"n", 1},
+            {"stop", few_shot_stops(s.stop, model)},
+            {"stop_token_ids", Json::array()},
+            {"stop_regex", Json::array()},
+            {"temperature", s.temperature},
+            {"top_p", s.top_p.value_or(1)},
+            {"top_k", s.top_k.value_or(-1)},
+            {"min_p", 0.0},
+            {"frequency_penalty", 0.0},
+            {"presence_penalty", 0.0},
+            {"ignore_eos", false},
+            {"regex", nullptr},
+            {"json_schema", nullptr}}}};
+}
+
+Json run_eval_body(const EvalSettings& s, const std::string& model, const Json& prompt) {
+  const Json stop = s.stop.empty() ? Json() : Json(s.stop);
+  if (s.api == "generate") {
+    Json sampling{{"temperature", s.temperature},
+                  {"top_p", s.top_p.value_or(1)},
+                  {"max_new_tokens", s.max_tokens},
+                  {"stop", stop}};
+    if (s.top_k) sampling["top_k"] = *s.top_k;
+    return {{"text", prompt}, {"sampling_params", sampling}, {"stream", false}};
+  }
+  const bool chat = s.api == "chat";
+  Json body =
+      chat ? Json{{"messages", prompt}, {"model", model}} : Json{{"model", model}, {"prompt", prompt}};
+  body["max_tokens"] = s.max_tokens;
+  if (chat) body["reasoning_effort"] = nullptr;
+  body.update({{"stop", stop}, {"temperature", s.temperature}, {"top_p", s.top_p.value_or(1)}});
+  add_sampling(body, s);
+  if (chat) body["return_meta_info"] = true;
+  return body;
+}
+
+Json request_body(const EvalSettings& s, const Endpoint& endpoint, const Json& prompt) {
+  const std::string& model = endpoint.model;
+  using Tool = Protocol::Tool;
+  if (s.protocol->tool == Tool::kSglangFewShot) return few_shot_body(s, model, prompt);
+  if (s.protocol->tool == Tool::kSglangRunEval) return run_eval_body(s, model, prompt);
+  Json body{{s.api == "chat" ? "messages" : "prompt", prompt}};
+  if (s.protocol->tool == Tool::kLmEval) {
+    body.update(
+        {{"model", model}, {"max_tokens", s.max_tokens}, {"temperature", s.temperature}, {"stop", s.stop}});
+  } else {
+    body.update({{"max_tokens", s.max_tokens}, {"stop", s.stop}});
+    if (s.api == "chat" || endpoint.routed) body["model"] = model;
+    body["temperature"] = s.temperature;
+  }
+  add_sampling(body, s);
+  return body;
+}
+
+std::optional<int> token_count(const Json& usage, const char* key) {
+  const auto count = json_number(usage, key);
+  return count && *count >= 0 && *count < 2e9 ? std::optional(static_cast<int>(*count)) : std::nullopt;
+}
+
+// Nothing if the body is not a generation.
+std::optional<Reply> reply_in(const Json& body) {
+  const Json& choice = json_at(body, "choices.0");
+  const bool native = !choice.is_object();  // SGLang's /generate.
+  const Json& text = native ? json_at(body, "text")
+                            : json_at(choice, choice.contains("message") ? "message.content" : "text");
+  const Json& usage = json_at(body, native ? "meta_info" : "usage");
+  const Json& finish = json_at(native ? usage : choice, "finish_reason");
+  Reply reply{.text = text.is_string() ? text.get<std::string>() : "",
+              .reasoning = json_string(choice, "message.reasoning_content"),
+              .finish_reason = finish.is_string() ? finish.get<std::string>() : json_string(finish, "type"),
+              .stop_word = json_string(finish, "matched") + json_string(choice, "matched_stop") +
+                           json_string(choice, "stop_reason"),
+              .prompt_tokens = token_count(usage, "prompt_tokens"),
+              .completion_tokens = token_count(usage, "completion_tokens")};
+  if (reply.reasoning.empty()) reply.reasoning = json_string(choice, "message.reasoning");
+  // A thinking model that runs out of budget sends no content at all.
+  const bool only_thought =
+      text.is_null() && choice.contains("message") && !(reply.reasoning + reply.finish_reason).empty();
+  return text.is_string() || only_thought ? std::optional(std::move(reply)) : std::nullopt;
+}
+
+}  // namespace
+
+std::string python_json(const Json& value, bool ascii) {
+  std::string out;
+  append_python_json(out, value, ascii);
+  return out;
+}
+
+std::string server_url(const std::string& text) {
+  static const Pattern form(
+      R"(^((?i:https?)://[^/\s?#]+(?:/[^\s?#]*?)??)(?:/v1(?:/chat)?(?:/completions)?|/generate)?/*$)");
+  const std::string url = contains(text, "://") ? text : "http://" + text;
+  const auto match = form.find(url);
+  if (!match)
+    throw InputError("'" + text + "' is not the address of a server, such as http://127.0.0.1:8000");
+  return std::string(match->at(1));
+}
+
+Strings auth_headers(const EvalSettings& settings) {
+  return settings.api_key.empty() ? Strings{} : Strings{"Authorization: Bearer " + settings.api_key};
+}
+
+std::string served_model(const std::string& url, const Strings& headers) {
+  const HttpResponse response = fetch({.url = url + "/v1/models", .headers = headers, .timeout = 5});
+  return response.ok() ? json_string(try_parse_json(response.body).value_or(Json()), "data.0.id") : "";
+}
+
+Json plain_prompt(const EvalSettings& settings, const std::string& text) {
+  return settings.api == "chat" ? Json::array({{{"role", "user"}, {"content", text}}}) : Json(text);
+}
+
+HttpRequest generation_request(const EvalSettings& settings, const Endpoint& endpoint, const Json& prompt) {
+  Json body = request_body(settings, endpoint, prompt);
+  if (!settings.extra_body.is_null()) body.merge_patch(settings.extra_body);
+  const char* path = settings.api == "chat"       ? "/v1/chat/completions"
+                     : settings.api == "generate" ? "/generate"
+                                                  : "/v1/completions";
+  const bool compact = settings.protocol->tool == Protocol::Tool::kSglangRunEval;  // It uses OpenAI's client.
+  return {.url = endpoint.url + path,
+          .body = compact ? dump_json(body) : python_json(body),
+          .headers = auth_headers(settings),
+          .timeout = settings.timeout};
+}
+
+std::variant<Reply, RequestError> read_reply(const HttpResponse& response) {
+  using Failure = HttpResponse::Failure;
+  if (response.failure == Failure::kTimeout) return RequestError{"timeout", response.error};
+  if (response.failure == Failure::kConnection) return RequestError{"connection", response.error};
+  if (response.failure == Failure::kTooLarge) return RequestError{"bad_body", response.error};
+  if (!response.ok()) {
+    const int status = response.status;
+    return RequestError{"status", response.describe(),
+                        status >= 500 || status == 408 || status == 409 || status == 429};
+  }
+  if (trim(response.body).empty()) return RequestError{"bad_body", "HTTP 200 with an empty body"};
+  const Json body = try_parse_json(response.body).value_or(Json());
+  auto reply = json_at(body, "error").is_null() ? reply_in(body) : std::nullopt;
+  if (!reply) return RequestError{"bad_body", "no generation in " + response.describe()};
+  if (reply->finish_reason == "abort" || reply->finish_reason == "error") {
+    return RequestError{"aborted", "the engine ended the reply with '" + reply->finish_reason + "' in " +
+                                       response.describe()};
+  }
+  return std::move(*reply);
+}
+
+}  // namespace evalbisect

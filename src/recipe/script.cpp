@@ -1,0 +1,75 @@
+#include "recipe/script.h"
+
+#include <fmt/format.h>
+
+#include "base/secrets.h"
+#include "base/unicode.h"
+#include "recipe/flags.h"
+
+namespace evalbisect {
+namespace {
+
+constexpr size_t kScriptColumns = 110;
+
+std::string pasteable(const std::string& word) {
+  for (const auto& [name, value] : redact(word) == word ? Environment{} : current_environment()) {
+    const size_t at = word.find(value);
+    if (at == std::string::npos || !is_variable_name(name) || redact(value) == value) continue;
+    const auto part = [](const std::string& text) { return text.empty() ? text : pasteable(text); };
+    return part(word.substr(0, at)) + "\"${" + name + "}\"" + part(word.substr(at + value.size()));
+  }
+  return shell_quote(redact(word));
+}
+
+// Each flag with its values. A change of origin also starts a new group.
+std::vector<Argument> flag_groups(const PlannedProcess& process) {
+  std::vector<Argument> groups;
+  for (const Argument& argument : process.arguments) {
+    const bool continues =
+        !groups.empty() && !is_flag(argument.text) && groups.back().from.file == argument.from.file;
+    if (continues) {
+      groups.back().text += " " + pasteable(argument.text);
+    } else {
+      groups.push_back({pasteable(argument.text), argument.from});
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+std::string shell_command(const PlannedProcess& process) {
+  Strings pieces;
+  for (const auto& [name, variable] : process.env) {
+    if (!variable.value) pieces.push_back((pieces.empty() ? "env -u " : "-u ") + name);
+  }
+  for (const auto& [name, variable] : process.env) {
+    if (variable.value) pieces.push_back(name + "=" + pasteable(*variable.value));
+  }
+  const size_t program = pieces.size();
+  for (const Argument& group : flag_groups(process)) pieces.push_back(group.text);
+
+  std::string text = pieces[0];
+  size_t column = text.size();
+  for (size_t i = 1; i < pieces.size(); ++i) {
+    const bool wraps = i == program || column + pieces[i].size() > kScriptColumns;
+    text += (!wraps ? " " : i <= program ? " \\\n" : " \\\n  ") + pieces[i];
+    column = (wraps ? 2 : column + 1) + pieces[i].size();
+  }
+  return text;
+}
+
+std::string explain_command(const PlannedProcess& process) {
+  std::vector<Argument> rows;
+  for (const auto& [name, variable] : process.env) {
+    rows.push_back(
+        {variable.value ? name + "=" + pasteable(*variable.value) : "unset " + name, variable.from});
+  }
+  std::ranges::copy(flag_groups(process), std::back_inserter(rows));
+  std::string text;
+  for (const Argument& row : rows)
+    text += fmt::format("#   {:<56} {}\n", one_line(row.text, 56), one_line(row.from.str(), 400));
+  return text;
+}
+
+}  // namespace evalbisect

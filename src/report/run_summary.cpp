@@ -1,0 +1,128 @@
+#include "report/run_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/json.h"
+#include "base/unicode.h"
+
+namespace evalbisect {
+namespace {
+
+constexpr size_t kSampleReplies = 3;
+constexpr size_t kLogLinesShown = 8;
+
+std::string describe_metrics(const Run& run) {
+  Strings parts;
+  for (const auto& [metric, value] : run.tally.metrics) {
+    parts.insert(metric == run.tally.metric ? parts.begin() : parts.end(),
+                 fmt::format("{:.3f} {}", value, metric));
+  }
+  return parts.empty()
+             ? ""
+             : fmt::format("{} ({} protocol)", join(parts, ", "), json_string(run.protocol, "protocol"));
+}
+
+std::string describe_positions(const Tally& tally) {
+  Strings parts;
+  for (const PositionBand& band : tally.by_position) {
+    if (band.answered > 0)
+      parts.push_back(
+          fmt::format("{}-{}: {}%", band.first + 1, band.last + 1, band.correct * 100 / band.answered));
+  }
+  return parts.size() < 2 ? "" : join(parts, ", ") + (tally.declines ? "; it falls as the server ages" : "");
+}
+
+// What the commonest loss suggests, when it is most of the answers.
+std::string advise(const Run& run) {
+  const auto lost = [&](Loss loss) {
+    return run.tally.losses.contains(name_of(loss)) ? run.tally.losses.at(name_of(loss)) : 0;
+  };
+  const auto share = [&](int count) { return fmt::format("{} of {} replies", count, run.tally.answered); };
+  if (run.tally.damaged() * 4 > run.tally.answered) {
+    return share(run.tally.damaged()) +
+           " are damaged text rather than mistakes: suspect the engine, not the model";
+  }
+  if (lost(Loss::kOutOfBudget) * 4 > run.tally.answered) {
+    return fmt::format("{} used all {} tokens; raise eval.max_tokens or turn thinking off",
+                       share(lost(Loss::kOutOfBudget)), dump_json(json_at(run.protocol, "max_tokens")));
+  }
+  return lost(Loss::kCutByStopWord) * 50 > run.tally.answered
+             ? share(lost(Loss::kCutByStopWord)) + " were cut mid-line; see eval.stop"
+             : "";
+}
+
+void add_sample_replies(Document& document, std::span<const Answer> answers) {
+  std::vector<const Answer*> lost;
+  for (const Answer& answer : answers) {
+    if (answer.loss) lost.push_back(&answer);
+  }
+  std::ranges::stable_sort(lost, std::greater(),
+                           [](const Answer* answer) { return is_damage(*answer->loss); });
+  std::vector<Strings> rows;
+  for (const Answer* answer : std::span(lost).first(std::min(lost.size(), kSampleReplies))) {
+    const std::string& text = answer->reply.text.empty() ? answer->reply.reasoning : answer->reply.text;
+    rows.push_back({std::to_string(answer->row), answer->gold, name_of(*answer->loss),
+                    text.empty() ? "(empty)" : one_line(text, 80)});
+  }
+  if (!rows.empty()) document.table({"row", "gold", "lost as", "reply"}, std::move(rows));
+}
+
+}  // namespace
+
+std::string verdict_label(const Run& run) {
+  if (run.as_expected) return fmt::format("PASS ({}, as expected)", name_of(run.outcome));
+  if (run.outcome == Outcome::kPass) return run.expected ? "FAIL (unexpected pass)" : "PASS";
+  return fmt::format("{} ({})", is_fault(run.outcome) ? "FAIL" : "NO VERDICT", name_of(run.outcome));
+}
+
+std::string describe_coverage(const Run& run) {
+  const Tally& tally = run.tally;
+  if (tally.answered == 0) return "";
+  Strings parts{count_of(tally.answered, "question"), fmt::format("peak {} in flight", tally.peak_in_flight)};
+  if (tally.longest_prompt) parts.push_back(fmt::format("prompts up to {} tokens", *tally.longest_prompt));
+  parts.emplace_back(tally.passes > 1 ? "a warm second pass" : "one pass");
+  if (run.transfer == "verified") parts.emplace_back("KV transfer verified");
+  if (tally.retries > 0) parts.push_back(count_of(tally.retries, "retry", "retries"));
+  return join(parts, ", ");
+}
+
+std::string describe_losses(const Tally& tally) {
+  std::vector<std::pair<std::string, int>> losses(tally.losses.begin(), tally.losses.end());
+  std::ranges::stable_sort(losses, std::greater(), &std::pair<std::string, int>::second);
+  Strings parts;
+  for (const auto& [name, count] : losses)
+    parts.push_back(fmt::format("{} {}", count, describe(parse_name<Loss>(name).value_or(Loss::kWrong))));
+  return join(parts, ", ");
+}
+
+Document summarise_run(const Run& run, std::span<const Answer> answers) {
+  Document document;
+  document.heading(verdict_label(run) + ": " + run.cell, 3).paragraph(run.reason);
+  const bool failed = run.outcome != Outcome::kPass;
+  document.fact("score", describe_metrics(run))
+      .fact("accept length", run.accept_length ? fmt::format("{:.2f}", *run.accept_length) : "")
+      .fact("covered", describe_coverage(run))
+      .fact("lost", describe_losses(run.tally))
+      .fact("by position", failed || run.tally.declines ? describe_positions(run.tally) : "")
+      .fact("hint", advise(run))
+      .fact("base", run.base ? short_commit(*run.base) : "");
+  for (const std::string& note : run.notes) document.fact("note", note);
+  const std::string nearby = std::filesystem::proximate(run.dir);
+  document.fact("run", nearby.starts_with("..") ? run.dir : nearby);
+  if (run.outcome == Outcome::kAccuracyRegression || run.tally.damaged() * 4 > run.tally.answered)
+    add_sample_replies(document, answers);
+  if (run.diagnosis && !run.diagnosis->tail.empty() && !run.as_expected) {
+    const Strings& tail = run.diagnosis->tail;
+    Strings lines;
+    for (size_t i = tail.size() - std::min(tail.size(), kLogLinesShown); i < tail.size(); ++i)
+      lines.push_back(one_line(tail[i], 160));
+    document.paragraph(fmt::format("The end of logs/{}.log:", run.role.value_or("server")))
+        .code(join(lines, "\n"));
+  }
+  return document;
+}
+
+}  // namespace evalbisect

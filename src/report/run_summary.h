@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "report/document.h"
+#include "result/run.h"
+
+namespace evalbisect {
+
+// "PASS", "FAIL (crashed)", "NO VERDICT (infrastructure)".
+std::string verdict_label(const Run& run);
+
+// What a pass covered: "200 questions, peak 8 in flight, prompts up to 1100 tokens, one pass".
+std::string describe_coverage(const Run& run);
+
+// "12 wrong, 3 looping", most frequent first.
+std::string describe_losses(const Tally& tally);
+
+// One run, to be read in a few seconds. With `answers`, a failure also shows a few of the replies.
+Document summarise_run(const Run& run, std::span<const Answer> answers = {});
+
+}  // namespace evalbisect

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "result/fields.h"
+
+namespace evalbisect {
+
+// One earlier run, question by question.
+struct BaselineRun {
+  std::string id;
+  std::optional<std::string> base;
+  std::string marks;  // By dataset row: '1' right, '0' wrong, '-' not answered.
+};
+
+void fields(auto& field, Is<BaselineRun> auto& run) {
+  field("run", run.id);
+  field("base", run.base);
+  field("marks", run.marks);
+}
+
+// baseline.json: what a run was judged against. It stands alone, so the earlier runs need not be at hand.
+struct Baseline {
+  std::string protocol_key;
+  std::string metric;
+  std::vector<BaselineRun> runs;
+};
+
+void fields(auto& field, Is<Baseline> auto& baseline) {
+  field("protocol_key", baseline.protocol_key);
+  field("metric", baseline.metric);
+  field("runs", baseline.runs);
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,194 @@
+#include "trial/evaluation.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "eval/grader.h"
+#include "eval/python_random.h"
+#include "store/records.h"
+
+namespace evalbisect {
+namespace {
+
+// Past the allowance the outcome is settled, but a few more questions show whether the failures are rare.
+constexpr int kMostFailuresInARow = 8;
+constexpr int kMostFailuresPastAllowance = 32;
+
+double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
+
+class Examiner {
+ public:
+  Examiner(const Sitting& sitting, ServerWatch& servers, RunWriter& writer, Run& run)
+      : sitting_(sitting),
+        settings_(sitting.exam.settings()),
+        servers_(servers),
+        writer_(writer),
+        run_(run),
+        order_(sitting.exam.rows()),
+        grader_(sitting.exam, sitting.gate.metric),
+        judge_(sitting.gate, sitting.reference, sitting.exam.rows()) {
+    if (run.order_seed) PythonRandom(*run.order_seed).shuffle(order_);
+  }
+
+  // However the evaluation ends, the run says how far it got.
+  ~Examiner() {
+    count_answers(run_.tally, answers_);
+    run_.seconds["eval"] = to_milliseconds(now() - start_);
+  }
+
+  void conduct() {
+    try {
+      if (settings_.warm && !sitting_.already_warm) warm_up();
+      send([this](Delivery delivery) { return receive(std::move(delivery)); });
+    } catch (const Stalled& stalled) {
+      run_.outcome = Outcome::kHung;
+      run_.reason = fmt::format("{} after {} of {} answers", stalled.what(), answers_.size(), order_.size());
+      return;
+    }
+    count_answers(run_.tally, answers_);
+    if (failures_.empty() || (!too_many_failures() && !answers_.empty())) {
+      run_.stopped_early = answers_.size() + failures_.size() < order_.size();
+      judge_.conclude(run_, answers_);
+      if (!failures_.empty()) run_.notes.push_back(describe_failures() + ", within the recipe's allowance");
+    } else {
+      run_.outcome = Outcome::kRequestErrors;
+      run_.reason = fmt::format("not measured: {}; the replies had {}; the first failure: {}",
+                                describe_failures(), describe_score(run_.tally), failures_[0].error);
+    }
+  }
+
+ private:
+  void send(std::function<bool(Delivery)> deliver) {
+    const auto request = [this](size_t position) {
+      return generation_request(settings_, sitting_.endpoint, sitting_.exam.prompt(order_[position]));
+    };
+    send_requests({order_.size(), request, std::move(deliver), settings_.concurrency, settings_.retries,
+                   sitting_.stall},
+                  servers_);
+  }
+
+  // Only fills the caches. If requests fail here, the scored pass will say so.
+  void warm_up() {
+    size_t done = 0;
+    int in_a_row = 0;
+    send([&](const Delivery& delivery) {
+      show_status(fmt::format("Warming the caches: {} of {}", ++done, order_.size()));
+      in_a_row = std::holds_alternative<Reply>(delivery.result) ? 0 : in_a_row + 1;
+      return in_a_row < kMostFailuresInARow;
+    });
+  }
+
+  bool too_many_failures() const { return run_.tally.failed_requests > settings_.allow_failures; }
+
+  bool receive(Delivery delivery) {
+    const int position = static_cast<int>(delivery.index);
+    run_.tally.retries += delivery.attempts - 1;
+    if (const auto* error = std::get_if<RequestError>(&delivery.result)) {
+      writer_.add(failures_.emplace_back(
+          FailedRequest{order_[position], position, error->kind, error->message, delivery.attempts}));
+      ++run_.tally.failed_requests;
+      ++failures_in_a_row_;
+      unjudged_[position] = std::nullopt;
+    } else {
+      failures_in_a_row_ = 0;
+      unjudged_[position] = answers_.size();
+      add_answer(position, delivery);
+    }
+    report_progress();
+    if (!too_many_failures()) return judge_in_order();
+    return failures_in_a_row_ < kMostFailuresInARow &&
+           run_.tally.failed_requests < settings_.allow_failures + kMostFailuresPastAllowance;
+  }
+
+  void add_answer(int position, Delivery& delivery) {
+    const Question& question = sitting_.exam.dataset().rows[order_[position]];
+    Answer answer{.row = order_[position],
+                  .position = position,
+                  .question = question.text,
+                  .gold = question.gold(),
+                  .reply = std::get<Reply>(std::move(delivery.result)),
+                  .sent = to_milliseconds(delivery.sent),
+                  .received = to_milliseconds(delivery.received),
+                  .in_flight = delivery.in_flight,
+                  .attempts = delivery.attempts};
+    grader_.grade(answer);
+    writer_.add(answer);
+    run_.tally.correct += answer.correct ? 1 : 0;
+    answers_.push_back(std::move(answer));
+  }
+
+  // Answers wait for those sent before them: long ones finish last, so the order of arrival is biased.
+  bool judge_in_order() {
+    while (auto entry = unjudged_.extract(judged_)) {
+      const Answer* answer = entry.mapped() ? &answers_[*entry.mapped()] : nullptr;
+      judge_.add(order_[judged_++], answer);
+      const bool told_to_stop = answer != nullptr && sitting_.stop_when && sitting_.stop_when(*answer);
+      const bool all_in = answers_.size() + failures_.size() == order_.size();
+      if ((judge_.decided() || told_to_stop) && !all_in) return false;
+    }
+    return true;
+  }
+
+  void report_progress() const {
+    const size_t done = answers_.size() + failures_.size();
+    const double left =
+        (now() - start_) * static_cast<double>(order_.size() - done) / static_cast<double>(done);
+    const bool steady = std::cmp_greater(done, settings_.concurrency) && done < order_.size();
+    show_status(fmt::format("Answered {} of {}, {} right{}{}", answers_.size(), order_.size(),
+                            run_.tally.correct,
+                            failures_.empty() ? "" : ", " + count_of(failures_.size(), "failed request"),
+                            steady ? ", about " + format_duration(left) + " left" : ""));
+  }
+
+  std::string describe_failures() const {
+    std::map<std::string, int> by_kind;
+    for (const FailedRequest& failure : failures_) ++by_kind[failure.kind];
+    Strings kinds;
+    for (const auto& [kind, count] : by_kind)
+      kinds.push_back(fmt::format("{} {}", count, replace_all(kind, "_", " ")));
+    return fmt::format("{} of {} requests failed ({})", failures_.size(), failures_.size() + answers_.size(),
+                       join(kinds, ", "));
+  }
+
+  const Sitting& sitting_;
+  const EvalSettings& settings_;
+  ServerWatch& servers_;
+  RunWriter& writer_;
+  Run& run_;
+  std::vector<int> order_;  // Rows by send position.
+  Grader grader_;
+  Judge judge_;
+  std::vector<Answer> answers_;
+  std::vector<FailedRequest> failures_;
+  std::map<int, std::optional<size_t>> unjudged_;  // Send position -> index in answers_, or a failure.
+  int judged_ = 0;
+  int failures_in_a_row_ = 0;
+  double start_ = now();
+};
+
+}  // namespace
+
+void describe_exam(Run& run, const Exam& exam, const GateRules& gate) {
+  const EvalSettings& settings = exam.settings();
+  run.protocol = exam.protocol();
+  run.protocol_key = exam.protocol_key();
+  run.concurrency = settings.concurrency;
+  run.tally.planned = static_cast<int>(exam.rows().size());
+  run.tally.metric = gate.metric;
+  run.tally.passes = settings.warm ? 2 : 1;
+  if (settings.shuffled)
+    run.order_seed = settings.order_seed ? *settings.order_seed : std::random_device()() >> 1;
+  if (settings.dataset == "smoke")
+    run.notes.emplace_back("the questions are the built-in smoke set, not GSM8K");
+}
+
+void evaluate(const Sitting& sitting, ServerWatch& servers, RunWriter& writer, Run& run) {
+  run.url = sitting.endpoint.url;
+  if (sitting.reference.baseline) write_object(writer.dir() / "baseline.json", *sitting.reference.baseline);
+  Examiner(sitting, servers, writer, run).conduct();
+}
+
+}  // namespace evalbisect

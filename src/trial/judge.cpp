@@ -1,0 +1,118 @@
+#include "trial/judge.h"
+
+#include <fmt/format.h>
+
+#include "store/run_folder.h"
+#include "trial/baseline.h"
+
+namespace evalbisect {
+
+std::string describe_score(const Tally& tally) {
+  if (!tally.accuracy) return "no answers";
+  return fmt::format("{} of {} right ({:.3f})", tally.correct, tally.answered, *tally.accuracy);
+}
+
+Judge::Judge(const GateRules& rules, const Reference& reference, const std::vector<int>& rows)
+    : rules_(rules),
+      reference_(reference),
+      rows_(rows),
+      settings_{rules.alpha, rules.margin, reference.launch_budget} {
+  if (rows.empty()) return;
+  if (rules.min_accuracy) floor_.emplace(*rules.min_accuracy, rows.size(), rules.alpha);
+  if (!reference.baseline) return;
+  summary_ = summarise_baseline(*reference.baseline, rows, rules.tau);
+  paired_.emplace(summary_, settings_, static_cast<int>(reference.earlier.size()));
+}
+
+void Judge::add(int row, const Answer* answer) {
+  const size_t question = std::ranges::lower_bound(rows_, row) - rows_.begin();
+  if (answer == nullptr) {
+    if (floor_) floor_->skip();
+    if (paired_) paired_->skip(question);
+  } else {
+    if (floor_) floor_->add(answer->correct);
+    if (paired_) paired_->add(question, answer->correct);
+  }
+}
+
+bool Judge::decided() const {
+  return rules_.early_stop && ((floor_ && floor_->stopped()) || (paired_ && paired_->stopped()));
+}
+
+std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run) const {
+  const double floor = *rules_.min_accuracy;
+  if (run.stopped_early)
+    return {floor_->verdict(),
+            fmt::format("{} the floor of {}", floor_->stopped() ? "far below" : "not held to", floor)};
+  // With every answer in, the count decides, whatever the first few suggested.
+  const int missing = static_cast<int>(FloorGate(floor, run.tally.answered).required()) - run.tally.correct;
+  if (missing <= 0) return {GateVerdict::pass, fmt::format("meets the floor of {}", floor)};
+  return {GateVerdict::regression, fmt::format("{} short of the floor of {}", missing, floor)};
+}
+
+std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<const Answer> answers) const {
+  GateResult result = paired_->result();
+  if (!run.stopped_early && !paired_->stopped()) {
+    std::vector<Marks> launches;
+    for (const Run& earlier : reference_.earlier) {
+      launches.push_back(marks_of(load_answers(earlier.dir), rows_));
+      run.gate.earlier_launches.push_back(earlier.id);
+    }
+    launches.push_back(marks_of(answers, rows_));
+    const RelaunchDecision decision = judge_launches(summary_, launches, settings_);
+    result = decision.result;
+    run.gate.launch_again = decision.launch_again;
+  }
+  for (const BaselineRun& earlier : reference_.baseline->runs) run.gate.baseline_runs.push_back(earlier.id);
+  run.gate.baseline_accuracy = baseline_accuracy(summary_);
+  run.gate.band = {result.band_low, result.band_high};
+  const std::string baseline = fmt::format("the baseline's {:.3f}", *run.gate.baseline_accuracy);
+  if (result.stopped_early) return {result.verdict, "far below " + baseline};
+  if (run.stopped_early) return {GateVerdict::inconclusive, "against " + baseline};
+
+  std::tie(run.gate.drop, run.gate.drop_bound, run.gate.p_value) =
+      std::tuple(result.drop, result.upper_bound, result.p);
+  if (std::cmp_less(result.compared, run.tally.answered)) {
+    run.notes.push_back(
+        fmt::format("the baseline covers only {} of the {} answers", result.compared, run.tally.answered));
+  }
+  const std::string pooled =
+      reference_.earlier.empty() ? "" : fmt::format("over {} launches ", reference_.earlier.size() + 1);
+  const std::string gap = fmt::format("{}{:.1f} points {} {}", pooled, std::abs(result.drop) * 100,
+                                      result.drop > 0 ? "below" : "above", baseline);
+  if (result.verdict == GateVerdict::regression)
+    return {result.verdict, fmt::format("{} (p = {:.2g})", gap, result.p)};
+  const double bound = std::max(0.0, result.upper_bound) * 100;
+  if (result.verdict == GateVerdict::pass)
+    return {result.verdict, fmt::format("{}; any drop is under {:.1f} points", gap, bound)};
+  return {result.verdict,
+          fmt::format("{}; that may be noise (p = {:.2g}), but a drop of {:.1f} points is not excluded", gap,
+                      result.p, bound)};
+}
+
+void Judge::conclude(Run& run, std::span<const Answer> answers) const {
+  std::vector<std::pair<GateVerdict, std::string>> findings;
+  if (floor_) findings.push_back(against_floor(run));
+  if (paired_) findings.push_back(against_baseline(run, answers));
+  run.gated = !findings.empty();
+  run.gate.floor = rules_.min_accuracy;
+
+  GateVerdict worst = run.stopped_early ? GateVerdict::inconclusive : GateVerdict::pass;
+  for (const auto& finding : findings) worst = std::max(worst, finding.first);
+  Strings parts{describe_score(run.tally)};
+  for (const auto& [verdict, text] : findings) {
+    if (verdict == worst) parts.push_back(text);
+  }
+  run.outcome = worst == GateVerdict::pass         ? Outcome::kPass
+                : worst == GateVerdict::regression ? Outcome::kAccuracyRegression
+                                                   : Outcome::kInconclusive;
+  run.gate.launch_again = run.gate.launch_again && run.outcome == Outcome::kInconclusive;
+  run.reason = rows_.empty() ? "the stack serves; no question was asked" : join(parts, ", ");
+  if (run.stopped_early) {
+    run.reason += fmt::format("; stopped after {} of {} questions", run.tally.answered, run.tally.planned);
+  } else if (!run.gated && !rows_.empty()) {
+    run.reason += "; ungated, with no floor and no baseline";
+  }
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,115 @@
+#include "trial/provenance.h"
+
+#include "base/git.h"
+#include "base/hash.h"
+#include "base/secrets.h"
+#include "runner/machine.h"
+
+namespace evalbisect {
+namespace {
+
+std::string first_group(const Pattern& pattern, const std::string& text) {
+  const auto match = pattern.find(text);
+  return match ? std::string(match->at(1)) : "";
+}
+
+bool engines_read(const std::string& variable) {
+  static const Pattern known(
+      "^(?:(?:AITER|AMD|CUDA|FLASHINFER|GGML|GLOO|HIP|HSA|LLAMA|MC|MORI|NCCL|NIXL|OMP|PYTORCH|RCCL|ROCM|ROCR|"
+      "SGL|SGLANG|"
+      "TORCH|TRITON|UCX|VLLM)_|(?:LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH)$)");
+  return known.found_in(variable) && !is_secret_name(variable);
+}
+
+}  // namespace
+
+std::string commit_in_image(const std::string& image) {
+  static const Pattern tagged(R"(^[^@]*:(?:[^/@]*[-_.]g?)?([0-9a-f]{7,40})(?:@.*)?$)");
+  const std::string hash = first_group(tagged, image);
+  const bool is_date = hash.size() < 40 && hash.find_first_not_of("0123456789") == std::string::npos;
+  return is_date ? "" : hash;
+}
+
+std::string commit_in_version(const std::string& version) {
+  static const Pattern described(R"((?:\+g|^b\d+-)([0-9a-f]{7,40})\b)");
+  return first_group(described, version);
+}
+
+void record_base(Run& run, const Target& target) {
+  const std::array<std::pair<const char*, std::string>, 3> sources{
+      {{"commit", target.commit},
+       {"image", commit_in_image(run.surroundings.image)},
+       {"version", commit_in_version(run.surroundings.engine_version)}}};
+  for (const auto& [from, commit] : sources) {
+    if (!is_commit_hash(commit)) continue;
+    run.base = target.repo.empty() || commit.size() == 40
+                   ? commit
+                   : Repository(target.repo).find(commit).value_or(commit);
+    run.base_from = from;
+    return;
+  }
+}
+
+std::string series_of(const Cell& cell, const Exam& exam) {
+  const Recipe& recipe = cell.recipe;
+  Json identity{recipe.name,           recipe.model,   exam.protocol_key(),    exam.rows(),
+                cell.eval.concurrency, cell.eval.warm, this_machine().hardware};
+  for (const std::string& role : recipe.server_roles()) {
+    const Layout layout = recipe.layout(role);
+    identity.push_back(
+        {role, layout.tp.value_or(1), layout.dcp.value_or(1), layout.dp.value_or(1), layout.ep.value_or(1)});
+  }
+  // The other axes count by what they set above, so that `run --set` and a matrix's cell can meet.
+  Axes axes = recipe.axes;
+  std::erase_if(axes, [](const auto& axis) {
+    return axis.first.starts_with("topology.") || axis.first.starts_with("eval.") ||
+           axis.first == "variation";
+  });
+  std::ranges::sort(axes);
+  identity.push_back(axes);
+  return sha256(dump_json(identity)).substr(0, 16);
+}
+
+std::vector<ProcessRecord> record_processes(const Plan& plan) {
+  // By name as well as by value, since a short secret cannot be searched for.
+  std::vector<ProcessRecord> records;
+  for (const PlannedProcess& process : plan.processes) {
+    ProcessRecord& record =
+        records.emplace_back(ProcessRecord{process.role, process.argv(), process.env_changes()});
+    for (auto& [name, value] : record.env) {
+      if (value && is_secret_name(name)) value = kRedacted;
+    }
+    for (size_t i = 1; i < record.argv.size(); ++i) {
+      const std::string& flag = record.argv[i - 1];
+      if (flag.starts_with("--") && is_secret_name(flag) && !record.argv[i].starts_with('-'))
+        record.argv[i] = kRedacted;
+    }
+  }
+  return records;
+}
+
+Surroundings survey(const Engine& engine, const Plan& plan) {
+  Surroundings place{.host = host_name(),
+                     .hardware = this_machine().hardware,
+                     .image = plan.image,
+                     .system = this_machine().system};
+  for (const auto& [name, value] : current_environment()) {
+    if (engines_read(name)) place.inherited[name] = value;
+  }
+  if (engine.packages.empty()) return place;
+  for (const std::string& line :
+       split(run_command({engine.packages, plan.processes[0].env_changes()}, 30).output, '\n')) {
+    const size_t at = line.find("==");
+    if (at != std::string::npos) place.packages.emplace(lower(line.substr(0, at)), trim(line.substr(at + 2)));
+  }
+  return place;
+}
+
+std::string engine_version(const Stack& stack) {
+  const JsonEndpoint& version = stack.engine().version;
+  if (version.path.empty()) return "";
+  const HttpResponse response = fetch(stack.request(stack.server_roles().back(), version.path));
+  return json_string(try_parse_json(response.body).value_or(Json()), version.key);
+}
+
+}  // namespace evalbisect

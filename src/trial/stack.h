@@ -1,0 +1,73 @@
+#pragma once
+
+#include <list>
+#include <string>
+
+#include "eval/request_loop.h"
+#include "recipe/plan.h"
+#include "runner/supervised.h"
+#include "trial/fault.h"
+#include "trial/log_scanner.h"
+
+namespace evalbisect {
+
+// The running processes of one launch. Destroying it stops them all.
+class Stack : public ServerWatch {
+ public:
+  // Starts every role at once, each logging to ROLE.log in `logs`.
+  Stack(Plan plan, const Engine& engine, const PlanContext& context, Strings headers, fs::path logs);
+  ~Stack() override;
+
+  const Plan& plan() const { return plan_; }
+  const Engine& engine() const { return engine_; }
+  const std::string& url(const std::string& role) const;
+  const std::string& front_url() const { return plan_.processes.back().url; }
+  Strings server_roles() const;
+
+  // A request to one role, with the API key. Throws Interrupted.
+  HttpRequest request(const std::string& role, const std::string& path, double timeout = 10) const;
+
+  std::vector<int> fds() const override;
+  void check() override;  // Throws a Fault if a process has ended: startup_failed, or crashed once serving.
+  std::string progress() override;
+
+  // Throws a Fault if someone else's process answers on one of the HTTP ports.
+  void verify_listeners();
+  void mark_serving();
+
+  // Completes a fault that the client saw with the role that the logs blame. It becomes a crash if a process
+  // turns out to have died.
+  Fault explain(Outcome outcome, const std::string& reason, const std::string& suspect = "");
+
+  // Moves the growing logs to another folder, and leaves a copy of what they hold so far.
+  void move_logs(const fs::path& logs);
+
+ private:
+  struct Member {
+    Member(const PlannedProcess& planned, const ProcessSpec& spec, const LogRules& rules,
+           const fs::path& log_path);
+    void read_log();
+
+    std::string role;
+    Supervised process;
+    Fd log;
+    LogScanner scanner;
+  };
+
+  Fault fault_of(Member& member, Outcome outcome, const std::string& what);
+  Fault fault_of_ending(Member& member);
+  Member* first_ended();
+
+  Plan plan_;
+  const Engine& engine_;
+  std::string source_;
+  Strings headers_;
+  fs::path logs_;
+  std::list<Member> members_;
+  bool serving_ = false;
+  double next_log_read_ = 0;
+  std::optional<double> doomed_since_;
+  std::map<std::string, double> progress_seen_;
+};
+
+}  // namespace evalbisect

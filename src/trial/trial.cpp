@@ -1,0 +1,203 @@
+#include "trial/trial.h"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "runner/lease.h"
+#include "runner/ports.h"
+#include "trial/counters.h"
+#include "trial/provenance.h"
+#include "trial/readiness.h"
+#include "trial/verdict.h"
+
+namespace evalbisect {
+namespace {
+
+// Carries one launch through its evaluations. Members are destroyed last to first, so the servers stop before
+// their ports and their checkout are released.
+class Launch {
+ public:
+  Launch(const Trial& trial, const Store& store)
+      : trial_(trial),
+        store_(store),
+        first_(trial.evaluations.at(0).cell),
+        target_(resolve_target(first_.recipe, trial.target)) {
+    check_launchable(first_, trial.target);
+    for (const Evaluation& evaluation : trial.evaluations) exams_.emplace_back(evaluation.cell.eval);
+    shared_.launch = random_hex(12);
+    shared_.origin = trial.origin;
+    shared_.candidate = target_.candidate;
+    record_base(shared_, target_);
+  }
+
+  std::vector<Run> run() {
+    open_run();
+    const std::optional<Fault> failed_start = catch_fault([&] { start(); });
+    if (survey_.valid()) catch_fault([&] { record_surroundings(); });
+    if (failed_start) stack_.reset();
+    for (;;) {
+      copy_launch_facts();
+      const auto fault = failed_start ? failed_start : catch_fault([&] { sit(); });
+      if (fault) apply_fault(run_, *fault);
+      const bool stack_sound = failed_start || (!fault && run_.outcome != Outcome::kNoTransfer);
+      const bool more = runs_.size() + 1 < exams_.size() && stack_sound && interrupt_signal() == 0 &&
+                        (!trial_.may_continue || trial_.may_continue());
+      if (!more) break;
+      next_run();
+    }
+    stack_.reset();
+    close_run(*writer_, std::move(run_));
+    return std::move(runs_);
+  }
+
+ private:
+  void tell(const std::string& line) const {
+    if (!trial_.quiet) say(line);
+  }
+
+  void open_run(size_t index = 0) {
+    const Cell& cell = trial_.evaluations[index].cell;
+    run_ = shared_;
+    describe_cell(run_, cell, exams_[index]);
+    writer_ = std::make_unique<RunWriter>(store_.folder("runs"), run_);
+    if (trial_.on_started) trial_.on_started(run_);
+  }
+
+  void next_run() {
+    const std::unique_ptr<RunWriter> writer = std::move(writer_);
+    Run done = std::move(run_);
+    open_run(runs_.size() + 1);
+    if (stack_) {
+      stack_->move_logs(writer_->logs_dir());
+    } else {
+      fs::copy(writer->logs_dir(), writer_->logs_dir());
+    }
+    close_run(*writer, std::move(done));
+  }
+
+  void close_run(RunWriter& writer, Run run) {
+    apply_expectation(run, trial_.evaluations[runs_.size()].cell.expect);
+    writer.finish(run);
+    runs_.push_back(std::move(run));
+    if (trial_.on_finished) trial_.on_finished(runs_.back());
+  }
+
+  void copy_launch_facts() {
+    record_base(shared_, target_);
+    std::tie(run_.base, run_.base_from, run_.processes, run_.surroundings, run_.seconds) =
+        std::tie(shared_.base, shared_.base_from, shared_.processes, shared_.surroundings, shared_.seconds);
+    if (!run_.base) note_missing_base(run_);
+  }
+
+  void record_surroundings() {
+    shared_.surroundings = survey_.get();
+    if (endpoint_) shared_.surroundings.engine_version = engine_version(*stack_);
+  }
+
+  void build(PlanContext& context) {
+    const auto keep_log = [&](const fs::path& log) {
+      if (!log.empty()) fs::copy_file(log, writer_->logs_dir() / "build.log");
+    };
+    try {
+      checkout_ = prepare_checkout(store_.folder("workspace"), target_.repo, target_.commit,
+                                   build_spec(first_.recipe, target_));
+    } catch (const BuildFailed& failure) {
+      keep_log(failure.log());
+      throw Fault(Outcome::kBuildFailed, failure.what());
+    }
+    keep_log(checkout_->build_log);
+    shared_.seconds["build"] = checkout_->build_seconds;
+    context.subject.source = checkout_->dir;
+    context.cache_dir = checkout_->jit_cache_dir;
+  }
+
+  void start() {
+    if (const size_t killed = sweep_abandoned_leases())
+      warn(
+          fmt::format("ended {} that a killed launch left behind", count_of(killed, "process", "processes")));
+    PlanContext context = preview_context(target_);
+    if (!target_.repo.empty() && needs_checkout(first_.recipe)) {
+      build(context);
+    } else if (!target_.candidate.empty() && !first_.recipe.engine.cache_variables.empty()) {
+      jit_cache_ = claim_jit_cache(store_.folder("workspace"), target_.candidate);
+      context.cache_dir = jit_cache_->dir;
+    }
+    context.scratch = fs::temp_directory_path() / ("evalbisect-scratch-" + shared_.launch);
+    context.flushes = exams_.size() > 1;
+    context.free_ports = [this](int count) { return ports_.reserve(count); };
+    const Plan plan = resolve_plan(first_.recipe, context);
+    shared_.processes = run_.processes = record_processes(plan);
+    writer_->save(run_);
+
+    tell(fmt::format("Starting {} for {}; logs are in {}", join(first_.recipe.roles(), ", "),
+                     first_.recipe.label(), fs::proximate(writer_->logs_dir()).string()));
+    const double start = now();
+    raise_open_file_limit();
+    stack_.emplace(plan, first_.recipe.engine, context, auth_headers(first_.eval), writer_->logs_dir());
+    survey_ = std::async(std::launch::async, [this, plan] { return survey(first_.recipe.engine, plan); });
+    endpoint_ = wait_until_serving(*stack_, first_);
+    shared_.seconds["startup"] = now() - start;
+    tell("Ready after " + format_duration(now() - start));
+  }
+
+  // A warm pass right after a complete pass over the same prompts finds the caches as it wants them.
+  bool is_already_warm(size_t index) const {
+    return index > 0 && exams_[index].settings().warm && runs_.back().complete() &&
+           runs_.back().protocol_key == run_.protocol_key && exams_[index - 1].rows() == exams_[index].rows();
+  }
+
+  void sit() {
+    const size_t index = runs_.size();
+    const Evaluation& evaluation = trial_.evaluations[index];
+    const Cell& cell = evaluation.cell;
+    Sitting sitting{exams_[index],         cell.gate,
+                    evaluation.reference,  *endpoint_,
+                    cell.stall_timeout,    evaluation.stop_when,
+                    is_already_warm(index)};
+    if (!cell.eval.model.empty()) sitting.endpoint.model = cell.eval.model;
+    if (index > 0 && !sitting.already_warm) flush_caches(*stack_, run_);
+    tell(fmt::format("Asking {}, {} at a time{}", count_of(run_.tally.planned, "question"),
+                     cell.eval.concurrency, exams_.size() > 1 ? ", for " + run_.cell : ""));
+    const CounterSnapshot before = snapshot_counters(*stack_);
+    evaluate(sitting, *stack_, *writer_, run_);
+    if (run_.outcome == Outcome::kRequestErrors || run_.outcome == Outcome::kHung) {
+      throw stack_->explain(run_.outcome, run_.reason, role_named_in(run_.reason));
+    }
+    apply_counters(run_, cell, *stack_, before);
+    stack_->check();
+  }
+
+  const Trial& trial_;
+  const Store& store_;
+  const Cell& first_;
+  Target target_;
+  std::vector<Exam> exams_;
+  Run shared_;  // What all the runs of this launch have in common.
+  std::vector<Run> runs_;
+  Run run_;
+  std::unique_ptr<RunWriter> writer_;
+  std::optional<Checkout> checkout_;
+  std::optional<JitCache> jit_cache_;
+  PortReserver ports_;
+  std::future<Surroundings> survey_;
+  std::optional<Stack> stack_;
+  std::optional<Endpoint> endpoint_;
+};
+
+}  // namespace
+
+void check_launchable(const Cell& cell, const Target& target) {
+  const Target resolved = resolve_target(cell.recipe, target);
+  build_spec(cell.recipe, resolved);
+  for (const std::string& warning : resolve_plan(cell.recipe, preview_context(resolved)).warnings)
+    warn(warning);
+}
+
+std::vector<Run> run_trial(const Trial& trial, const Store& store) { return Launch(trial, store).run(); }
+
+}  // namespace evalbisect

@@ -1,0 +1,117 @@
+#include "trial/verdict.h"
+
+#include <fmt/format.h>
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/unicode.h"
+#include "trial/evaluation.h"
+#include "trial/provenance.h"
+
+namespace evalbisect {
+namespace {
+
+// Empty on success. Requests that an early stop abandoned may keep a server busy for a moment.
+std::string flush_role(Stack& stack, const std::string& role) {
+  HttpRequest request = stack.request(role, stack.engine().flush, 60);
+  request.body = "{}";
+  for (int attempt = 1;; ++attempt) {
+    const HttpResponse response = fetch(request);
+    if (response.ok() && json_at(try_parse_json(response.body).value_or(Json()), "success") != false)
+      return "";
+    stack.check();
+    if (attempt == 10 || response.status == 404) return response.describe();
+    pause_for(0.5);
+  }
+}
+
+void apply_transfer(Run& run, const TransferCheck& check) {
+  using State = TransferCheck::State;
+  run.transfer = check.state == State::kVerified ? "verified" : "not_verified";
+  if (check.state == State::kUnknown)
+    run.notes.push_back("the KV transfer was not verified: " + check.detail);
+  if (check.state != State::kMissing) return;
+  if (run.outcome == Outcome::kAccuracyRegression) {
+    run.notes.push_back(check.detail);
+    return;
+  }
+  run.outcome = Outcome::kNoTransfer;
+  run.role = "decode";
+  run.reason = fmt::format("{}, but {}", describe_score(run.tally), check.detail);
+}
+
+void apply_accept_length(Run& run, double least) {
+  if (is_fault(run.outcome) || run.stopped_early || run.accept_length >= least) return;
+  run.outcome = Outcome::kAccuracyRegression;
+  run.reason =
+      describe_score(run.tally) + ", but " +
+      (run.accept_length
+           ? fmt::format("the speculative accept length of {:.2f} is below {}", *run.accept_length, least)
+           : fmt::format("the server reports no speculative accept length, and the gate wants {}", least));
+}
+
+}  // namespace
+
+void describe_cell(Run& run, const Cell& cell, const Exam& exam) {
+  const Recipe& recipe = cell.recipe;
+  run.name = recipe.name;
+  run.axes = recipe.axes;
+  run.cell = recipe.label();
+  run.model = recipe.model;
+  run.recipe = recipe.tree.to_json();
+  run.recipe_dir = recipe.dir;
+  run.series = series_of(cell, exam);
+  if (cell.expect) run.expected = cell.expect->outcome;
+  describe_exam(run, exam, cell.gate);
+}
+
+void note_missing_base(Run& run) {
+  if (!run.candidate.empty()) return;
+  run.notes.emplace_back("the base commit is unknown, so `group` cannot place this run; pass --commit");
+  warn(run.notes.back());
+}
+
+void flush_caches(Stack& stack, Run& run) {
+  const Engine& engine = stack.engine();
+  const bool has_router = stack.plan().processes.size() > 1;
+  const std::string start = "the caches were not flushed after this launch's previous evaluation: ";
+  if (engine.flush.empty() || (engine.flush_at_router && !has_router)) {
+    run.notes.push_back(start + "the engine's profile names no endpoint for it");
+    return;
+  }
+  for (const std::string& role : engine.flush_at_router ? Strings{"router"} : stack.server_roles()) {
+    const std::string error = flush_role(stack, role);
+    if (!error.empty()) run.notes.push_back(fmt::format("{}{} answered {}", start, role, error));
+  }
+}
+
+void apply_counters(Run& run, const Cell& cell, const Stack& stack, const CounterSnapshot& before) {
+  if (run.tally.answered == 0) return;
+  const CounterSnapshot after = snapshot_counters(stack);
+  if (cell.recipe.disaggregated)
+    apply_transfer(run, check_transfer(stack.engine(), before, after, run.tally.answered));
+  run.accept_length = read_accept_length(stack, before, after);
+  if (cell.gate.min_accept_length) {
+    run.gated = true;
+    apply_accept_length(run, *cell.gate.min_accept_length);
+  }
+}
+
+void apply_fault(Run& run, const Fault& fault) {
+  run.outcome = fault.outcome;
+  run.reason = one_line(fault.what(), 1000);
+  run.role = fault.role;
+  run.diagnosis = fault.diagnosis;
+}
+
+void apply_expectation(Run& run, const std::optional<Expectation>& expect) {
+  if (!expect) return;
+  const std::string said = run.reason + "\n" + (run.diagnosis ? join(run.diagnosis->tail, "\n") : "");
+  run.as_expected = run.outcome == expect->outcome && contains(said, expect->message);
+  if (run.as_expected) return;
+  const std::string wanted =
+      name_of(expect->outcome) + (expect->message.empty() ? "" : " with '" + expect->message + "'");
+  run.reason = fmt::format("the recipe expects {}, but: {}", wanted, run.reason);
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,188 @@
+"""A scripted inference engine, for faults and scale. scripted_model.Behaviour lists what it can do.
+
+It is a server, a prefill or decode server, or their router, by --role. It also understands enough of vLLM's
+and SGLang's command lines to stand in for them. $SCRIPTED_QUESTIONS names the questions that it knows.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from typing import Any
+
+from mini_http import Request, Response, call, listen
+from scripted_model import Behaviour, Model, fate, read_behaviour
+
+GENERATION_PATHS = ("/v1/completions", "/v1/chat/completions", "/generate")
+
+
+def generation(path: str, prompt: str, text: str | None, reasoning: str = "", finish: str = "stop") -> dict[str, Any]:
+    usage = {"prompt_tokens": len(prompt) // 4, "completion_tokens": len(text or reasoning) // 4}
+    if path == "/generate":
+        return {"text": text or "", "meta_info": {"finish_reason": {"type": finish}, **usage}}
+    content: dict[str, Any] = {"text": text or ""}
+    if "chat" in path:
+        content = {"message": {"role": "assistant", "content": text, "reasoning_content": reasoning or None}}
+    return {"choices": [{"index": 0, **content, "finish_reason": finish}], "usage": usage}
+
+
+class Engine:
+    def __init__(self, role: str, behaviour: Behaviour, peers: list[str]) -> None:
+        self.role = role
+        self.behaviour = behaviour
+        self.peers = peers
+        self.model = Model(behaviour, "" if role == "router" else os.environ.get("SCRIPTED_QUESTIONS", ""))
+        self.started = time.monotonic()
+        self.questions = self.in_flight = self.transfers = 0
+        self.attempts: Counter[str] = Counter()
+        self.released = asyncio.Event()
+
+    def record(self, **event: Any) -> None:
+        if self.behaviour.record:
+            with open(self.behaviour.record, "a") as file:
+                file.write(json.dumps({"role": self.role, "time": time.time(), **event}) + "\n")
+
+    async def handle(self, request: Request) -> Response:
+        b = self.behaviour
+        if request.path in ("/health", "/readiness"):
+            return 503 if b.never_healthy else 200, {}
+        if b.api_key and request.headers.get("authorization") != f"Bearer {b.api_key}":
+            return 401, {"error": {"message": f"bad key {request.headers.get('authorization')}"}}
+        if request.method == "GET":
+            return self.report(request.path)
+        self.record(event="post", path=request.path, body=request.body.decode())
+        if request.path not in GENERATION_PATHS:
+            self.model.warm.clear()
+            return 200, {}
+        if self.role == "router":
+            return await self.route(request)
+        self.in_flight += 1
+        try:
+            return await self.generate(request.path, json.loads(request.body))
+        finally:
+            self.in_flight -= 1
+
+    def report(self, path: str) -> Response:
+        b = self.behaviour
+        if path == "/metrics":
+            counters = {
+                "sglang:kv_transfer_total_mb_count": self.transfers,
+                "vllm:external_prefix_cache_hits_total": self.transfers,
+                "vllm:external_prefix_cache_queries_total": self.questions,
+                "vllm:spec_decode_num_drafts_total": self.questions if b.accept_length else 0,
+                "vllm:spec_decode_num_accepted_tokens_total": self.questions * (b.accept_length - 1),
+                "vllm:generation_tokens_total": time.monotonic() if b.works_silently else self.model.replies,
+            }
+            return 200, "".join(f'{name}{{model="a b"}} {value}\n' for name, value in counters.items()).encode()
+        if path in ("/version", "/get_server_info"):
+            return 200, {"version": b.version, "internal_states": [{"avg_spec_accept_length": b.accept_length}]}
+        return (200, {"data": [{"id": "scripted"}]}) if path == "/v1/models" else (404, {})
+
+    async def route(self, request: Request) -> Response:
+        if time.monotonic() - self.started < self.behaviour.generation_delay:
+            return 503, b"no workers yet"
+        prefill, decode = self.peers
+        status, body = await call(prefill, request)
+        if status != 200:
+            return 500, {"error": {"message": f"upstream returned {status}"}}
+        return await call(decode, request)
+
+    async def generate(self, path: str, body: dict[str, Any]) -> Response:
+        b = self.behaviour
+        prompt = body.get("prompt") or body.get("text") or "".join(m["content"] for m in body["messages"])
+        question = self.model.question_in(prompt)
+        if b.hang_after is not None and (b.hang_after < 0 or (question and self.questions >= b.hang_after)):
+            await asyncio.Event().wait()
+        if question is None:
+            return 200, generation(path, prompt, " 5")
+        if b.crash_after is not None and self.questions >= b.crash_after:
+            print(b.crash_log, flush=True)
+            os._exit(b.crash_exit)
+        self.questions += 1
+        self.transfers += fate(question, "transfer") >= b.recompute_share
+        self.attempts[question] += 1
+        if b.fail and fate(question, "fail") < b.fail_share and self.attempts[question] <= b.fail_times:
+            return await self.fail(path, prompt)
+        load = self.in_flight
+        if load >= b.barrier:
+            self.released.set()
+        await self.released.wait()
+        if b.delay:
+            await asyncio.sleep(b.delay)
+        budget = body.get("max_tokens") or body.get("max_completion_tokens") or 512
+        return 200, generation(path, prompt, *self.model.reply(question, prompt, budget, load))
+
+    async def fail(self, path: str, prompt: str) -> Response:
+        kind = self.behaviour.fail
+        if self.behaviour.fail_log:
+            print(self.behaviour.fail_log, flush=True)
+        if kind == "slow":
+            await asyncio.sleep(3600)
+        if kind == "huge":
+            return 200, b" " * (17 << 20)
+        failures: dict[str, Response] = {
+            "empty": (200, b""),
+            "error_body": (200, {"error": {"message": "decode refused"}}),
+            "abort": (200, generation(path, prompt, "So", finish="abort")),
+            "cut": (0, b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"choices": ['),
+            "drop": (0, b""),
+        }
+        return failures.get(kind) or (int(kind), {"error": {"message": "scripted failure"}})
+
+
+def start_stubborn_worker() -> None:
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if os.fork() == 0:
+            os.write(writer, b"x")
+            time.sleep(300)
+        os._exit(0)
+    os.read(reader, 1)
+
+
+def role_of(argv: list[str]) -> str:
+    line = " ".join(argv)
+    if "router" in line.partition(" --")[0] or "proxy" in line.partition(" --")[0]:
+        return "router"
+    if "kv_producer" in line or "--disaggregation-mode prefill" in line:
+        return "prefill"
+    return "decode" if "kv_consumer" in line or "--disaggregation-mode decode" in line else "server"
+
+
+async def serve(engine: Engine, host: str, port: int) -> None:
+    server = await listen(engine.handle, host, port, engine.behaviour.share_port)
+    print(f"listening on {server.sockets[0].getsockname()[1]}", flush=True)
+    engine.record(event="listening")
+    await server.serve_forever()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--role", default=role_of(sys.argv[1:]))
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--prefill", default=os.environ.get("SCRIPTED_PREFILL"))
+    parser.add_argument("--decode", default=os.environ.get("SCRIPTED_DECODE"))
+    parser.add_argument("--behaviour", action="append", default=[])
+    args, _ = parser.parse_known_args()
+    behaviour = read_behaviour([os.environ.get("SCRIPTED", ""), *args.behaviour], args.role, sys.argv[1:])
+    engine = Engine(args.role, behaviour, [args.prefill, args.decode])
+    engine.record(event="start", argv=sys.argv[1:], env=dict(os.environ), pid=os.getpid())
+    if behaviour.stubborn_worker:
+        start_stubborn_worker()
+    if behaviour.start_log:
+        print(behaviour.start_log, flush=True)
+    time.sleep(behaviour.start_delay)
+    if behaviour.start_exit is not None:
+        sys.exit(behaviour.start_exit)
+    asyncio.run(serve(engine, args.host, args.port))
+
+
+if __name__ == "__main__":
+    main()
