@@ -10,6 +10,9 @@ namespace {
 // A verdict that blames nobody needs less: a rare fault takes many launches to rule out.
 constexpr double kConfidenceToBlameNobody = 0.95;
 
+// One launch in a hundred is a fluke, and two on one machine may well share theirs.
+constexpr double kConfidenceInTwoFailures = 0.99;
+
 SuspectGroup heaviest_group(const BisectState& state) {
   const std::vector<double>& mass = state.posterior.commits();
   SuspectGroup best;
@@ -74,12 +77,14 @@ bool check_ends(const BisectProblem& problem, BisectState& state) {
   } else if (state.records.front().unbuildable) {
     finish_search(state, BisectVerdict::inconclusive, "the good end cannot be tested", kept);
   } else if (beyond_testing(state.records.front())) {
-    finish_search(state, BisectVerdict::good_end_fails, "the good end fails too, in another way", 0.99);
+    finish_search(state, BisectVerdict::good_end_fails, "the good end fails too, in another way",
+                  kConfidenceInTwoFailures);
   } else if (!evidence.bad_end_seen) {
     state.required = {state.commits, evidence.questions, ProbePurpose::bad_end};
   } else if (!evidence.good_end_seen && reference && reference->good_end_misses >= 2) {
     finish_search(state, BisectVerdict::good_end_fails,
-                  "in two launches the good end scored clearly below its stored runs or the floor", 0.99);
+                  "in two launches the good end scored clearly below its stored runs or the floor",
+                  kConfidenceInTwoFailures);
   } else if (!evidence.good_end_seen) {
     state.required = {0, evidence.questions, ProbePurpose::good_end};
   } else if (needs_full_baseline(state)) {
