@@ -8,6 +8,7 @@ namespace evalbisect {
 void add_plan_command(Arguments top);
 void add_run_command(Arguments top);
 void add_eval_command(Arguments top);
+void add_dataset_command(Arguments top);
 void add_internal_commands(Arguments top);
 
 }  // namespace evalbisect

@@ -16,6 +16,7 @@ void add_commands(Arguments top) {
   add_plan_command(top);
   add_run_command(top);
   add_eval_command(top);
+  add_dataset_command(top);
   add_internal_commands(top);
 }
 

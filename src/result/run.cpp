@@ -19,6 +19,7 @@ void run_fields(auto& field, auto& run) {
   field("metrics", run.tally.metrics);
   field("stopped_early", run.stopped_early);
   field("fingerprint", run.fingerprint);
+  field("layout_drift", run.layout_drift);
   field("finished", run.finished);
   field("diagnosis", run.diagnosis);
   field("expected", run.expected);

@@ -81,6 +81,23 @@ void fields(auto& field, Is<GateRecord> auto& gate) {
   field("earlier_launches", gate.earlier_launches);
 }
 
+// How far a run's fingerprint of log-probabilities lies from another's.
+struct Drift {
+  double distance = 0;
+  double limit = 0;  // Learned from this model's own noise.
+  bool drifted = false;
+  std::string onset;    // If it drifted, where the difference starts, in words.
+  std::string against;  // "the baseline", or another cell.
+};
+
+void fields(auto& field, Is<Drift> auto& drift) {
+  field("distance", drift.distance);
+  field("limit", drift.limit);
+  field("drifted", drift.drifted);
+  field("onset", drift.onset);
+  field("against", drift.against);
+}
+
 // The answers at send positions first to last.
 struct PositionBand {
   int first = 0, last = 0, answered = 0, correct = 0;
@@ -125,7 +142,8 @@ struct Run {
   bool stopped_early = false;
   bool gated = false;
   GateRecord gate;
-  Json fingerprint;
+  std::optional<Drift> fingerprint;  // From the baseline; nothing if there was nothing to compare.
+  std::vector<Drift> layout_drift;   // From simpler layouts of the same nightly.
   std::optional<double> accept_length;
   std::string transfer;  // "verified" or "not_verified" for a 1P1D stack that was scored; else empty.
   std::vector<std::string> notes;

@@ -1,0 +1,8 @@
+# What scripts/demo runs: llama.cpp as a prefill and a decode server on the CPU. GGUF names the model's file.
+name: demo
+model: SmolLM2-Instruct
+topology: {mode: 1p1d}
+# A small instruction-tuned model ends a few-shot completion at once, so it is asked by chat with no shots.
+eval: {protocol: lm-eval-chat, shots: 0, limit: 8, concurrency: 8}
+gate: {min_accuracy: 0.2}
+timeouts: {startup: 300, stall: 300}
