@@ -17,12 +17,12 @@ void check_role_sections(const Node& roles) {
   }
 }
 
-// `eval`, `gate` and `expect` are checked by those who read them.
+// `eval`, `gate`, `expect` and `runner` are checked by those who read them.
 void check_recipe_keys(const Node& tree) {
-  tree.allow_keys({"name",   "description", "model",  "engine",    "transfer", "vendor",
-                   "image",  "source",      "build",  "watch",     "topology", "flags",
-                   "env",    "block_size",  "roles",  "vendors",   "eval",     "gate",
-                   "expect", "timeouts",    "matrix", "variations"});
+  tree.allow_keys({"name",   "description", "model",  "engine",     "transfer", "vendor",
+                   "image",  "source",      "build",  "watch",      "topology", "flags",
+                   "env",    "block_size",  "roles",  "vendors",    "eval",     "gate",
+                   "expect", "timeouts",    "matrix", "variations", "runner"});
   tree["source"].allow_keys({"repo", "commit"});
   tree["build"].allow_keys({"command", "inputs", "timeout", "env"});
   if (tree["build"]) tree["build"].require("command");
