@@ -1,1 +1,1 @@
-add_layer(report)
+add_layer(report PRIVATE PkgConfig::pugixml)

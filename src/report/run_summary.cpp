@@ -98,19 +98,38 @@ std::string describe_losses(const Tally& tally) {
   return join(parts, ", ");
 }
 
+std::string describe_drift(const Drift& drift) {
+  const std::string against = drift.against.empty() ? "the baseline" : drift.against;
+  if (!drift.drifted)
+    return fmt::format("matches {} (distance {:.2g}, limit {:.2g})", against, drift.distance, drift.limit);
+  return fmt::format("differs from {} by {:.2g} (limit {:.2g}){}", against, drift.distance, drift.limit,
+                     drift.onset.empty() ? "" : ": " + drift.onset);
+}
+
+std::vector<Drift> drifts_of(const Run& run) {
+  std::vector<Drift> drifts = run.layout_drift;
+  if (run.fingerprint) drifts.insert(drifts.begin(), *run.fingerprint);
+  return drifts;
+}
+
+std::string decimals(std::optional<double> value, int count) {
+  return value ? fmt::format("{:.{}f}", *value, count) : "";
+}
+
 Document summarise_run(const Run& run, std::span<const Answer> answers) {
   Document document;
   document.heading(verdict_label(run) + ": " + run.cell, 3).paragraph(run.reason);
   const bool failed = run.outcome != Outcome::kPass;
   document.fact("score", describe_metrics(run))
-      .fact("accept length", run.accept_length ? fmt::format("{:.2f}", *run.accept_length) : "")
+      .fact("accept length", decimals(run.accept_length, 2))
       .fact("covered", describe_coverage(run))
       .fact("lost", describe_losses(run.tally))
       .fact("by position", failed || run.tally.declines ? describe_positions(run.tally) : "")
       .fact("hint", advise(run))
       .fact("base", run.base ? short_commit(*run.base) : "");
+  for (const Drift& drift : drifts_of(run)) document.fact("fingerprint", describe_drift(drift));
   for (const std::string& note : run.notes) document.fact("note", note);
-  const std::string nearby = std::filesystem::proximate(run.dir);
+  const std::string nearby = run.dir.empty() ? "" : std::filesystem::proximate(run.dir);
   document.fact("run", nearby.starts_with("..") ? run.dir : nearby);
   if (run.outcome == Outcome::kAccuracyRegression || run.tally.damaged() * 4 > run.tally.answered)
     add_sample_replies(document, answers);

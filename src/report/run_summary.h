@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "report/document.h"
 #include "result/run.h"
@@ -16,6 +18,15 @@ std::string describe_coverage(const Run& run);
 
 // "12 wrong, 3 looping", most frequent first.
 std::string describe_losses(const Tally& tally);
+
+// "differs from the baseline by 0.31 (limit 0.02): from the first token", with the onset if it drifted.
+std::string describe_drift(const Drift& drift);
+
+// The run's distance from its baseline, if it has one, then those from other layouts.
+std::vector<Drift> drifts_of(const Run& run);
+
+// A number with so many decimals; empty if there is none.
+std::string decimals(std::optional<double> value, int count);
 
 // One run, to be read in a few seconds. With `answers`, a failure also shows a few of the replies.
 Document summarise_run(const Run& run, std::span<const Answer> answers = {});

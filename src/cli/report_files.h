@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/arguments.h"
+#include "report/document.h"
+#include "store/store.h"
+
+namespace evalbisect {
+
+// The reports that a command leaves besides what it prints.
+struct ReportFiles {
+  std::string markdown, junit, html;
+
+  void declare(Arguments& arguments);  // --markdown, --junit and --html.
+
+  // Writes the files that were asked for, and hands the Markdown to the CI service that this runs in, if any.
+  // `more` follows the summary. Whatever fails is a warning, so that a report never changes a verdict.
+  void publish(const Store& store, std::span<const Run> runs, const Document& more = {}) const;
+};
+
+// The HTML page, with each cell's history and replies from the store.
+std::string html_from_store(const Store& store, std::span<const Run> runs, const Document& more = {});
+
+}  // namespace evalbisect

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "report/document.h"
+#include "result/run.h"
+
+namespace evalbisect {
+
+// "FAIL: 1 failed, 1 with no verdict, 7 passed". An expected failure counts as passed.
+std::string verdict_headline(std::span<const Run> runs);
+
+// The worst of the runs' exit codes: a fault, else no verdict, else a pass.
+int worst_exit_code(std::span<const Run> runs);
+
+// The final run of each cell, to be read in five seconds: the counts, the matrix, a line for each failure and
+// each drift, and what the passes covered. A run with no id is a cell that was never reached.
+Document summarise_runs(std::span<const Run> runs);
+
+// The same without the headline.
+Document describe_runs(std::span<const Run> runs);
+
+}  // namespace evalbisect
