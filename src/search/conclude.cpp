@@ -61,8 +61,10 @@ bool beyond_testing(const CommitRecord& record) { return !record.testable() && !
 // A short baseline serves only as long as the fault looks large.
 bool needs_full_baseline(const BisectState& state) {
   const auto& reference = state.evidence.reference;
-  if (!reference || reference->complete) return false;
-  if (reference->model.prior().empty()) return true;
+  if (!reference) return false;
+  // A good end with next to nothing right may have been a fluke.
+  if (reference->model.prior().empty()) return !reference->complete || state.records.front().ran < 2;
+  if (reference->complete) return false;
   return state.posterior.commits().back() > 0.5 ||
          reference->model.mean_drop(state.posterior.effects()) < 3 * reference->model.deviation();
 }
@@ -89,8 +91,6 @@ bool check_ends(const BisectProblem& problem, BisectState& state) {
     state.required = {0, evidence.questions, ProbePurpose::good_end};
   } else if (needs_full_baseline(state)) {
     state.required = {0, problem.questions, ProbePurpose::good_end};
-  } else if (reference && reference->model.prior().empty() && state.records.front().ran < 2) {
-    state.required = {0, problem.questions, ProbePurpose::good_end};  // The first may have been a fluke.
   } else if (reference && reference->model.prior().empty()) {
     finish_search(state, BisectVerdict::not_reproduced,
                   "the good end gets too few answers right to show a drop", 0);

@@ -107,7 +107,7 @@ std::vector<std::size_t> search_cuts(const BisectState& state, std::size_t slots
   for (const std::size_t commit : state.unconfirmed) {
     if (state.convinced || (leader.mass > 0.5 && gains[commit] >= gains[best] / 2)) cuts.push_back(commit);
   }
-  std::ranges::stable_sort(cuts, std::greater{}, [&](std::size_t commit) { return gains[commit]; });
+  std::ranges::sort(cuts, std::greater{}, [&](std::size_t commit) { return gains[commit]; });
   if (state.convinced) return cuts;
   if (cuts.empty()) cuts.push_back(best);
   const std::array neighbours{leader.first - std::min<std::size_t>(leader.first, 1),
