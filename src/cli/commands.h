@@ -9,6 +9,8 @@ void add_plan_command(Arguments top);
 void add_run_command(Arguments top);
 void add_eval_command(Arguments top);
 void add_dataset_command(Arguments top);
+void add_import_command(Arguments top);
+void add_group_command(Arguments top);
 void add_internal_commands(Arguments top);
 
 }  // namespace evalbisect

@@ -17,6 +17,8 @@ void add_commands(Arguments top) {
   add_run_command(top);
   add_eval_command(top);
   add_dataset_command(top);
+  add_import_command(top);
+  add_group_command(top);
   add_internal_commands(top);
 }
 

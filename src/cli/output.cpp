@@ -39,8 +39,12 @@ void print_json(const Json& object) {
   Json whole{{"schema", kSchema}};
   whole.update(object);
   redact_json(whole);
+  print_json_piece(dump_json(whole, 2) + "\n");
+}
+
+void print_json_piece(std::string_view text) {
   // The same JSON, but nothing in it reads as a command to GitHub's runner.
-  write_output(replace_all(dump_json(whole, 2), "##[", R"(##\u005b)") + "\n");
+  write_output(replace_all(text, "##[", R"(##\u005b)"));
 }
 
 void print_text(const std::string& text) { write_output(console_text(text)); }

@@ -22,6 +22,9 @@ struct Output {
 void print_json(const Json& object);
 void print_text(const std::string& text);
 
+// A piece of a JSON object that is too large to build whole. It must hold no secret, and end outside a string.
+void print_json_piece(std::string_view text);
+
 // --store, for Store's constructor.
 void declare_store(Arguments& arguments, std::string& store);
 

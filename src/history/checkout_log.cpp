@@ -25,6 +25,8 @@ void CheckoutLog::read(std::string_view line) {
   }
   if (line.starts_with("Syncing repository: ")) {
     other_repository_ = !repository_.empty() && lower(trim(line.substr(20))) != lower(repository_);
+  } else if (line.ends_with("Preparing working directory") && !merge_is_certain_) {
+    checked_out_.clear();  // Buildkite has only checked out plugins so far.
   } else if (line.starts_with("HEAD is now at ")) {
     if (!other_repository_) read_head_line(line);
   } else if (line.starts_with("[command]") || line.starts_with("$ git ") || line.starts_with("+ git ")) {
@@ -38,11 +40,15 @@ void CheckoutLog::read_command(std::string_view line) {
   static const Pattern pull(R"(refs/(?:remotes/)?pull/(\d+)/(merge|head))");
   static const Pattern by_hash(R"(git checkout -f ([0-9a-f]{40})\s*$)");
   const auto ref = pull.find(line);
-  if (ref) pull_request_ = (*ref)[1];
+  if (ref) {
+    pull_request_ = (*ref)[1];
+    fetched_merge_ = (*ref)[2] == "merge";
+  }
   if (contains(line, " reset --hard")) {
     awaiting_ = Awaiting::kLeftover;
   } else if (contains(line, " checkout ")) {
-    awaiting_ = ref && (*ref)[2] == "merge" ? Awaiting::kMerge : Awaiting::kNothing;
+    awaiting_ =
+        fetched_merge_ && (ref || line.ends_with("FETCH_HEAD")) ? Awaiting::kMerge : Awaiting::kNothing;
     if (const auto hash = by_hash.find(line); hash && checked_out_.empty()) checked_out_ = (*hash)[1];
   } else if (contains(line, " log -1 --format=")) {
     awaiting_ = Awaiting::kHash;
@@ -84,7 +90,7 @@ void CheckoutLog::fill(CiJob& job) const {
   }
   if (!pull_request_.empty()) job.pull_request = pull_request_;
   if (job.runner.empty()) job.runner = runner_;
-  job.machine = machine_;
+  if (job.machine.empty()) job.machine = machine_;
   if (!image_.empty())
     job.image = digest_.empty() || contains(image_, "@") ? image_ : image_ + "@" + digest_.substr(0, 19);
 }

@@ -32,7 +32,7 @@ class CheckoutLog {
   std::string repository_;
   Awaiting awaiting_ = Awaiting::kNothing;
   bool other_repository_ = false;
-  bool merge_is_certain_ = false;
+  bool fetched_merge_ = false, merge_is_certain_ = false;
   std::string base_, merge_commit_, merged_head_, checked_out_, pull_request_;
   std::string job_name_, runner_, machine_, image_, digest_;
 };

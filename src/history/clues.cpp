@@ -136,9 +136,10 @@ SuspectHints hints_from_recipe(const Json& recipe) {
   for (const Json& role : json_at(recipe, "roles")) collect_settings(role, hints);
   Strings layout{json_string(recipe, "topology.mode") == "1p1d" ? "1p1d" : ""};
   for (const char* key : {"dcp", "dp", "ep"}) {
-    if (json_number(json_at(recipe, "topology"), key).value_or(1) > 1) layout.emplace_back(key);
+    const Json& size = json_at(json_at(recipe, "topology"), key);
+    if (size == true || (size.is_number() && size > 1)) layout.emplace_back(key);
   }
-  for (const char* key : {"topology.connector", "topology.transfer", "connector", "vendor"}) {
+  for (const char* key : {"transfer", "vendor"}) {
     layout.push_back(json_string(recipe, key));
   }
   hints.configuration = trim(join(layout, " "));

@@ -3,11 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "history/rivals.h"
 
 namespace evalbisect {
 namespace {
+
+// Too unlikely to be called flakiness, and not unlikely enough to be called a step.
+bool leans(const std::optional<RateStep>& step) {
+  return step && step->chance <= 0.02 &&
+         std::abs(step->after.failure_rate() - step->before.failure_rate()) >= 0.25;
+}
 
 class Examiner {
  public:
@@ -134,7 +141,7 @@ class Examiner {
     const size_t from = timeline.steps.empty() ? 0 : timeline.steps.back().at;
     const size_t to = timeline.counts.size();
     const auto rise = likeliest_step(timeline.counts, from, to, true);
-    if (rise && rise->after.passed == 0 && (rise->clean() || rise->chance <= 0.05)) {
+    if (leans(rise) || (rise && rise->after.passed == 0 && (rise->clean() || rise->chance <= 0.05))) {
       add_step(timeline, *rise);
       conclude_from_step(timeline, *rise);
       if (found_.verdict != HistoryVerdict::kRegressed) return;
@@ -153,9 +160,9 @@ class Examiner {
       conclude(HistoryVerdict::kHealthy, counts);
     } else if (const TextId witness = all.passed == 0 ? only_witness(timeline.marks) : 0) {
       conclude(HistoryVerdict::kUnclear, fmt::format("{}, all from {}", counts, pull_request_name(witness)));
-    } else if (fall && fall->clean() && all.failed >= 2) {
+    } else if (leans(fall) || (fall && fall->clean() && all.failed >= 2)) {
       conclude(HistoryVerdict::kUnclear,
-               counts + ", none of them the newest; too few results to call it fixed");
+               counts + ", mostly the older ones; too few results to call it fixed");
     } else if (all.failure_rate() >= 0.9) {
       conclude(HistoryVerdict::kAlwaysFailing, counts + ", with no good stretch to start a search from");
     } else {

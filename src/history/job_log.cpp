@@ -45,14 +45,17 @@ void keep_last_results(std::vector<CiTest>& tests) {
 
 }  // namespace
 
-void JobLog::Reader::read(std::string_view line) {
+void JobLog::Reader::read(std::string_view line, bool coloured_as_echo) {
   static const Pattern started(
       R"((?:python[\d.]*|pytest)(?: -\S+| pytest| unittest)* (\S{0,300}test[\w/.-]{0,300}))");
   if (line.starts_with("##[")) {
     const bool starts_step = line.starts_with("##[group]Run ");
     if (starts_step || line.starts_with("##[error]Process completed")) end_step(!starts_step);
     in_echo = starts_step;
+  } else if (after_coloured_echo && !coloured_as_echo) {
+    in_echo = false;
   }
+  after_coloured_echo = coloured_as_echo;
   if (in_echo || line.starts_with("$ ") || line.starts_with("+ ") || line.starts_with("python")) {
     if (const auto match = started.find(line)) {
       // Echoed ahead of time, two commands do not say which output is whose.
@@ -60,10 +63,9 @@ void JobLog::Reader::read(std::string_view line) {
       if (in_echo && path != script) ++echoed_scripts;
       script = in_echo && echoed_scripts > 1 ? "" : path;
     }
-    if (in_echo) return;  // A step's script is not its output.
   }
   checkout.read(line);
-  if (!suite.read(line)) read_output(line);
+  if (!in_echo && !suite.read(line)) read_output(line);  // A step's script is not its output.
 }
 
 void JobLog::Reader::read_output(std::string_view line) {
@@ -97,6 +99,7 @@ std::vector<CiTest> JobLog::Reader::finish() {
 
 void JobLog::read_line(std::string_view line) {
   const std::string_view job = remove_log_stamp(line) ? std::string_view() : remove_job_prefix(line);
+  const bool coloured_as_echo = line.starts_with("\x1b[36;1m");
   if (contains(line, "\x1b")) line = plain_ = strip_escapes(line);
   while (line.ends_with(' ')) line.remove_suffix(1);
   if (line.empty()) return;
@@ -105,7 +108,7 @@ void JobLog::read_line(std::string_view line) {
     if (readers_.size() == 2000) throw InputError("has more than the limit of 2000 jobs");
     reader = readers_.emplace(job, Reader{CheckoutLog(repository_)}).first;
   }
-  reader->second.read(line);
+  reader->second.read(line, coloured_as_echo);
 }
 
 void JobLog::feed(std::string_view data) {

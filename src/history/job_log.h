@@ -27,7 +27,7 @@ class JobLog {
  private:
   // The lines of one job.
   struct Reader {
-    void read(std::string_view line);
+    void read(std::string_view line, bool coloured_as_echo);
     void read_output(std::string_view line);
     void end_step(bool failed);
     std::vector<CiTest> finish();
@@ -40,7 +40,7 @@ class JobLog {
     std::map<std::string, CiTest> scores;  // That belong to no test, by protocol.
     std::string script;
     int echoed_scripts = 0;
-    bool in_echo = false;
+    bool in_echo = false, after_coloured_echo = false;
   };
 
   void read_line(std::string_view line);

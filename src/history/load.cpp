@@ -15,10 +15,12 @@ namespace evalbisect {
 namespace {
 
 // Searches run commits out of order and with altered recipes, and an expected failure says nothing of health.
+// An imported run is already among the jobs.
 bool counts_as_history(const Run& run) {
   const bool searched = run.origin == "bisect" || run.origin == "narrow" || run.origin == "repro";
   const bool measured = run.outcome == Outcome::kPass || is_fault(run.outcome);
-  return !searched && measured && run.base && run.expected.value_or(Outcome::kPass) == Outcome::kPass;
+  return !searched && run.origin != "import" && measured && run.base &&
+         run.expected.value_or(Outcome::kPass) == Outcome::kPass;
 }
 
 CiJob job_of_run(const Run& run) {
@@ -68,9 +70,11 @@ LoadedHistory load_history(const Store& store) {
   LoadedHistory history;
   SeriesBuilder builder(history.texts);
   std::unordered_set<uint64_t> seen;
+  std::unordered_set<uint64_t> fetched_logs;  // The same job may have come from an API and as a saved log.
   read_jobs(store.root(), [&](const CiJob& job) {
-    if (job.tests.empty() || !seen.insert(job.id).second) return;
-    if (job.log_id != 0) seen.insert(job.log_id);
+    if (job.tests.empty() || fetched_logs.contains(job.id) || seen.contains(job.log_id)) return;
+    if (!seen.insert(job.id).second) return;
+    if (job.log_id != 0) fetched_logs.insert(job.log_id);
     builder.add(job);
   });
   add_own_runs(store, builder);

@@ -78,7 +78,7 @@ Mainline::Place Mainline::place_fork(std::string_view head) const {
     fork = merge == commits_.begin() ? std::nullopt : repository_.merge_base(*(merge - 1), *commit);
   }
   if (fork) return place(*fork);
-  return {-1, fmt::format("shares no history with {}{}", branch_,
+  return {-1, fmt::format("unrelated to {}{}", branch_,
                           repository_.is_shallow() ? " here: run `git fetch --unshallow`" : "")};
 }
 

@@ -48,6 +48,11 @@ std::map<std::string, std::string> full_test_paths(const std::set<std::string>& 
   return full;
 }
 
+std::string with_protocol(const std::string& configuration, const CiTest& test) {
+  const std::string rows = test.questions ? " limit=" + std::to_string(*test.questions) : "";
+  return configuration + (configuration.empty() ? "" : ", ") + test.protocol + rows;
+}
+
 }  // namespace
 
 SeriesBuilder::Draft& SeriesBuilder::draft_for(std::string_view test, std::string_view configuration) {
@@ -79,8 +84,7 @@ void SeriesBuilder::add(const CiJob& job, std::string_view run_dir) {
     }
     if (test.suite_size > 0) suites_[{test.name, job.config}].push_back({result, test.suite_size});
     Draft& draft = test.protocol.empty() ? draft_for(test.name, job.config)
-                   : job.config.empty()  ? draft_for(test.name, test.protocol)
-                                         : draft_for(test.name, job.config + ", " + test.protocol);
+                                         : draft_for(test.name, with_protocol(job.config, test));
     draft.may_be_shard = draft.may_be_shard && job.may_be_shard;
     draft.series.results.push_back(result);
   }

@@ -1,0 +1,196 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/node.h"
+#include "base/unicode.h"
+#include "eval/grader.h"
+#include "history/file_import.h"
+#include "store/run_folder.h"
+
+namespace evalbisect {
+namespace {
+
+// An object in recent releases, and "key=value,key=value" in older ones.
+Json lm_eval_model_args(const Json& results) {
+  const Json& given = json_at(results, "config.model_args");
+  if (given.is_object()) return given;
+  Json args = Json::object();
+  for (const std::string& pair : split(json_string(results, "config.model_args"), ',')) {
+    const size_t equals = pair.find('=');
+    if (equals != std::string::npos) args[pair.substr(0, equals)] = pair.substr(equals + 1);
+  }
+  return args;
+}
+
+// lm-eval names its results results_<stamp>.json and its samples samples_<task>_<stamp>.jsonl.
+fs::path results_beside(const fs::path& samples) {
+  const std::string stem = samples.stem();
+  return samples.parent_path() / ("results_" + stem.substr(stem.rfind('_') + 1) + ".json");
+}
+
+// One line of a samples file for each question; the file has one for each filter.
+std::map<int, std::pair<int, Json>> samples_by_row(std::string_view text, const std::string& file) {
+  std::map<int, std::pair<int, Json>> samples;
+  Position where{file};
+  const auto add = [&](std::string_view line) {
+    ++where.line;
+    if (trim(line).empty()) return;
+    Json sample = parse_json(line, where);
+    const double row = json_number(sample, "doc_id").value_or(-1);
+    if (row < 0 || row > 1e8 || !json_at(sample, "resps.0.0").is_string()) {
+      throw InputError(where, "is not a sample of a generated answer: it needs doc_id and resps");
+    }
+    samples.try_emplace(static_cast<int>(row), where.line, std::move(sample));
+  };
+  LineSplitter lines(kMaxDocumentBytes);
+  lines.feed(text, add);
+  lines.finish(add);
+  return samples;
+}
+
+// A text, or for the chat API a list of messages, which the file holds as JSON in a string.
+Json sample_prompt(const Json& sample) {
+  const Json& prompt = json_at(sample, "arguments.gen_args_0.arg_0");
+  const Json& text = prompt.is_array() ? json_at(prompt, "0") : prompt;
+  if (!text.is_string() || !text.get_ref<const std::string&>().starts_with("[{")) return text;
+  Json messages = Json::array();
+  for (const Json& message : try_parse_json(text.get_ref<const std::string&>()).value_or(Json::array())) {
+    messages.push_back(
+        {{"role", json_string(message, "role")}, {"content", json_string(message, "content")}});
+  }
+  return messages;
+}
+
+// The `eval` section of a recipe that would send what lm-eval sent.
+Json settings_of_sample(const Json& sample, const Json& model_args) {
+  const Json prompt = sample_prompt(sample);
+  const std::string text = dump_json(prompt);
+  const size_t questions = (text.size() - replace_all(text, "\\nAnswer:", "").size()) / 9;
+  Json eval{{"protocol", prompt.is_array() ? "lm-eval-chat" : "lm-eval"},
+            {"shots", std::max<size_t>(questions, 1) - 1}};
+  if (prompt.is_array() && prompt.size() == 1) eval["multiturn"] = false;
+  const std::map<std::string, std::string> ours{{"until", "stop"},
+                                                {"max_gen_toks", "max_tokens"},
+                                                {"max_tokens", "max_tokens"},
+                                                {"temperature", "temperature"},
+                                                {"top_p", "top_p"},
+                                                {"top_k", "top_k"},
+                                                {"seed", "seed"},
+                                                {"chat_template_kwargs", "chat_template_kwargs"}};
+  for (const char* key : {"max_gen_toks", "seed"}) {
+    if (model_args.contains(key)) eval[ours.at(key)] = model_args[key];
+  }
+  for (const auto& item : json_at(sample, "arguments.gen_args_0.arg_1").items()) {
+    if (ours.contains(item.key())) {
+      eval[ours.at(item.key())] = item.value();
+    } else if (item.key() != "do_sample") {
+      eval["extra_body"][item.key()] = item.value();
+    }
+  }
+  return eval;
+}
+
+// Scores the replies afresh. Each prompt must be the one that `exam` would send, or the run is no baseline.
+std::vector<Answer> answers_of_samples(const std::map<int, std::pair<int, Json>>& samples, const Exam& exam,
+                                       const std::string& file) {
+  Grader grader(exam, exam.settings().protocol->metrics[0]);
+  std::vector<Answer> answers;
+  for (const auto& [row, entry] : samples) {
+    const auto& [line, sample] = entry;
+    if (sample_prompt(sample) != exam.prompt(row)) {
+      throw InputError(
+          {file, line},
+          fmt::format("the prompt of question {} is not that of lm-eval's gsm8k task with its "
+                      "default seed, so these samples cannot be a baseline; import the results file instead",
+                      row));
+    }
+    const Question& question = exam.dataset().rows[row];
+    answers.push_back({row,
+                       static_cast<int>(answers.size()),
+                       question.text,
+                       question.gold(),
+                       {json_string(sample, "resps.0.0")}});
+    grader.grade(answers.back());
+  }
+  return answers;
+}
+
+void store_imported_run(const Store& store, Run& run, const std::vector<Answer>& answers) {
+  for (const Run& stored : store.runs({.name = run.name})) {
+    if (stored.launch == run.launch) run.id = stored.id;
+  }
+  if (!run.id.empty()) return;
+  const std::string reason = run.reason;
+  RunWriter writer(store.folder("runs"), run);
+  for (const Answer& answer : answers) writer.add(answer);
+  run.outcome = Outcome::kPass;
+  run.reason = reason;
+  writer.finish(run);
+}
+
+}  // namespace
+
+void FileImport::read_lm_eval_results(const Json& results, const std::string& file) {
+  CiJob job{.id = JobId().bytes(dump_json(results)).value(),
+            .name = fs::path(file).filename(),
+            .config = json_string(results, "model_name")};
+  for (const auto& task : results["results"].items()) {
+    for (const char* metric :
+         {"exact_match,flexible-extract", "exact_match,strict-match", "exact_match,none", "acc,none"}) {
+      const double accuracy = json_number(task.value(), metric).value_or(-1);
+      if (accuracy < 0 || accuracy > 1 || task.key().empty()) continue;
+      CiTest test{task.key(), true, accuracy};
+      const double questions =
+          json_number(json_at(json_at(results, "n-samples"), task.key()), "effective").value_or(0);
+      if (questions >= 1 && questions < 1e9) test.questions = static_cast<int>(questions);
+      const double shots = json_number(json_at(results, "n-shot"), task.key()).value_or(5);
+      test.protocol =
+          fmt::format("lm-eval{}{}", contains(json_string(results, "config.model"), "chat") ? "-chat" : "",
+                      shots == 5 ? "" : fmt::format(" shots={}", shots));
+      job.tests.push_back(std::move(test));
+      break;
+    }
+  }
+  if (job.tests.empty()) throw InputError({file}, "has no task with an exact_match or acc score");
+  add_job(std::move(job), file);
+}
+
+void FileImport::read_lm_eval_samples(std::string_view text, const std::string& file) {
+  const auto samples = samples_by_row(text, file);
+  const fs::path results_file = results_beside(file);
+  const Json results =
+      fs::exists(results_file) ? parse_json(decode_text(read_file(results_file)), {results_file}) : Json();
+  Json eval = settings_of_sample(samples.begin()->second.second, lm_eval_model_args(results));
+  for (const auto& [row, entry] : samples) eval["rows"].push_back(row);
+  const Exam exam(read_eval_settings(Node::from_json(eval, {file}), "."));
+  const std::vector<Answer> answers = answers_of_samples(samples, exam, file);
+
+  const uint64_t digest = JobId().bytes(text).value();
+  Run run{.reason = "imported from " + fs::path(file).filename().string(),
+          .name = "gsm8k",
+          .cell = "gsm8k",
+          .model = json_string(results, "model_name"),
+          .launch = fmt::format("import-{:016x}", digest),
+          .origin = "import",
+          .protocol = exam.protocol(),
+          .protocol_key = exam.protocol_key()};
+  run.tally = {.planned = static_cast<int>(answers.size()), .metric = exam.settings().protocol->metrics[0]};
+  count_answers(run.tally, answers);
+  if (results.is_null())
+    run.notes.emplace_back(
+        "No results file lay beside the samples, so lm-eval's default token limit and seed are assumed.");
+  if (!facts_.base.empty()) {
+    run.base = facts_.base;
+    run.base_from = "commit";
+  }
+  store_imported_run(importer_.store(), run, answers);
+  importer_.summary().baselines.push_back(run.id);
+
+  if (facts_.base.empty()) return;
+  if (json_at(results, "results").is_object()) return read_lm_eval_results(results, results_file);
+  const CiTest score{"gsm8k", true, run.tally.accuracy, run.tally.answered, exam.settings().protocol->name};
+  add_job({.id = digest, .name = fs::path(file).filename(), .tests = {score}}, file);
+}
+
+}  // namespace evalbisect
