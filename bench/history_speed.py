@@ -78,7 +78,11 @@ def time_group(program: str, scratch: Path, commits: int) -> Cost:
     write_results(table, make_repository(repo, commits), commits // 100)
     size = f"{commits * 10:,} results, {commits:,} commits"
     measure(f"`import` of a CSV, {commits * 10:,} rows", [program, "import", table, "--store", store], out, store)
-    measure(f"`git rev-list --first-parent`, {commits:,} commits", ["git", "-C", repo, "rev-list", "--first-parent", "main"], out)
+    measure(
+        f"`git rev-list --first-parent`, {commits:,} commits",
+        ["git", "-C", repo, "rev-list", "--first-parent", "main"],
+        out,
+    )
     group: list[str | Path] = [program, "group", "--repo", repo, "--store", store]
     measure(f"`group`, {size}", group, out)
     cost = measure(f"`group --json`, {size}", [*group, "--json"], out)
@@ -89,7 +93,8 @@ def time_group(program: str, scratch: Path, commits: int) -> Cost:
 def write_log(path: Path, megabytes: int) -> None:
     """A GitHub job's log: a server's chatter, some of it coloured, with progress bars, tracebacks and scores."""
     lines = [
-        *["[2026-10-27 08:15:02 TP0] Decode batch. #running-req: 64, #token: 51234, gen throughput (token/s): 1834.5"] * 60,
+        *["[2026-10-27 08:15:02 TP0] Decode batch. #running-req: 64, #token: 51234, gen throughput (token/s): 1834.5"]
+        * 60,
         *['\x1b[32mINFO\x1b[0m:     127.0.0.1:51234 - "POST /generate HTTP/1.1" 200 OK'] * 30,
         *[" 45%|████▌     | 90/200 [00:05<00:06, 17.3it/s]\r 46%|████▌     | 92/200 [00:05<00:06, 17.4it/s]"] * 7,
         '  File "/checkout/python/engine/scheduler.py", line 120, in event_loop',
@@ -105,8 +110,14 @@ def write_log(path: Path, megabytes: int) -> None:
 def time_log(program: str, scratch: Path, megabytes: int) -> Cost:
     log, store, out = scratch / "job.log", scratch / "logs", scratch / "out"
     write_log(log, megabytes)
-    measure(f"`grep -cE` for verdicts and scores, {megabytes} MB", ["grep", "-cE", "Accuracy: |FAILED|PASSED|Error: ", log], out)
-    return measure(f"`import` of a log, {megabytes} MB", [program, "import", log, "--base", "abcd", "--store", store], out, store)
+    measure(
+        f"`grep -cE` for verdicts and scores, {megabytes} MB",
+        ["grep", "-cE", "Accuracy: |FAILED|PASSED|Error: ", log],
+        out,
+    )
+    return measure(
+        f"`import` of a log, {megabytes} MB", [program, "import", log, "--base", "abcd", "--store", store], out, store
+    )
 
 
 def main() -> int:
