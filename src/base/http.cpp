@@ -13,12 +13,11 @@
 #include "base/unicode.h"
 
 namespace evalbisect {
-namespace {
 
 // One request on its way, with everything that libcurl points to.
-class Exchange {
+class HttpExchange {
  public:
-  Exchange(HttpRequest request, HttpLoop::Callback done)
+  HttpExchange(HttpRequest request, HttpLoop::Callback done)
       : request_(std::move(request)), done_(std::move(done)) {
     if (!handle_) throw std::bad_alloc();
     set(CURLOPT_URL, request_.url.c_str());
@@ -29,11 +28,11 @@ class Exchange {
     set(CURLOPT_UPLOAD_BUFFERSIZE, 16384L);
     set(CURLOPT_FOLLOWLOCATION, request_.follow_redirects ? 1L : 0L);
     set(CURLOPT_MAXREDIRS, 10L);
-    set(CURLOPT_WRITEFUNCTION, &Exchange::on_body);
+    set(CURLOPT_WRITEFUNCTION, &HttpExchange::on_body);
     set(CURLOPT_WRITEDATA, this);
-    set(CURLOPT_HEADERFUNCTION, &Exchange::on_header);
+    set(CURLOPT_HEADERFUNCTION, &HttpExchange::on_header);
     set(CURLOPT_HEADERDATA, this);
-    set(CURLOPT_SOCKOPTFUNCTION, &Exchange::on_socket);
+    set(CURLOPT_SOCKOPTFUNCTION, &HttpExchange::on_socket);
 #if LIBCURL_VERSION_NUM >= 0x075500
     set(CURLOPT_PROTOCOLS_STR, "http,https");
 #else
@@ -97,7 +96,7 @@ class Exchange {
   }
 
   // Exceptions must not cross libcurl, so a sink's is kept for finish().
-  static size_t on_body(char* data, size_t /*one*/, size_t size, Exchange* self) {
+  static size_t on_body(char* data, size_t /*one*/, size_t size, HttpExchange* self) {
     self->received_ += size;
     if (self->received_ > self->request_.max_bytes) return 0;
     try {
@@ -113,7 +112,7 @@ class Exchange {
     return size;
   }
 
-  static size_t on_header(char* data, size_t /*one*/, size_t size, Exchange* self) {
+  static size_t on_header(char* data, size_t /*one*/, size_t size, HttpExchange* self) {
     const std::string_view line(data, size);
     const size_t colon = line.find(':');
     if (line.starts_with("HTTP/")) {
@@ -140,11 +139,9 @@ class Exchange {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{curl_easy_init(), curl_easy_cleanup};
 };
 
-}  // namespace
-
 struct HttpLoop::State {
   CURLM* multi = nullptr;
-  std::map<CURL*, std::unique_ptr<Exchange>> exchanges;
+  std::map<CURL*, std::unique_ptr<HttpExchange>> exchanges;
 
   // Returns whether anything finished.
   bool advance() {
@@ -175,7 +172,7 @@ HttpLoop::~HttpLoop() {
 }
 
 void HttpLoop::start(HttpRequest request, Callback done) {
-  auto exchange = std::make_unique<Exchange>(std::move(request), std::move(done));
+  auto exchange = std::make_unique<HttpExchange>(std::move(request), std::move(done));
   CURL* handle = exchange->handle();
   state_->exchanges.emplace(handle, std::move(exchange));
   curl_multi_add_handle(state_->multi, handle);
