@@ -17,6 +17,7 @@ namespace {
 std::atomic<int> caught_signal{0};
 std::atomic<int> wake_read{-1};
 std::atomic<int> wake_write{-1};
+thread_local std::stop_token thread_stop;
 
 void on_signal(int signal) {
   int none = 0;
@@ -45,14 +46,16 @@ int interrupt_signal() { return caught_signal; }
 int interrupt_fd() { return wake_read; }
 
 void throw_if_interrupted() {
-  if (caught_signal != 0) throw Interrupted();
+  if (caught_signal != 0 || thread_stop.stop_requested()) throw Interrupted();
 }
+
+void stop_thread_with(std::stop_token token) { thread_stop = std::move(token); }
 
 void pause_for(double seconds) {
   const double end = now() + seconds;
   do {
     pollfd wake{wake_read, POLLIN, 0};
-    poll(&wake, 1, static_cast<int>(std::ceil(std::clamp(end - now(), 0.0, 60.0) * 1000)));
+    poll(&wake, 1, static_cast<int>(std::ceil(std::clamp(end - now(), 0.0, 0.5) * 1000)));
     throw_if_interrupted();
   } while (now() < end);
 }

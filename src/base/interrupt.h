@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <stop_token>
 
 namespace evalbisect {
 
@@ -17,6 +18,9 @@ void catch_signals();
 int interrupt_signal();  // The first signal caught, or 0.
 int interrupt_fd();      // Readable for good once a signal is caught; -1 before catch_signals().
 void throw_if_interrupted();
+
+// From now on, a request to this token interrupts the calling thread as a signal would.
+void stop_thread_with(std::stop_token token);
 
 // Sleeps. Throws Interrupted.
 void pause_for(double seconds);

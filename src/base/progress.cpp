@@ -28,6 +28,8 @@ struct Console {
   }
 };
 
+thread_local bool status_muted = false;
+
 Console& console() {
   static Console instance;
   return instance;
@@ -68,7 +70,10 @@ void warn(std::string_view line) {
   if (console().warnings.emplace(line).second) console().put("warning: " + console_text(line) + "\n");
 }
 
+void mute_thread_status() { status_muted = true; }
+
 void show_status(std::string_view line) {
+  if (status_muted) return;
   Console& out = console();
   const std::scoped_lock lock(out.mutex);
   if (now() - out.last_output < (out.terminal ? 0.1 : 15)) return;

@@ -11,6 +11,7 @@ void add_eval_command(Arguments top);
 void add_dataset_command(Arguments top);
 void add_import_command(Arguments top);
 void add_group_command(Arguments top);
+void add_bisect_command(Arguments top);
 void add_internal_commands(Arguments top);
 
 }  // namespace evalbisect

@@ -19,6 +19,7 @@ void add_commands(Arguments top) {
   add_dataset_command(top);
   add_import_command(top);
   add_group_command(top);
+  add_bisect_command(top);
   add_internal_commands(top);
 }
 
@@ -42,7 +43,9 @@ int run_program(int argc, char** argv) {
                             EVALBISECT_VERSION, add_commands);
     return interrupt_signal() != 0 ? kExitSignalBase + interrupt_signal() : code;
   } catch (const InputError& error) {
-    return fail(words, error.what(), nullptr, kExitUsage);
+    // Looked for here, since the error may be that the options cannot be parsed.
+    const bool under_git = std::ranges::find(words, "--git-bisect") != words.end();
+    return fail(words, error.what(), nullptr, under_git ? kExitAbortGitBisect : kExitUsage);
   } catch (const Interrupted& error) {
     return fail(words, error.what(), "interrupted", kExitSignalBase + interrupt_signal());
   } catch (const std::exception& error) {

@@ -21,7 +21,8 @@ RecipeOptions RecipeArguments::options() const {
 void TargetArguments::declare(Arguments& arguments) {
   arguments.option("--repo", "DIR", repo, "The engine's git repository; it is only read")
       .option("--commit", "REV", commit, "The commit to test (default: the recipe's, else HEAD)")
-      .option("--candidate", "TEXT", candidate, "The value of ${CANDIDATE}, such as an image");
+      .option("--candidate", "TEXT", candidate, "The value of ${CANDIDATE}, such as an image")
+      .option("--patch", "FILE", patch, "Apply this to the checkout");
 }
 
 }  // namespace evalbisect

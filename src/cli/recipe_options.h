@@ -19,10 +19,10 @@ struct RecipeArguments {
 
 // The options that say what to test.
 struct TargetArguments {
-  std::string repo, commit, candidate;
+  std::string repo, commit, candidate, patch;
 
-  void declare(Arguments& arguments);  // --repo, --commit and --candidate.
-  Target target() const { return {repo, commit, candidate}; }
+  void declare(Arguments& arguments);  // --repo, --commit, --candidate and --patch.
+  Target target() const { return {repo, commit, candidate, patch}; }
 };
 
 }  // namespace evalbisect

@@ -11,6 +11,7 @@ namespace {
 struct RunOptions {
   std::string file, cell, store;
   Strings baselines;
+  bool git_bisect = false;  // main() acts on it.
   RecipeArguments recipe;
   TargetArguments target;
   Output output;
@@ -39,6 +40,8 @@ void add_run_command(Arguments top) {
   options->target.declare(command);
   command.option("--baseline", "RUN", options->baselines,
                  "Compare with this run, question by question; may be repeated");
+  command.flag("--git-bisect", options->git_bisect,
+               "Exit 128 on a usage error, which aborts `git bisect run`");
   options->recipe.declare(command);
   declare_store(command, options->store);
   options->output.declare(command);

@@ -34,6 +34,7 @@ inline constexpr int kExitPass = 0;
 inline constexpr int kExitFault = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitNoVerdict = 125;  // `git bisect run` skips the commit.
+inline constexpr int kExitAbortGitBisect = 128;
 inline constexpr int kExitSignalBase = 128;
 
 constexpr bool is_fault(Outcome outcome) {

@@ -45,6 +45,7 @@ void run_fields(auto& field, auto& run) {
   field("base", run.base);
   field("base_from", run.base_from);
   field("candidate", run.candidate);
+  field("search", run.search);
   field("started", run.started);
   field("seconds", run.seconds);
   field("protocol", run.protocol);

@@ -157,6 +157,7 @@ struct Run {
   std::optional<std::string> base;
   std::string base_from;                  // commit, image or version
   std::string candidate;                  // The value of ${CANDIDATE}.
+  Json search;                            // For a probe: which search made it, and for what. Else null.
   std::string started;                    // UTC.
   std::map<std::string, double> seconds;  // build, startup, eval
 

@@ -37,6 +37,7 @@ BuildSpec build_spec(const Recipe& recipe, const Target& target) {
   // The script is not expanded: the shell reads its variables from the environment, so a value stays a value.
   BuildSpec spec{
       .command = build["command"].string(), .inputs = build["inputs"].strings(), .patch = target.patch};
+  spec.clean = target.clean_build;
   spec.timeout = build["timeout"].seconds(spec.timeout);
   const Variables variables = launch_variables(recipe, {.caller = current_environment()});
   for (const Node& entry : build["env"].entries())

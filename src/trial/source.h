@@ -14,6 +14,7 @@ struct Target {
   std::string candidate;
   fs::path patch;
   bool overrides_matrix = false;  // A search tests its own commits, whichever the cell names.
+  bool clean_build = false;
 };
 
 // Fills in the target from the recipe. A commit that the matrix names beats the command line's, and a

@@ -31,7 +31,7 @@ void Stack::Member::read_log() {
 Stack::Stack(Plan plan, const Engine& engine, const PlanContext& context, Strings headers, fs::path logs)
     : plan_(std::move(plan)),
       engine_(engine),
-      source_(context.subject.source),
+      subject_(context.subject),
       headers_(std::move(headers)),
       logs_(std::move(logs)) {
   for (const PlannedProcess& process : plan_.processes) {
@@ -160,12 +160,17 @@ Fault Stack::fault_of_ending(Member& member) {
     return serving_ ? fault_of(member, Outcome::kCrashed, what + " during the evaluation")
                     : fault_of(member, Outcome::kStartupFailed, what + " before it was ready");
   }
-  // A program that is missing from the checkout is the commit's fault; from anywhere else, the machine's.
+  // A program that is missing from the checkout is the commit's fault. A ready-made one that is named after
+  // the commit or candidate was never built. Any other is the machine's fault.
   const std::string& program =
       std::ranges::find(plan_.processes, member.role, &PlannedProcess::role)->arguments[0].text;
-  const bool in_source =
-      ending.cause == Ending::Cause::kUnstartable && !source_.empty() && program.starts_with(source_);
-  return {in_source ? Outcome::kStartupFailed : Outcome::kInfrastructure, what, member.role};
+  const auto lacks = [&](const std::string& part) {
+    return ending.cause == Ending::Cause::kUnstartable && !part.empty() && contains(program, part);
+  };
+  if (lacks(subject_.source)) return {Outcome::kStartupFailed, what, member.role};
+  return {
+      lacks(subject_.commit) || lacks(subject_.candidate) ? Outcome::kBuildFailed : Outcome::kInfrastructure,
+      what, member.role};
 }
 
 Fault Stack::explain(Outcome outcome, const std::string& reason, const std::string& suspect) {

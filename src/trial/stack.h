@@ -60,7 +60,7 @@ class Stack : public ServerWatch {
 
   Plan plan_;
   const Engine& engine_;
-  std::string source_;
+  Subject subject_;
   Strings headers_;
   fs::path logs_;
   std::list<Member> members_;

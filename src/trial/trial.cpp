@@ -31,6 +31,7 @@ class Launch {
     for (const Evaluation& evaluation : trial.evaluations) exams_.emplace_back(evaluation.cell.eval);
     shared_.launch = random_hex(12);
     shared_.origin = trial.origin;
+    shared_.search = trial.search;
     shared_.candidate = target_.candidate;
     record_base(shared_, target_);
   }
@@ -127,6 +128,7 @@ class Launch {
       jit_cache_ = claim_jit_cache(store_.folder("workspace"), target_.candidate);
       context.cache_dir = jit_cache_->dir;
     }
+    if (trial_.on_prepared) trial_.on_prepared(checkout_ ? &*checkout_ : nullptr);
     context.scratch = fs::temp_directory_path() / ("evalbisect-scratch-" + shared_.launch);
     context.flushes = exams_.size() > 1;
     context.free_ports = [this](int count) { return ports_.reserve(count); };

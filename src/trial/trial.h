@@ -27,6 +27,8 @@ struct Trial {
   std::function<void(const Run&)> on_started;   // Its folder exists, and nothing has been launched for it.
   std::function<void(const Run&)> on_finished;  // It is on disk.
   std::function<bool()> may_continue;           // Asked between evaluations.
+  std::function<void(const Checkout*)> on_prepared;  // Any build is done. Null if it needs no checkout.
+  Json search;                                       // For Run::search.
 };
 
 // Throws InputError for anything that would stop this cell's launch, at no cost in GPU time. Prints warnings.

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "report/document.h"
+#include "result/bisection.h"
+
+namespace evalbisect {
+
+// The verdict in one line: "Culprit: 1a120754e0 Change the KV pool's layout".
+std::string bisection_headline(const BisectResult& result);
+
+Document bisection_report(const BisectResult& result);
+Document forecast_report(const BisectForecast& forecast);
+
+}  // namespace evalbisect

@@ -1,0 +1,239 @@
+#include "workflow/bisect/bisect.h"
+
+#include <fmt/format.h>
+
+#include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "workflow/bisect/findings.h"
+
+namespace evalbisect {
+namespace {
+
+// Nearer commits are so seldom good that launching them costs more than it saves.
+constexpr size_t kFirstStride = 8;
+
+// The stages of one search, from the first line to the deepest that holds the fault.
+class Descent {
+ public:
+  explicit Descent(BisectSession& session) : session_(session), launcher_(&session.launcher) {}
+
+  BisectResult run() {
+    const auto line = session_.first_line();
+    adopt(search(line ? *line : step_back()));
+    if (result_.verdict == SearchVerdict::kGoodEndFails) explain_good_end(result_, *found_, session_.store);
+    if (session_.options.descend && result_.culprit && !found_->line().over_commits)
+      search_between_candidates();
+    for (bool deeper = session_.options.descend; deeper && result_.culprit && found_->line().over_commits;) {
+      deeper = search_inside_merge();
+    }
+    add_commands();
+    add_costs();
+    return std::move(result_);
+  }
+
+ private:
+  const SearchPoint& culprit() const { return found_->line().points[found_->status().first]; }
+
+  // If no commit does better than the bad end, the line starts at the oldest, and its search says why.
+  SearchLine step_back() {
+    for (size_t steps = kFirstStride;; steps *= 2) {
+      SearchLine line = session_.line_back(steps);
+      if (line.last() == steps && Stage(session_, *launcher_, line).ends_differ() == false) continue;
+      line.notes.push_back(
+          fmt::format("the good end was chosen by stepping back {}", count_of(line.last(), "commit")));
+      return line;
+    }
+  }
+
+  std::unique_ptr<Stage> search(SearchLine line) {
+    result_.notes.insert(result_.notes.end(), line.notes.begin(), line.notes.end());
+    say(fmt::format("Searching {} for a {}",
+                    count_of(line.last(), line.over_commits ? "commit" : "candidate"),
+                    line.fix ? "fix" : "break"));
+    auto stage = std::make_unique<Stage>(session_, *launcher_, std::move(line),
+                                         found_ ? std::optional(found_->status().symptom) : std::nullopt);
+    stage->run();
+    result_.stages.push_back(describe_stage(*stage));
+    return stage;
+  }
+
+  void adopt(std::unique_ptr<Stage> stage) {
+    const double outer = found_ ? result_.confidence : 1;
+    adopt_findings(result_, *stage);
+    result_.confidence *= outer;
+    found_ = std::move(stage);
+    found_by_ = launcher_;
+  }
+
+  // True if the culprit now lies in a branch that the last one merged.
+  bool search_inside_merge() {
+    const SearchPoint merge = culprit();
+    for (SearchLine& line : merged_lines(*session_.repo, merge, result_.fix)) {
+      std::unique_ptr<Stage> stage = search(std::move(line));
+      const SearchStage& inside = result_.stages.back();
+      if (inside.verdict > SearchVerdict::kRange) {
+        result_.notes.push_back(fmt::format("{:.10} is a merge, and the search inside it named nothing: {}",
+                                            merge.commit, inside.reason));
+      } else if (stage->status().first == stage->line().last()) {
+        result_.notes.push_back(
+            fmt::format("{:.10} is a merge, and the change shows only once its branches meet", merge.commit));
+      } else {
+        result_.notes.push_back(
+            fmt::format("it came in with the merge {:.10}: {}", merge.commit, merge.subject));
+        adopt(std::move(stage));
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // By the candidate's name, else by what its runs found out, such as an image's label.
+  std::optional<std::string> commit_behind(size_t point) const {
+    if (auto named = commit_of_candidate(*session_.repo, found_->line().points[point].candidate))
+      return named;
+    for (const PlacedRun& placed : found_->runs()) {
+      const Run& run = placed.marked->run;
+      if (placed.point != point || !run.base || run.base_from == "commit") continue;
+      if (auto recorded = session_.repo->find(*run.base)) return recorded;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<SearchLine> commits_between_candidates() {
+    const std::string older = found_->line().points[found_->status().first - 1].name;
+    const std::string newer = culprit().name;
+    const auto from = commit_behind(found_->status().first - 1);
+    const auto to = commit_behind(found_->status().first);
+    if (!from || !to || from == to || !session_.repo->is_ancestor(*from, *to)) {
+      result_.notes.push_back(from && from == to
+                                  ? "both neighbours are of one commit, so the cause is not in its code"
+                                  : "the two neighbours do not map to a range of commits");
+      return std::nullopt;
+    }
+    // The older candidate supplies whatever a commit does not.
+    SearchLine line =
+        commit_line(*session_.repo, result_.fix ? *to : *from, result_.fix ? *from : *to, older);
+    if (launcher_->uses_commit() || name_by_pattern(line, older, newer)) return line;
+    result_.notes.push_back(
+        fmt::format("the change lies in the {} of {}..{}; to search them, pass a --commit-recipe that uses "
+                    "${{SOURCE}} or ${{COMMIT}}",
+                    count_of(line.last(), "commit"), *from, *to));
+    return std::nullopt;
+  }
+
+  void search_between_candidates() {
+    if (!session_.repo) return;
+    if (session_.commit_launcher) launcher_ = &*session_.commit_launcher;
+    const auto line = commits_between_candidates();
+    if (!line) return;
+    const std::string candidate = culprit().name;
+    std::unique_ptr<Stage> stage = search(*line);
+    const SearchStage& between = result_.stages.back();
+    if (between.verdict <= SearchVerdict::kRange) {
+      result_.notes.push_back("the first candidate to have it is " + candidate);
+      adopt(std::move(stage));
+    } else if (between.verdict == SearchVerdict::kNotReproduced) {
+      result_.notes.emplace_back(
+          "the commits between the two neighbours do not show it: look at what else they contain");
+    } else {
+      result_.notes.push_back("the search of the commits between the two neighbours named nothing: " +
+                              between.reason);
+    }
+  }
+
+  std::string run_command_at(size_t point) const {
+    const BisectOptions& options = session_.options;
+    const SearchPoint& named = found_->line().points[point];
+    Strings words = found_by_ == &session_.launcher ? options.run_command : options.commit_run_command;
+    if (!named.commit.empty())
+      words.insert(words.end(), {"--repo", session_.repo_dir, "--commit", named.commit});
+    if (found_by_->uses_candidate()) words.insert(words.end(), {"--candidate", named.candidate});
+    if (!options.patch.empty()) words.insert(words.end(), {"--patch", options.patch});
+    return shell_join(words);
+  }
+
+  // Commands of which the last exits with a fault. A drop that the floor lets through needs a baseline.
+  std::string reproduce_command() const {
+    const BisectStatus& status = found_->status();
+    const size_t good = result_.fix ? status.last : status.first - 1;
+    const std::string at_fault = run_command_at(result_.fix ? status.first - 1 : status.last);
+    const Run* baseline = nullptr;
+    for (const PlacedRun& placed : found_->runs()) {
+      const Run& run = placed.marked->run;
+      if (run.id == result_.bad_run && is_fault(run.outcome)) return at_fault;
+      if (run.id == result_.bad_run && run.tally.accuracy < found_by_->cell().gate.min_accuracy)
+        return at_fault;
+      if (run.id == result_.good_run && run.complete()) baseline = &run;
+    }
+    if (baseline != nullptr) return at_fault + " --baseline " + baseline->id;
+    return run_command_at(good) + "\n" + at_fault + " --baseline latest";
+  }
+
+  void add_commands() {
+    if (result_.verdict > SearchVerdict::kRange) return;
+    if (!session_.options.run_command.empty()) result_.reproduce = reproduce_command();
+    if (!result_.culprit || result_.fix || !found_->line().over_commits) return;
+    Strings revert{"git", "-C", session_.repo_dir, "revert", *result_.culprit};
+    if (session_.repo->parents(*result_.culprit).size() > 1) revert.insert(revert.end() - 1, {"-m", "1"});
+    result_.revert = shell_join(revert);
+  }
+
+  void add_costs() {
+    result_.cell = session_.options.cell.recipe.label();
+    result_.interrupted = interrupt_signal() != 0;
+    result_.launches = session_.ledger.launches();
+    result_.resumed_launches = session_.ledger.resumed_launches();
+    result_.builds = session_.built_ahead;
+    for (const MarkedRun& marked : session_.ledger.runs()) {
+      result_.questions += marked.run.tally.answered + marked.run.tally.failed_requests;
+      result_.builds += marked.built() ? 1 : 0;
+    }
+    result_.seconds = now() - session_.started;
+    if (result_.launches > 0 && result_.launches == result_.resumed_launches && !result_.interrupted) {
+      result_.notes.emplace_back("this call launched nothing; --fresh starts the search again");
+    }
+  }
+
+  BisectSession& session_;
+  const Launcher* launcher_;
+  std::unique_ptr<Stage> found_;  // The stage whose verdict stands.
+  const Launcher* found_by_ = nullptr;
+  BisectResult result_;
+};
+
+}  // namespace
+
+BisectResult run_bisect(const BisectOptions& options, const Store& store) {
+  BisectSession session(options, store, options.fresh ? Ledger::Mode::kFresh : Ledger::Mode::kResume);
+  return Descent(session).run();
+}
+
+BisectForecast forecast_bisect(const BisectOptions& options, const Store& store) {
+  BisectSession session(options, store, options.fresh ? Ledger::Mode::kNone : Ledger::Mode::kRead);
+  const auto known = session.first_line();
+  const Stage stage(session, session.launcher, known ? *known : session.line_back(kFirstStride));
+  const SearchStage described = describe_stage(stage);
+  const WorkLeft left = stage.work_left();
+  BisectForecast forecast{.over = described.over,
+                          .good = described.good,
+                          .bad = described.bad,
+                          .fix = stage.line().fix,
+                          .distinct_builds = stage.builder().distinct_builds(),
+                          .stored_runs = stage.past().placed.size(),
+                          .ci_results = stage.past().results.size(),
+                          .finished_launches = session.ledger.launches(),
+                          .launches = static_cast<size_t>(left.launches),
+                          .builds = static_cast<size_t>(left.builds),
+                          .seconds = left.seconds,
+                          .notes = stage.line().notes};
+  for (size_t point = 1; point <= stage.line().last(); ++point)
+    forecast.range.push_back(evidence_at(stage, point));
+  if (!known) {
+    forecast.notes.emplace_back(
+        "no good commit is known: this is the first step back, and each doubling adds about two launches");
+  }
+  return forecast;
+}
+
+}  // namespace evalbisect

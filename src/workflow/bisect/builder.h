@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "workflow/bisect/launcher.h"
+
+namespace evalbisect {
+
+// Knows which points of a line still need a build, and builds the likely next ones while a probe runs. Call
+// it from one thread.
+class LineBuilder {
+ public:
+  // `tried` are the points whose builds may be in the cache. `repo` may be null if nothing is built.
+  LineBuilder(const Launcher& launcher, const Repository* repo, const SearchLine& line,
+              const std::vector<size_t>& tried);
+
+  size_t distinct_builds() const { return builds_.size(); }  // 0 if nothing is ever built.
+  size_t missing_builds(size_t first, size_t last) const;    // Among these points, inclusive.
+  size_t built_ahead() const { return built_ahead_; }
+
+  // By point: how many builds' time it will take to get it ready.
+  std::vector<double> waits(double build_seconds) const;
+
+  void note_built(size_t point);
+
+  // Builds these in turn, in the background, unless that is under way.
+  void build_ahead(std::vector<size_t> points);
+
+  // Frees the trees for probes at these points: a build that none of them needs is abandoned.
+  void make_way_for(const std::vector<size_t>& points);
+
+ private:
+  enum class State { kMissing, kBuilding, kBuilt, kFailed };
+
+  void work(const std::stop_token& stop);
+
+  const Launcher& launcher_;
+  const SearchLine& line_;
+  std::vector<size_t> build_of_;  // By point. Neighbours share a build if no input changes between them.
+
+  mutable std::mutex mutex_;
+  std::vector<State> builds_;
+  std::vector<size_t> queue_;
+  bool working_ = false;
+  double started_ = 0;  // Of the build under way.
+  std::atomic<size_t> built_ahead_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace evalbisect

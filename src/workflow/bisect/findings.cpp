@@ -1,0 +1,191 @@
+#include "workflow/bisect/findings.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "store/run_folder.h"
+#include "workflow/bisect/outside.h"
+
+namespace evalbisect {
+namespace {
+
+Reading reading_of(const Stage& stage, size_t index) {
+  const PlacedRun& placed = stage.runs()[index];
+  switch (stage.status().readings[index]) {
+    case ProbeReading::clean:
+      return Reading::kGood;
+    case ProbeReading::symptom:
+      return Reading::kBad;
+    case ProbeReading::untestable:
+      return Reading::kUntestable;
+    case ProbeReading::no_evidence:
+      break;
+  }
+  // The good end's stored runs are not tested against the baseline: they are part of it.
+  return placed.stored && placed.point == stage.line().good_end() ? Reading::kGood : Reading::kNoEvidence;
+}
+
+// This search's longest run with that reading, at the point nearest to `point` that has one.
+const Run* nearest_run(const Stage& stage, size_t point, Reading reading) {
+  const PlacedRun* best = nullptr;
+  const auto rank = [&](const PlacedRun& placed) {
+    return std::pair(std::max(placed.point, point) - std::min(placed.point, point),
+                     -placed.marked->run.tally.answered);
+  };
+  for (size_t index = 0; index < stage.runs().size(); ++index) {
+    const PlacedRun& placed = stage.runs()[index];
+    if (placed.stored || reading_of(stage, index) != reading) continue;
+    if (best == nullptr || rank(placed) < rank(*best)) best = &placed;
+  }
+  return best == nullptr ? nullptr : &best->marked->run;
+}
+
+// Questions that the good run got right and the bad one did not, damaged replies first.
+std::vector<ReplyPair> sample_replies(const Run& good, const Run& bad, bool fix) {
+  constexpr size_t kSamples = 3;
+  std::map<int, std::string> right;
+  for (const Answer& answer : load_answers(good.dir)) {
+    if (answer.correct) right[answer.row] = answer.reply.text;
+  }
+  std::vector<Answer> lost = load_answers(bad.dir);
+  std::erase_if(lost, [&](const Answer& answer) { return answer.correct || !right.contains(answer.row); });
+  std::ranges::stable_partition(lost,
+                                [](const Answer& answer) { return answer.loss && is_damage(*answer.loss); });
+  lost.resize(std::min(lost.size(), kSamples));
+  std::vector<ReplyPair> pairs;
+  for (const Answer& answer : lost) {
+    pairs.push_back({answer.question, answer.gold, right[answer.row], answer.reply.text});
+    if (fix) std::swap(pairs.back().before, pairs.back().after);
+  }
+  return pairs;
+}
+
+SearchSymptom describe_symptom(const BisectStatus& status, const Run* bad) {
+  constexpr std::array kKinds{"accuracy", "startup_failure", "request_errors", "crash", "hang", "drift"};
+  SearchSymptom symptom{.kind = kKinds.at(static_cast<size_t>(status.symptom)),
+                        .onset = status.onset,
+                        .intermittent = status.intermittent,
+                        .showed = status.showed,
+                        .exposed = status.exposed};
+  if (status.drop > 0) symptom.drop = status.drop;
+  if (status.smallest_drop > 0) symptom.smallest_drop = status.smallest_drop;
+  if (status.exposed > 0)
+    symptom.rate = static_cast<double>(status.showed) / static_cast<double>(status.exposed);
+  if (bad != nullptr && failure_of(*bad)) symptom.error = bad->reason;
+  if (bad != nullptr && bad->outcome == Outcome::kNoTransfer) symptom.kind = name_of(bad->outcome);
+  return symptom;
+}
+
+std::string reason_of(const Stage& stage) {
+  if (!stage.status().finished) return stage.stop_reason();
+  if (verdict_of(stage) == SearchVerdict::kGoodEndFails ||
+      verdict_of(stage) == SearchVerdict::kInconclusive) {
+    for (size_t index = stage.runs().size(); index-- > 0;) {
+      const PlacedRun& placed = stage.runs()[index];
+      const bool at_an_end = placed.point == 0 || placed.point == stage.line().last();
+      if (at_an_end && !placed.stored && reading_of(stage, index) == Reading::kUntestable) {
+        return stage.status().reason + ": " + placed.marked->run.reason;
+      }
+    }
+  }
+  return stage.status().reason;
+}
+
+}  // namespace
+
+SearchVerdict verdict_of(const Stage& stage) {
+  constexpr std::array kVerdicts{SearchVerdict::kCulprit, SearchVerdict::kRange,
+                                 SearchVerdict::kNotReproduced, SearchVerdict::kGoodEndFails,
+                                 SearchVerdict::kInconclusive};
+  return kVerdicts.at(static_cast<size_t>(stage.status().verdict));
+}
+
+PointEvidence evidence_at(const Stage& stage, size_t point) {
+  const SearchPoint& named = stage.line().points[point];
+  PointEvidence evidence{named.name, named.subject, stage.status().probability[point]};
+  for (size_t index = 0; index < stage.runs().size(); ++index) {
+    const PlacedRun& placed = stage.runs()[index];
+    if (placed.point != point) continue;
+    const Run& run = placed.marked->run;
+    evidence.runs.push_back({run.id, reading_of(stage, index), run.outcome, run.reason, run.tally.answered,
+                             run.tally.correct, placed.stored});
+  }
+  for (const PastResult& job : stage.past().results) {
+    if (job.commit == point) ++(job.failed ? evidence.ci_failed : evidence.ci_passed);
+  }
+  return evidence;
+}
+
+SearchStage describe_stage(const Stage& stage) {
+  constexpr size_t kSuspectsToList = 20;
+  const SearchLine& line = stage.line();
+  const BisectStatus& status = stage.status();
+  SearchStage described{line.over_commits ? "commits" : "candidates",
+                        line.points[line.good_end()].name,
+                        line.points[line.bad_end()].name,
+                        line.last(),
+                        verdict_of(stage),
+                        reason_of(stage)};
+  std::set<size_t> points{0, line.last()};
+  for (const PlacedRun& placed : stage.runs()) points.insert(placed.point);
+  for (const PastResult& job : stage.past().results) points.insert(job.commit);
+  for (size_t point = status.first; point <= status.last && status.last - status.first < kSuspectsToList;
+       ++point) {
+    points.insert(point);
+  }
+  for (const size_t point : points) described.evidence.push_back(evidence_at(stage, point));
+  return described;
+}
+
+void adopt_findings(BisectResult& result, const Stage& stage) {
+  const SearchLine& line = stage.line();
+  const BisectStatus& status = stage.status();
+  result.verdict = verdict_of(stage);
+  result.reason = reason_of(stage);
+  result.confidence = status.confidence;
+  result.fix = line.fix;
+  result.candidates.clear();
+  const bool blames =
+      result.verdict != SearchVerdict::kNotReproduced && result.verdict != SearchVerdict::kGoodEndFails;
+  for (size_t point = status.first; blames && point <= status.last; ++point) {
+    result.candidates.push_back(line.points[point].name);
+  }
+  const bool named = result.verdict == SearchVerdict::kCulprit;
+  result.culprit = named ? std::optional(line.points[status.first].name) : std::nullopt;
+  result.subject = named ? line.points[status.first].subject : "";
+
+  const Run* good =
+      blames ? nearest_run(stage, line.fix ? status.last : status.first - 1, Reading::kGood) : nullptr;
+  const Run* bad = nearest_run(stage, line.fix ? status.first - 1 : status.last, Reading::kBad);
+  result.symptom = describe_symptom(status, bad);
+  result.good_run = good != nullptr ? std::optional(good->id) : std::nullopt;
+  result.bad_run = bad != nullptr ? std::optional(bad->id) : std::nullopt;
+  result.samples.clear();
+  if (good != nullptr && bad != nullptr && status.symptom == Symptom::accuracy) {
+    result.samples = sample_replies(*good, *bad, line.fix);
+  }
+}
+
+void explain_good_end(BisectResult& result, const Stage& stage, const Store& store) {
+  const SearchPoint& good = stage.line().points[stage.line().good_end()];
+  const Run* today = nullptr;
+  for (const PlacedRun& placed : stage.runs()) {
+    if (!placed.stored && placed.point == stage.line().good_end()) today = &placed.marked->run;
+  }
+  if (today == nullptr) return;
+  std::optional<Run> then;
+  const auto at_good_end = [&](const Run& run) {
+    return stage.line().over_commits ? run.base == good.commit : run.candidate == good.candidate;
+  };
+  for (Run& run : store.runs({.name = today->name})) {
+    if (run.outcome != Outcome::kPass || run.cell != today->cell || !run.search.is_null()) continue;
+    if (!then || at_good_end(run) || !at_good_end(*then)) then = std::move(run);
+  }
+  if (!then) return;
+  result.last_passing_run = then->id;
+  result.outside_changes = outside_changes(load_run(then->dir), *today);
+  if (!at_good_end(*then)) result.notes.push_back("the store has no passing run of the good end itself");
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "search/bisect.h"
+#include "workflow/bisect/builder.h"
+#include "workflow/bisect/past.h"
+#include "workflow/bisect/probe_pool.h"
+#include "workflow/bisect/session.h"
+
+namespace evalbisect {
+
+// What is still to be done, if the fault is clear and steady.
+struct WorkLeft {
+  double launches = 0, builds = 0;
+  std::optional<double> seconds;
+};
+
+// The search of one line. Each step follows from the ledger alone, which is all that resuming takes.
+class Stage {
+ public:
+  // Without a `symptom`, the bad end defines it.
+  Stage(BisectSession& session, const Launcher& launcher, SearchLine line,
+        std::optional<Symptom> symptom = {});
+
+  // Probes until there is a verdict, or a reason to stop.
+  void run();
+
+  // Launches the two ends, the good one no further than the bad one went. True if the good end does better.
+  // Nothing if the search had to stop.
+  std::optional<bool> ends_differ();
+
+  const SearchLine& line() const { return line_; }
+  const LinePast& past() const { return past_; }
+  const std::vector<PlacedRun>& runs() const { return runs_; }  // In the order of the status's readings.
+  const BisectStatus& status() const { return search_->status(); }
+  const std::string& stop_reason() const { return stop_reason_; }  // Why it ended with no verdict.
+  const LineBuilder& builder() const { return builder_; }
+  WorkLeft work_left() const;
+
+ private:
+  std::vector<size_t> tried_points() const;
+  std::vector<PlacedRun> own_runs() const;
+  void reassess();
+  bool must_stop();
+  void start_probes();
+  void start(const BisectProbe& probe, ProbeStopper stopper);
+  void wait_for_probe();
+  void record(ProbePool::Finished finished);
+  void wind_down();
+  const MarkedRun* latest_at(size_t point) const;
+  std::string progress_line() const;
+
+  BisectSession& session_;
+  const Launcher& launcher_;
+  SearchLine line_;
+  LinePast past_;
+  BisectProblem problem_;
+  std::vector<PlacedRun> runs_;
+  std::optional<Bisection> search_;
+  std::string stop_reason_;
+
+  std::map<size_t, int> faults_;  // By point: infrastructure faults in this call.
+  int faults_in_a_row_ = 0;
+  std::optional<BisectProbe> newest_;  // The last probe started, until builds ahead of it are ordered.
+  LineBuilder builder_;
+  ProbePool pool_;
+};
+
+}  // namespace evalbisect
