@@ -8,6 +8,8 @@ namespace evalbisect {
 void add_plan_command(Arguments top);
 void add_run_command(Arguments top);
 void add_eval_command(Arguments top);
+void add_nightly_command(Arguments top);
+void add_baseline_command(Arguments top);
 void add_dataset_command(Arguments top);
 void add_import_command(Arguments top);
 void add_group_command(Arguments top);

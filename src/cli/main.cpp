@@ -16,6 +16,8 @@ void add_commands(Arguments top) {
   add_plan_command(top);
   add_run_command(top);
   add_eval_command(top);
+  add_nightly_command(top);
+  add_baseline_command(top);
   add_dataset_command(top);
   add_import_command(top);
   add_group_command(top);

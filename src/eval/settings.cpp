@@ -64,11 +64,11 @@ void read_request(EvalSettings& settings, const Node& eval) {
 
 EvalSettings read_eval_settings(const Node& eval, const fs::path& dir) {
   eval.allow_keys(
-      {"protocol",   "api",         "dataset",       "limit",     "rows",    "shots",
-       "shots_from", "multiturn",   "answer_prefix", "pad_bytes", "model",   "max_tokens",
-       "stop",       "temperature", "top_p",         "top_k",     "seed",    "chat_template_kwargs",
-       "extra_body", "api_key",     "concurrency",   "timeout",   "retries", "allow_failures",
-       "order",      "order_seed",  "warm"});
+      {"protocol",   "api",         "dataset",       "limit",      "rows",    "shots",
+       "shots_from", "multiturn",   "answer_prefix", "pad_bytes",  "model",   "max_tokens",
+       "stop",       "temperature", "top_p",         "top_k",      "seed",    "chat_template_kwargs",
+       "extra_body", "api_key",     "concurrency",   "timeout",    "retries", "allow_failures",
+       "order",      "order_seed",  "warm",          "fingerprint"});
   EvalSettings settings{.where = eval.where};
   settings.protocol = &find_protocol(eval["protocol"].one_of(protocol_names(), "lm-eval"));
   settings.api = eval["api"].one_of(settings.protocol->apis, settings.protocol->apis[0]);
@@ -81,6 +81,7 @@ EvalSettings read_eval_settings(const Node& eval, const fs::path& dir) {
   settings.shuffled = eval["order"].one_of({"shuffled", "dataset"}) != "dataset";
   settings.order_seed = eval["order_seed"].integer(0, INT_MAX);
   settings.warm = eval["warm"].boolean();
+  settings.fingerprint = eval["fingerprint"].boolean(true);
   return settings;
 }
 

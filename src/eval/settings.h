@@ -43,6 +43,7 @@ struct EvalSettings {
   bool shuffled = true;
   std::optional<int> order_seed;
   bool warm = false;
+  bool fingerprint = true;
 };
 
 // Variables must be filled in already. Paths are relative to `dir`. Throws InputError.

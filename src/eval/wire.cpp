@@ -159,17 +159,21 @@ Json plain_prompt(const EvalSettings& settings, const std::string& text) {
   return settings.api == "chat" ? Json::array({{{"role", "user"}, {"content", text}}}) : Json(text);
 }
 
-HttpRequest generation_request(const EvalSettings& settings, const Endpoint& endpoint, const Json& prompt) {
-  Json body = request_body(settings, endpoint, prompt);
-  if (!settings.extra_body.is_null()) body.merge_patch(settings.extra_body);
+HttpRequest api_request(const EvalSettings& settings, const Endpoint& endpoint, std::string body) {
   const char* path = settings.api == "chat"       ? "/v1/chat/completions"
                      : settings.api == "generate" ? "/generate"
                                                   : "/v1/completions";
-  const bool compact = settings.protocol->tool == Protocol::Tool::kSglangRunEval;  // It uses OpenAI's client.
   return {.url = endpoint.url + path,
-          .body = compact ? dump_json(body) : python_json(body),
+          .body = std::move(body),
           .headers = auth_headers(settings),
           .timeout = settings.timeout};
+}
+
+HttpRequest generation_request(const EvalSettings& settings, const Endpoint& endpoint, const Json& prompt) {
+  Json body = request_body(settings, endpoint, prompt);
+  if (!settings.extra_body.is_null()) body.merge_patch(settings.extra_body);
+  const bool compact = settings.protocol->tool == Protocol::Tool::kSglangRunEval;  // It uses OpenAI's client.
+  return api_request(settings, endpoint, compact ? dump_json(body) : python_json(body));
 }
 
 std::variant<Reply, RequestError> read_reply(const HttpResponse& response) {

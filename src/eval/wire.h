@@ -26,6 +26,9 @@ Strings auth_headers(const EvalSettings& settings);
 // The first model that a server lists; empty if it lists none.
 std::string served_model(const std::string& url, const Strings& headers);
 
+// A POST to the route of the settings' API.
+HttpRequest api_request(const EvalSettings& settings, const Endpoint& endpoint, std::string body);
+
 // The body is, byte for byte, what the protocol's own tool sends for `prompt`.
 HttpRequest generation_request(const EvalSettings& settings, const Endpoint& endpoint, const Json& prompt);
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "result/fields.h"
+#include "result/fingerprint.h"
 
 namespace evalbisect {
 
@@ -25,12 +25,14 @@ struct Baseline {
   std::string protocol_key;
   std::string metric;
   std::vector<BaselineRun> runs;
+  std::vector<Fingerprint> fingerprints;
 };
 
 void fields(auto& field, Is<Baseline> auto& baseline) {
   field("protocol_key", baseline.protocol_key);
   field("metric", baseline.metric);
   field("runs", baseline.runs);
+  field("fingerprints", baseline.fingerprints);
 }
 
 }  // namespace evalbisect

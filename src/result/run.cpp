@@ -20,6 +20,8 @@ void run_fields(auto& field, auto& run) {
   field("stopped_early", run.stopped_early);
   field("fingerprint", run.fingerprint);
   field("layout_drift", run.layout_drift);
+  field("fingerprinted", run.fingerprinted);
+  field("fingerprint_replies", run.fingerprint_replies);
   field("finished", run.finished);
   field("diagnosis", run.diagnosis);
   field("expected", run.expected);

@@ -144,6 +144,8 @@ struct Run {
   GateRecord gate;
   std::optional<Drift> fingerprint;  // From the baseline; nothing if there was nothing to compare.
   std::vector<Drift> layout_drift;   // From simpler layouts of the same nightly.
+  bool fingerprinted = false;        // The folder has fingerprint.json.
+  int fingerprint_replies = 0;
   std::optional<double> accept_length;
   std::string transfer;  // "verified" or "not_verified" for a 1P1D stack that was scored; else empty.
   std::vector<std::string> notes;

@@ -5,6 +5,7 @@
 #include "eval/scoring.h"
 #include "store/records.h"
 #include "store/run_folder.h"
+#include "trial/fingerprinting.h"
 
 namespace evalbisect {
 
@@ -39,7 +40,11 @@ Baseline make_baseline(std::span<const Run> runs, const Exam& exam, const std::s
                                : score_reply(metric, answer.reply.text, answer.gold).correct;
       marked.marks[answer.row] = correct ? '1' : '0';
     }
-    if (!exam.rows().empty() && marked.marks.find_first_not_of('-') == std::string::npos) {
+    // A run that had drifted would widen the limit, unless the baseline starts with it.
+    const bool drifted = run.fingerprint && run.fingerprint->drifted && !baseline.runs.empty();
+    const auto fingerprint = load_fingerprint(run);
+    if (fingerprint && !drifted) baseline.fingerprints.push_back(*fingerprint);
+    if (!fingerprint && !exam.rows().empty() && marked.marks.find_first_not_of('-') == std::string::npos) {
       throw InputError(
           fmt::format("run {} cannot be a baseline: it has answers to none of these questions", run.id));
     }

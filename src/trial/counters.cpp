@@ -68,7 +68,7 @@ TransferCheck check_transfer(const Engine& engine, const CounterSnapshot& before
     if (const double failed = growth(before, after, counter).value_or(0); failed > 0) {
       return {State::kMissing,
               fmt::format("{} transfers failed or were recomputed on decode, for {} ({}'s {})", failed,
-                          count_of(answered, "answer"), counter.role, counter.name)};
+                          count_of(answered, "reply", "replies"), counter.role, counter.name)};
     }
   }
   TransferCheck check{State::kUnknown, engine.proofs.empty()
@@ -85,7 +85,7 @@ TransferCheck check_transfer(const Engine& engine, const CounterSnapshot& before
     if (!moved || expected.value_or(0) <= 0)
       continue;  // With every prompt cached on decode, nothing has to move.
     const std::string detail = fmt::format("{}'s {} grew by {} for {} {}", role, proof.counter.name, *moved,
-                                           *expected, proof.of.empty() ? "answers" : "of " + proof.of);
+                                           *expected, proof.of.empty() ? "replies" : "of " + proof.of);
     if (*moved <= 0 || *moved < proof.share * *expected)
       return {State::kMissing, "decode computed prompts itself: " + detail};
     check = {State::kVerified, detail};

@@ -9,6 +9,7 @@
 #include "eval/grader.h"
 #include "eval/python_random.h"
 #include "store/records.h"
+#include "trial/fingerprinting.h"
 
 namespace evalbisect {
 namespace {
@@ -41,6 +42,7 @@ class Examiner {
 
   void conduct() {
     try {
+      if (settings_.fingerprint) fingerprint_run(sitting_, servers_, writer_, run_);
       if (settings_.warm && !sitting_.already_warm) warm_up();
       send([this](Delivery delivery) { return receive(std::move(delivery)); });
     } catch (const Stalled& stalled) {
@@ -52,6 +54,7 @@ class Examiner {
     if (failures_.empty() || (!too_many_failures() && !answers_.empty())) {
       run_.stopped_early = answers_.size() + failures_.size() < order_.size();
       judge_.conclude(run_, answers_);
+      apply_drift(sitting_.gate, run_);
       if (!failures_.empty()) run_.notes.push_back(describe_failures() + ", within the recipe's allowance");
     } else {
       run_.outcome = Outcome::kRequestErrors;

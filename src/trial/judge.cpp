@@ -21,7 +21,7 @@ Judge::Judge(const GateRules& rules, const Reference& reference, const std::vect
   if (rules.min_accuracy) floor_.emplace(*rules.min_accuracy, rows.size(), rules.alpha);
   if (!reference.baseline) return;
   summary_ = summarise_baseline(*reference.baseline, rows, rules.tau);
-  paired_.emplace(summary_, settings_, static_cast<int>(reference.earlier.size()));
+  if (summary_.runs() > 0) paired_.emplace(summary_, settings_, static_cast<int>(reference.earlier.size()));
 }
 
 void Judge::add(int row, const Answer* answer) {

@@ -13,8 +13,9 @@ namespace evalbisect {
 // What an evaluation is compared with.
 struct Reference {
   std::optional<Baseline> baseline;
-  int launch_budget = 1;     // The error rate is shared among this many launches.
-  std::vector<Run> earlier;  // Those of them that have been made, and were inconclusive.
+  int launch_budget = 1;      // The error rate is shared among this many launches.
+  std::vector<Run> earlier;   // Those of them that have been made, and were inconclusive.
+  std::vector<Run> controls;  // Runs of the same build in simpler layouts, whose fingerprints should agree.
 };
 
 // Applies a floor and a baseline to one evaluation. The worse verdict wins.

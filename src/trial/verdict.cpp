@@ -86,10 +86,10 @@ void flush_caches(Stack& stack, Run& run) {
 }
 
 void apply_counters(Run& run, const Cell& cell, const Stack& stack, const CounterSnapshot& before) {
-  if (run.tally.answered == 0) return;
+  const int replies = run.tally.answered + run.fingerprint_replies;
+  if (replies == 0) return;
   const CounterSnapshot after = snapshot_counters(stack);
-  if (cell.recipe.disaggregated)
-    apply_transfer(run, check_transfer(stack.engine(), before, after, run.tally.answered));
+  if (cell.recipe.disaggregated) apply_transfer(run, check_transfer(stack.engine(), before, after, replies));
   run.accept_length = read_accept_length(stack, before, after);
   if (cell.gate.min_accept_length) {
     run.gated = true;

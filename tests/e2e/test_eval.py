@@ -80,7 +80,7 @@ def test_2048_requests_are_in_flight_on_one_thread(evalbisect: Evalbisect) -> No
     write_questions(evalbisect.questions, 2048)
     url = evalbisect.serve(barrier=2048, delay=1)
     child = evalbisect.start("eval", "--url", url, "--dataset", evalbisect.questions, "--concurrency", 2048, "--json")
-    wait_until(lambda: len(evalbisect.events("post")) == 2048)
+    wait_until(lambda: len(evalbisect.events("post")) > 2048)
     assert len(os.listdir(f"/proc/{child.pid}/task")) == 1
     run = json.loads(child.communicate()[0])
     assert (run["correct"], run["peak_in_flight"]) == (2048, 2048)
@@ -92,7 +92,7 @@ def test_request_settings_reach_the_server(evalbisect: Evalbisect) -> None:
                "--chat-template-kwargs", '{"enable_thinking": false}', "--shots", 2,
                "--set", f"eval.shots_from={evalbisect.questions}"]  # fmt: skip
     assert score(evalbisect, url, *options, "--api-key", "open-sesame", limit=1)["correct"] == 1
-    body = json.loads(evalbisect.events("post")[0]["body"])
+    body = json.loads(evalbisect.events("post")[-1]["body"])
     assert len(body.pop("messages")) == 5
     assert body == {"model": "m", "max_tokens": 77, "temperature": 0.5, "top_p": 0.9, "seed": 1234,
                     "stop": ["Question:", "</s>", "<|im_end|>"], "chat_template_kwargs": {"enable_thinking": False}}  # fmt: skip

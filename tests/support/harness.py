@@ -137,7 +137,7 @@ class Evalbisect:
     def stand_in_for_engines(self) -> None:
         """Puts the scripted engine on the PATH as vllm, vllm-router and python3, for the shipped recipes."""
         folder = self.dir / "bin"
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         for name in ("vllm", "vllm-router", "python3"):
             (folder / name).write_text(f'#!/bin/sh\n[ "$1" = -c ] && exit\nexec {" ".join(ENGINE)} {name} "$@"\n')
             (folder / name).chmod(0o755)

@@ -30,6 +30,19 @@ def generation(path: str, prompt: str, text: str | None, reasoning: str = "", fi
     return {"choices": [{"index": 0, **content, "finish_reason": finish}], "usage": usage}
 
 
+def with_logprobs(reply: dict[str, Any], shape: str, steps: list[dict[str, float]]) -> dict[str, Any]:
+    if shape == "generate" and "meta_info" in reply:
+        top = [[[value, int(token[1:]), None] for token, value in step.items()] for step in steps]
+        reply["meta_info"] |= {"output_token_logprobs": [step[0] for step in top], "output_top_logprobs": top}
+    elif shape == "completions" and "choices" in reply:
+        chosen = [step["t0"] for step in steps]
+        reply["choices"][0]["logprobs"] = {"tokens": ["t0"] * 4, "token_logprobs": chosen, "top_logprobs": steps}
+    elif shape == "chat" and "choices" in reply:
+        lists = [[{"token": token, "logprob": value} for token, value in step.items()] for step in steps]
+        reply["choices"][0]["logprobs"] = {"content": [{**top[0], "top_logprobs": top} for top in lists]}
+    return reply
+
+
 class Engine:
     def __init__(self, role: str, behaviour: Behaviour, peers: list[str]) -> None:
         self.role = role
@@ -37,7 +50,7 @@ class Engine:
         self.peers = peers
         self.model = Model(behaviour, "" if role == "router" else os.environ.get("SCRIPTED_QUESTIONS", ""))
         self.started = time.monotonic()
-        self.questions = self.in_flight = self.transfers = 0
+        self.questions = self.served = self.in_flight = self.transfers = 0
         self.attempts: Counter[str] = Counter()
         self.released = asyncio.Event()
 
@@ -72,7 +85,7 @@ class Engine:
             counters = {
                 "sglang:kv_transfer_total_mb_count": self.transfers,
                 "vllm:external_prefix_cache_hits_total": self.transfers,
-                "vllm:external_prefix_cache_queries_total": self.questions,
+                "vllm:external_prefix_cache_queries_total": self.served,
                 "vllm:spec_decode_num_drafts_total": self.questions if b.accept_length else 0,
                 "vllm:spec_decode_num_accepted_tokens_total": self.questions * (b.accept_length - 1),
                 "vllm:generation_tokens_total": time.monotonic() if b.works_silently else self.model.replies,
@@ -97,13 +110,18 @@ class Engine:
         question = self.model.question_in(prompt)
         if b.hang_after is not None and (b.hang_after < 0 or (question and self.questions >= b.hang_after)):
             await asyncio.Event().wait()
+        if len(prompt) > b.context_bytes:
+            return 400, {"error": {"message": "the prompt exceeds the context"}}
+        self.served += 1
+        self.transfers += fate(prompt, "transfer") >= b.recompute_share
         if question is None:
-            return 200, generation(path, prompt, " 5")
+            wanted = b.logprobs and (body.get("logprobs") or body.get("return_logprob"))
+            reply = generation(path, prompt, " 5")
+            return 200, with_logprobs(reply, b.logprobs, self.model.token_odds(prompt)) if wanted else reply
         if b.crash_after is not None and self.questions >= b.crash_after:
             print(b.crash_log, flush=True)
             os._exit(b.crash_exit)
         self.questions += 1
-        self.transfers += fate(question, "transfer") >= b.recompute_share
         self.attempts[question] += 1
         if b.fail and fate(question, "fail") < b.fail_share and self.attempts[question] <= b.fail_times:
             return await self.fail(path, prompt)

@@ -29,6 +29,13 @@ class Behaviour:
     solutions_by: str = "175b_verification"
     delay: float = 0.0
     barrier: int = 0  # Holds the replies until this many questions are in flight.
+    # Log-probabilities.
+    logprobs: str = ""  # completions, chat or generate: the shape in which they are given. Empty: never.
+    logprob_noise: float = 0.0  # Drawn anew for every number.
+    logprob_shift: float = 0.0  # A change to the model's numbers; `garbage` adds 1 from the second token on.
+    shift_from_token: int = 0
+    shift_above_bytes: int = 0
+    context_bytes: int = 10**9
     # Failed requests.
     fail: str = ""  # An HTTP status, or empty, error_body, abort, cut, drop, huge or slow.
     fail_share: float = 1.0  # Of the questions.
@@ -114,6 +121,17 @@ class Model:
         right = random.random() < 0.5 if fate(question, "churn") < b.churn else fate(question) < b.accuracy
         solution = self.solutions[question]
         return f" {question} {solution}" if right else f" {question} {solution}1", "", "stop"
+
+    def token_odds(self, prompt: str) -> list[dict[str, float]]:
+        """For each of four steps, five tokens and their log-probabilities. The first is the one chosen."""
+        b = self.behaviour
+        steps = []
+        for step in range(4):
+            shift = b.logprob_shift if step >= b.shift_from_token and len(prompt) > b.shift_above_bytes else 0
+            shift += self.broken and step > 0
+            base = {f"t{rank}": -0.5 - rank - fate(prompt, f"{step}{rank}") - shift for rank in range(5)}
+            steps.append({token: value + random.gauss(0, b.logprob_noise) for token, value in base.items()})
+        return steps
 
     def garbage(self, question: str) -> tuple[str | None, str, str]:
         kind = self.behaviour.garbage

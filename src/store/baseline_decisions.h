@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/store.h"
+
+namespace evalbisect {
+
+// What a person decided about the baseline of one series. Each decision is a file of its own under
+// baselines/, so stores still merge by copying; the latest one holds.
+struct BaselineDecision {
+  enum class Kind {
+    kPin,     // Exactly these runs.
+    kAccept,  // Start afresh from this run.
+    kReset    // Choose automatically again.
+  };
+
+  std::string series;
+  Kind kind = Kind::kReset;
+  std::vector<std::string> runs;
+  std::string since;  // When the first of them started.
+  std::string decided;
+};
+
+constexpr auto names(BaselineDecision::Kind /*tag*/) {
+  return std::to_array<std::string_view>({"pin", "accept", "reset"});
+}
+
+void fields(auto& field, Is<BaselineDecision> auto& decision) {
+  field("series", decision.series);
+  field("kind", decision.kind);
+  field("runs", decision.runs);
+  field("since", decision.since);
+  field("decided", decision.decided);
+}
+
+void save_decision(const Store& store, BaselineDecision decision);
+std::optional<BaselineDecision> latest_decision(const Store& store, const std::string& series);
+
+}  // namespace evalbisect

@@ -1,0 +1,80 @@
+#include "trial/fingerprinting.h"
+
+#include <fmt/format.h>
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "eval/drift.h"
+#include "eval/fingerprint.h"
+#include "store/records.h"
+
+namespace evalbisect {
+namespace {
+
+constexpr const char* kFingerprintFile = "fingerprint.json";
+
+std::string describe_drift(const Drift& drift) {
+  return fmt::format("the fingerprint lies {:.3f} from that of {}, against a noise limit of {:.3f}: {}",
+                     drift.distance, drift.against, drift.limit, drift.onset);
+}
+
+void record_drift(const Fingerprint& fingerprint, const Reference& reference, Run& run) {
+  if (reference.baseline) run.fingerprint = measure_drift(fingerprint, reference.baseline->fingerprints);
+  if (run.fingerprint) run.fingerprint->against = "the baseline";
+  for (const Run& control : reference.controls) {
+    const auto theirs = load_fingerprint(control);
+    auto drift = theirs ? measure_drift(fingerprint, {&*theirs, 1}) : std::nullopt;
+    if (!drift) continue;
+    drift->against = control.cell;
+    run.layout_drift.push_back(*drift);
+    // Scripts read one field, so it must not say that all is well while a layout disagrees.
+    if (!run.fingerprint || (drift->drifted && !run.fingerprint->drifted)) run.fingerprint = drift;
+  }
+}
+
+}  // namespace
+
+void fingerprint_run(const Sitting& sitting, ServerWatch& servers, const RunWriter& writer, Run& run) {
+  const double start = now();
+  FingerprintTaker taker(sitting.exam.settings(), sitting.endpoint, sitting.stall, servers);
+  if (auto fingerprint = taker.take()) {
+    record_drift(*fingerprint, sitting.reference, run);
+    run.seconds["fingerprint"] = now() - start;
+    if (run.fingerprint && run.fingerprint->drifted) warn(run.cell + ": " + describe_drift(*run.fingerprint));
+    taker.repeat(*fingerprint);
+    write_object(writer.dir() / kFingerprintFile, *fingerprint);
+    run.fingerprinted = true;
+  } else {
+    run.notes.push_back("there is no fingerprint, because the server gives no log-probabilities" +
+                        (taker.last_error().empty() ? "" : " (" + taker.last_error() + ")"));
+  }
+  run.fingerprint_replies = taker.replies();
+}
+
+void apply_drift(const GateRules& gate, Run& run) {
+  if (run.tally.planned == 0 && gate.fingerprint && !run.fingerprinted) {
+    run.outcome = Outcome::kInconclusive;
+    run.reason = "nothing was measured: the gate is the fingerprint alone, and there is none";
+  }
+  if (!run.fingerprint) return;
+  run.gated = run.gated || gate.fingerprint;
+  const Drift& drift = *run.fingerprint;
+  if (!drift.drifted) {
+    if (run.tally.planned == 0)
+      run.reason =
+          fmt::format("the fingerprint agrees with that of {}; no question was asked", drift.against);
+  } else if (gate.fingerprint && !is_fault(run.outcome)) {
+    run.outcome = Outcome::kAccuracyRegression;
+    run.gate.launch_again = false;
+    run.reason = describe_drift(drift) + (run.tally.planned == 0 ? "" : "; " + describe_score(run.tally));
+  } else {
+    run.notes.push_back(describe_drift(drift));
+  }
+}
+
+std::optional<Fingerprint> load_fingerprint(const Run& run) {
+  const fs::path path = fs::path(run.dir) / kFingerprintFile;
+  return fs::exists(path) ? std::optional(read_record<Fingerprint>(path)) : std::nullopt;
+}
+
+}  // namespace evalbisect

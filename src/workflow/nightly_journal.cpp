@@ -1,0 +1,53 @@
+#include "workflow/nightly_journal.h"
+
+#include <ctime>
+
+#include "base/hash.h"
+#include "store/records.h"
+#include "store/run_folder.h"
+
+namespace evalbisect {
+
+NightlyJournal::NightlyJournal(const Store& store, const std::string& key, bool fresh)
+    : store_(store), path_(store.folder("nightlies") / (key + ".jsonl")), lock_(try_lock(path_)) {
+  if (!lock_) {  // The same nightly is running beside this one, which therefore stands alone.
+    path_.replace_filename(key + "-" + random_hex(8) + ".jsonl");
+  }
+  const std::vector<Json> lines = fresh ? std::vector<Json>{} : read_records<Json>(path_);
+  const double started = lines.empty() ? 0 : json_number(lines[0], "started").value_or(0);
+  if (static_cast<double>(std::time(nullptr)) - started < kResumeHours * 3600) {
+    baselines_ = lines[0].at("baselines").get<std::vector<Strings>>();
+    for (const Json& line : lines) {
+      if (line.contains("run")) runs_.emplace(line.at("cell"), line.at("run"));
+    }
+  } else if (lock_) {
+    fs::resize_file(path_, 0);
+  }
+  file_.emplace(path_);
+}
+
+void NightlyJournal::fix_baselines(const std::vector<Strings>& baselines) {
+  baselines_ = baselines;
+  append_object(*file_, {{"schema", kSchema}, {"started", std::time(nullptr)}, {"baselines", baselines}});
+}
+
+void NightlyJournal::note_run(size_t cell, const std::string& id) {
+  append_object(*file_, {{"cell", cell}, {"run", id}});
+  file_->sync();
+}
+
+std::vector<Run> NightlyJournal::finished_runs(size_t cell) const {
+  std::vector<Run> runs;
+  for (auto [entry, end] = runs_.equal_range(cell); entry != end; ++entry) {
+    const fs::path dir = store_.root() / "runs" / entry->second;
+    if (!fs::exists(dir / "run.json")) continue;
+    Run run = load_run(dir);
+    const bool out_of_time = run.outcome == Outcome::kInconclusive && run.stopped_early;
+    if (run.finished && run.outcome != Outcome::kInterrupted && !out_of_time) runs.push_back(std::move(run));
+  }
+  return runs;
+}
+
+void NightlyJournal::close() { fs::remove(path_); }
+
+}  // namespace evalbisect
