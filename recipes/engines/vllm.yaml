@@ -3,6 +3,8 @@ serve: [vllm, serve, "${MODEL_PATH}", --host, "${HOST}", --port, "${PORT}"]
 flags:
   tp: --tensor-parallel-size
   dcp: --decode-context-parallel-size
+  pp: --pipeline-parallel-size
+  pcp: --prefill-context-parallel-size
   dp: --data-parallel-size
   ep: [--enable-expert-parallel]
   block_size: --block-size
@@ -28,6 +30,7 @@ router_health: /readiness
 default_transfer: {amd: moriio, other: nixl}
 transfers:
   moriio:
+    variables: {MORIIO_OPTIONS: ""} # More of the connector's JSON, such as ,"read_mode":true
     ports:
       http: {router: 30000}
       handshake: {prefill: 6301, decode: 7301, per_rank: true}
@@ -36,10 +39,10 @@ transfers:
       metrics: {router: 29000}
     prefill:
       - --kv-transfer-config
-      - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_producer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"}}'
+      - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_producer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${MORIIO_OPTIONS}}}'
     decode:
       - --kv-transfer-config
-      - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_consumer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"}}'
+      - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_consumer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${MORIIO_OPTIONS}}}'
     router_beside_prefill: true # The servers register with it, so it needs an address that they can reach.
     router: >-
       vllm-router --vllm-pd-disaggregation --kv-connector moriio --vllm-discovery-address ${HOST}:${DISCOVERY_PORT}
@@ -48,6 +51,7 @@ transfers:
     layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads, dcp_equal_or_prefill_one]
 
   nixl:
+    variables: {NIXL_OPTIONS: ""} # More of the JSON, such as ,"kv_buffer_device":"cpu"
     ports:
       http: {router: 30000}
       side_channel: {prefill: 5600, decode: 5700, per_rank: true}
@@ -56,8 +60,8 @@ transfers:
       prefill: &side_channel {VLLM_NIXL_SIDE_CHANNEL_HOST: "${HOST}", VLLM_NIXL_SIDE_CHANNEL_PORT: "${SIDE_CHANNEL_PORT}"}
       decode: *side_channel
     # Without "fail", some versions let decode compute the prompt after a failed transfer, and say nothing.
-    prefill: [--kv-transfer-config, '{"kv_connector":"NixlConnector","kv_role":"kv_producer","kv_load_failure_policy":"fail"}']
-    decode: [--kv-transfer-config, '{"kv_connector":"NixlConnector","kv_role":"kv_consumer","kv_load_failure_policy":"fail"}']
+    prefill: [--kv-transfer-config, '{"kv_connector":"NixlConnector","kv_role":"kv_producer","kv_load_failure_policy":"fail"${NIXL_OPTIONS}}']
+    decode: [--kv-transfer-config, '{"kv_connector":"NixlConnector","kv_role":"kv_consumer","kv_load_failure_policy":"fail"${NIXL_OPTIONS}}']
     router: >-
       vllm-router --vllm-pd-disaggregation --prefill ${PREFILL_URL} --decode ${DECODE_URL}
       --host ${HOST} --port ${PORT} --policy round_robin --worker-startup-check-interval 1

@@ -223,6 +223,22 @@ std::optional<std::string> Repository::shallow_merge_base(const std::string& one
   return newest.empty() ? std::nullopt : std::optional(*newest.begin());
 }
 
+std::string Repository::last_release_tag(const std::string& commit) const {
+  git_describe_options options = GIT_DESCRIBE_OPTIONS_INIT;
+  options.describe_strategy = GIT_DESCRIBE_TAGS;
+  options.pattern = "v[0-9]*";
+  const auto found = look_up_commit(handle_.get(), commit);
+  git_describe_result* described = nullptr;
+  if (git_describe_commit(&described, reinterpret_cast<git_object*>(found.get()), &options) != 0) return "";
+  const GitHandle<git_describe_result> result(described, git_describe_result_free);
+  git_describe_format_options format = GIT_DESCRIBE_FORMAT_OPTIONS_INIT;
+  format.abbreviated_size = 0;
+  git_buf text{};
+  std::string tag = git_describe_format(&text, described, &format) == 0 ? text.ptr : "";
+  git_buf_dispose(&text);
+  return tag;
+}
+
 bool Repository::is_ancestor(const std::string& ancestor, const std::string& commit) const {
   return merge_base(ancestor, commit) == ancestor;
 }

@@ -42,6 +42,9 @@ class Repository {
   std::string subject(const std::string& commit) const;
   std::string message(const std::string& commit) const;
 
+  // The nearest tag at or before a commit that starts with "v" and a digit; empty if there is none.
+  std::string last_release_tag(const std::string& commit) const;
+
   std::optional<std::string> merge_base(const std::string& one, const std::string& other) const;
   bool is_ancestor(const std::string& ancestor, const std::string& commit) const;  // True if they are equal.
 

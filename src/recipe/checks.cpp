@@ -117,6 +117,8 @@ void check_plan(const Recipe& recipe, Plan& plan) {
     plan.warnings.emplace_back(
         "no GPU vendor is known, so the settings under 'vendors' are left out; pass --vendor");
   }
+  std::ranges::copy(recipe.tree["caveats"].strings(), std::back_inserter(plan.warnings));
+  std::ranges::copy(plan.obstacles, std::back_inserter(plan.warnings));
   std::set<std::string> seen;
   std::erase_if(plan.warnings, [&](const std::string& warning) { return !seen.insert(warning).second; });
 }

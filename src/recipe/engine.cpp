@@ -33,6 +33,7 @@ void check_profile_keys(const Node& profile, Strings keys) {
                            "router_beside_prefill",
                            "env",
                            "role_env",
+                           "variables",
                            "ports",
                            "health",
                            "router_health",
@@ -50,7 +51,7 @@ void check_profile_keys(const Node& profile, Strings keys) {
                            "log",
                            "packages"});
   profile.allow_keys(keys);
-  profile["flags"].allow_keys({"tp", "dcp", "dp", "ep", "block_size"});
+  profile["flags"].allow_keys({"tp", "dcp", "dp", "ep", "pp", "pcp", "block_size"});
   profile["role_env"].allow_keys({"server", "prefill", "decode", "router"});
   profile["log"].allow_keys({"errors", "ignore", "progress"});
   for (const Node& port : profile["ports"].entries())

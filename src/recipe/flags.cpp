@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/pattern.h"
 #include "base/unicode.h"
 
 namespace evalbisect {
 namespace {
 
 constexpr std::string_view kBlank = " \t\r\n";
+constexpr int64_t kMostSequenceWords = 10'000;
 
 // The length of the bracketed text that starts `text`. If it never closes, it ends at the first blank, and
 // the check of JSON arguments reports it.
@@ -67,6 +69,21 @@ std::string take_word(std::string_view& text, const Node& source) {
   return word;
 }
 
+// Takes "$(seq A B)" from the start of `text`, if it is there.
+bool take_sequence(std::string_view& text, std::vector<Node>& words, const Node& source) {
+  static const Pattern sequence(R"(^\$\(seq +(\d{1,9}) +(\d{1,9})\)(?:\s|$))");
+  const auto match = text.starts_with('$') ? sequence.find(text) : std::nullopt;
+  if (!match) return false;
+  const int64_t first = *parse_int(match->at(1));
+  const int64_t last = *parse_int(match->at(2));
+  if (last - first + std::ssize(words) > kMostSequenceWords)
+    source.fail(std::string(trim(match->at(0))) + " makes more than " + std::to_string(kMostSequenceWords) +
+                " arguments");
+  for (int64_t n = first; n <= last; ++n) words.push_back(Node::scalar(std::to_string(n), source.where));
+  text.remove_prefix(match->at(0).size());
+  return true;
+}
+
 }  // namespace
 
 std::vector<Node> split_flags(const Node& flags) {
@@ -81,6 +98,7 @@ std::vector<Node> split_flags(const Node& flags) {
     return words;
   }
   for (std::string_view rest = trim(flags.text); !rest.empty(); rest = trim(rest)) {
+    if (take_sequence(rest, words, flags)) continue;
     std::string word = take_word(rest, flags);
     if (word != "\\")
       words.push_back(Node::scalar(std::move(word), flags.where));  // Not a pasted line break.

@@ -71,6 +71,7 @@ Strings layout_warnings(const Recipe& recipe) {
   Strings warnings;
   for (const std::string& role : recipe.server_roles()) {
     const Layout layout = recipe.layout(role);
+    if (layout.pcp > 1) continue;  // Prefill context parallelism has other rules for DCP.
     const LayoutFacts facts{
         layout.tp.value_or(1),
         layout.dcp.value_or(1),

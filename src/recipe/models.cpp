@@ -72,13 +72,15 @@ Node ModelFile::find(const Node& name, const std::string& engine) {
 void check_model(const Node& model) {
   model.allow_keys({"model", "engine", "path", "block_size", "env", "tp_env", "ep_env", "base_flags",
                     "experimental_flags", "server", "prefill", "decode", "vendors", "heads", "kv_heads",
-                    "mla"});
+                    "mla", "versions"});
   if (!model["path"]) model.require("model");
   check_model_roles(model);
   model["vendors"].allow_keys({"amd", "nvidia"});
-  for (const Node& vendor : model["vendors"].entries()) {
-    vendor.allow_keys({"base_flags", "env", "block_size", "server", "prefill", "decode"});
-    check_model_roles(vendor);
+  for (const char* key : {"vendors", "versions"}) {
+    for (const Node& layer : model[key].entries()) {
+      layer.allow_keys({"base_flags", "env", "block_size", "server", "prefill", "decode"});
+      check_model_roles(layer);
+    }
   }
 }
 

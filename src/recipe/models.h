@@ -16,6 +16,8 @@ class ModelFile {
   // The entry that `name` refers to. Of entries with one name, `engine` picks the one written for it.
   Node find(const Node& name, const std::string& engine);
 
+  const std::vector<Node>& entries() const { return entries_; }  // None before the first find().
+
  private:
   void load(const Node& name);
 

@@ -6,6 +6,7 @@
 #include "base/secrets.h"
 #include "recipe/checks.h"
 #include "recipe/flags.h"
+#include "recipe/versions.h"
 
 namespace evalbisect {
 namespace {
@@ -87,6 +88,8 @@ class CommandBuilder {
     };
     add_size("tp", layout.tp, layout.tp > 1);
     add_size("dcp", layout.dcp, layout.dcp > 1);
+    add_size("pp", layout.pp, layout.pp > 1);
+    add_size("pcp", layout.pcp, layout.pcp > 1);
     add_size("dp", layout.dp, layout.dp > 1);
     add_size("ep", layout.ep, layout.expert_parallel);
     if (block_size)
@@ -117,6 +120,18 @@ class CommandBuilder {
   const Variables& variables_;
   PlannedProcess& process_;
 };
+
+// The role's sizes, and the profile's own names: each has one value, or one for each role.
+void add_profile_variables(Variables& variables, const Recipe& recipe, const std::string& role) {
+  const Layout layout = recipe.layout(role);
+  variables.set("ROLE_TP", std::to_string(layout.tp.value_or(1)));
+  variables.set("ROLE_DP", std::to_string(layout.dp.value_or(1)));
+  for (const Node& entry : recipe.engine.profile["variables"].entries()) {
+    if (entry.is_map()) entry.allow_keys({"server", "prefill", "decode", "router"});
+    if (const Node& value = entry.is_map() ? entry[role] : entry)
+      variables.set(entry.key, variables.expand(value));
+  }
+}
 
 // Variables that evalbisect adds to a server, as the weakest layer.
 std::vector<RoleSettings::EnvEntry> launch_env(const Recipe& recipe, const PlanContext& context) {
@@ -175,6 +190,11 @@ Plan resolve_plan(const Recipe& recipe, const PlanContext& context) {
                         ? variables.expand(model["path"])
                         : variables.expand("${MODEL_DIR:-/data/models2}/${MODEL_NAME}", model.where);
   variables.set("MODEL_PATH", plan.model_path);
+  if (plan.model_path == kUnknownModelPath) {
+    plan.obstacles.push_back(model["path"].where.str() +
+                             ": the file names no model; export MODEL_PATH, or pass --set model.path=PATH");
+  }
+  const std::set<std::string> versions = choose_versions(recipe, context, variables, plan);
 
   std::vector<Address> addresses;
   for (const std::string& role : recipe.roles())
@@ -187,7 +207,8 @@ Plan resolve_plan(const Recipe& recipe, const PlanContext& context) {
     PlannedProcess& process = address.process;
     Variables own = variables;
     for (const auto& [name, value] : address.names) own.set(name, value);
-    RoleSettings settings = collect_settings(recipe, process.role);
+    add_profile_variables(own, recipe, process.role);
+    RoleSettings settings = collect_settings(recipe, process.role, versions);
     if (process.role != "router") {
       const auto added = launch_env(recipe, context);
       settings.env.insert(settings.env.begin(), added.begin(), added.end());

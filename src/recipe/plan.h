@@ -28,6 +28,7 @@ struct Plan {
   std::string model_path;
   std::string image;
   Strings warnings;
+  Strings obstacles;  // Those of the warnings that forbid a launch.
 };
 
 // What is being tested, for ${SOURCE}, ${COMMIT} and ${CANDIDATE}. Empty where there is none.
@@ -35,9 +36,16 @@ struct Subject {
   std::string source, commit, candidate;
 };
 
+// The past of the commit under test, for a recipe's `versions`. Both are null with no repository.
+struct CommitHistory {
+  std::function<std::string()> last_tag;             // The nearest release tag at or before it, if any.
+  std::function<bool(const std::string&)> descends;  // Whether it is that revision, or comes after it.
+};
+
 struct PlanContext {
   Environment caller;
   Subject subject;
+  CommitHistory history;
   std::string scratch;    // ${SCRATCH}: a folder that the roles share, for this launch alone.
   std::string self;       // ${EVALBISECT}
   std::string cache_dir;  // If given, the engine's JIT caches go under it.

@@ -19,24 +19,28 @@ void check_role_sections(const Node& roles) {
 
 // `eval`, `gate`, `expect` and `runner` are checked by those who read them.
 void check_recipe_keys(const Node& tree) {
-  tree.allow_keys({"name",   "description", "model",  "engine",     "transfer", "vendor",
-                   "image",  "source",      "build",  "watch",      "topology", "flags",
-                   "env",    "block_size",  "roles",  "vendors",    "eval",     "gate",
-                   "expect", "timeouts",    "matrix", "variations", "runner"});
+  tree.allow_keys(
+      {"name",       "description", "model",    "engine",         "transfer", "vendor",   "image",
+       "source",     "build",       "watch",    "topology",       "flags",    "env",      "block_size",
+       "roles",      "vendors",     "eval",     "gate",           "expect",   "timeouts", "matrix",
+       "variations", "runner",      "versions", "engine_version", "caveats"});
   tree["source"].allow_keys({"repo", "commit"});
   tree["build"].allow_keys({"command", "inputs", "timeout", "env"});
   if (tree["build"]) tree["build"].require("command");
   tree["timeouts"].allow_keys({"startup", "stall"});
   tree["watch"].strings();
   const Node& topology = tree["topology"];
-  topology.allow_keys({"mode", "tp", "dcp", "dp", "ep", "prefill", "decode", "allow_mismatch"});
-  for (const char* role : {"prefill", "decode"}) topology[role].allow_keys({"tp", "dcp", "dp", "ep"});
+  topology.allow_keys({"mode", "tp", "dcp", "dp", "ep", "pp", "pcp", "prefill", "decode", "allow_mismatch"});
+  for (const char* role : {"prefill", "decode"})
+    topology[role].allow_keys({"tp", "dcp", "dp", "ep", "pp", "pcp"});
   check_role_sections(tree["roles"]);
   tree["vendors"].allow_keys({"amd", "nvidia"});
-  for (const Node& vendor : tree["vendors"].entries()) {
-    vendor.allow_keys({"flags", "env", "block_size", "roles"});
-    vendor["roles"].allow_keys({"server", "prefill", "decode", "router"});
-    for (const Node& role : vendor["roles"].entries()) role.allow_keys({"flags", "env", "block_size"});
+  for (const char* key : {"vendors", "versions"}) {
+    for (const Node& layer : tree[key].entries()) {
+      layer.allow_keys({"flags", "env", "block_size", "roles"});
+      layer["roles"].allow_keys({"server", "prefill", "decode", "router"});
+      for (const Node& role : layer["roles"].entries()) role.allow_keys({"flags", "env", "block_size"});
+    }
   }
 }
 
@@ -50,13 +54,14 @@ Strings Recipe::roles() const {
   return disaggregated ? Strings{"prefill", "decode", "router"} : Strings{"server"};
 }
 
-Layout Recipe::layout(const std::string& role) const {
-  const Node& topology = tree["topology"];
+Layout Recipe::layout(const std::string& role) const { return read_layout(tree["topology"], role); }
+
+Layout read_layout(const Node& topology, const std::string& role) {
   const auto given = [&](const char* key) -> const Node& {
     return topology[role][key] ? topology[role][key] : topology[key];
   };
   const auto size = [&](const char* key) { return given(key).integer(1, kLargestParallelSize); };
-  Layout layout{size("tp"), size("dcp"), size("dp")};
+  Layout layout{.tp = size("tp"), .dcp = size("dcp"), .dp = size("dp"), .pp = size("pp"), .pcp = size("pcp")};
   const Node& ep = given("ep");
   const bool is_switch = ep && !parse_double(ep.text);
   layout.ep = !is_switch ? size("ep") : ep.boolean() ? std::optional(layout.tp.value_or(1)) : std::nullopt;
@@ -66,7 +71,7 @@ Layout Recipe::layout(const std::string& role) const {
 
 std::string Recipe::launch_key() const {
   Node launch = tree;
-  for (const char* key : {"description", "eval", "gate", "expect", "watch"}) launch.erase(key);
+  for (const char* key : {"description", "eval", "gate", "expect", "watch", "caveats"}) launch.erase(key);
   const nlohmann::json sorted = launch.to_json();
   return dir.string() + "\n" + dump_json(sorted);
 }

@@ -13,11 +13,17 @@ namespace evalbisect {
 
 // The parallel sizes of one server. A size that is not given gets no flag.
 struct Layout {
-  std::optional<int> tp, dcp, dp, ep;
+  std::optional<int> tp, dcp, dp, ep, pp, pcp;
 
   bool expert_parallel = false;  // `ep` is true or above 1.
-  int ranks() const { return tp.value_or(1) * dp.value_or(1); }
+  int ranks() const { return tp.value_or(1) * dp.value_or(1) * pp.value_or(1) * pcp.value_or(1); }
 };
+
+// One role's sizes in a recipe's `topology`. Throws InputError.
+Layout read_layout(const Node& topology, const std::string& role);
+
+// The path of a model that a foreign recipe leaves to its launcher. It can be planned, but not launched.
+inline constexpr const char* kUnknownModelPath = "UNKNOWN_MODEL";
 
 // One cell of a recipe file, checked.
 struct Recipe {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/yaml.h"
+#include "recipe/dialects/dialects.h"
 #include "recipe/flags.h"
 #include "recipe/models.h"
 #include "recipe/recipe.h"
@@ -21,6 +22,11 @@ class CellBuilder {
                        : "the recipe is empty");
     if (root_["models"])
       root_["models"].fail("this is a model file; give a recipe, and this file as --models");
+    if (is_vllm_gsm8k_config(root_)) {
+      root_ = read_vllm_gsm8k_config(root_, options.vendor.empty() ? options.machine_vendor : options.vendor);
+    } else if (is_sglang_slurm_recipe(root_)) {
+      root_ = read_sglang_slurm_recipe(root_, file, current_environment());
+    }
     std::erase_if(root_.children,
                   [](const Node& entry) { return entry.key.starts_with('_'); });  // They hold anchors.
     if (!root_["name"]) root_.put("name", Node::scalar(file.stem(), root_.where));
@@ -39,6 +45,7 @@ class CellBuilder {
 
   Recipe build(const MatrixPoint& point, size_t own_overrides) {
     Node tree = root_;
+    is_launchers_model_ = false;
     // A variation comes after --set, since it varies whatever the cell would otherwise be.
     std::vector<Override> changes = point.overrides;
     changes.insert(changes.begin() + static_cast<ptrdiff_t>(own_overrides), options_.overrides.begin(),
@@ -48,6 +55,7 @@ class CellBuilder {
     }
     inline_model(tree);
     inline_engine(tree);
+    if (is_launchers_model_) tree = over_amd_disagg_launcher(std::move(tree), current_environment());
     Recipe recipe = read_recipe(std::move(tree), fs::absolute(dir_.empty() ? "." : dir_).lexically_normal(),
                                 point.axes, options_.machine_vendor);
     recipe.commit_from_matrix = std::ranges::count(point.overrides, "source.commit", &Override::key) > 0;
@@ -85,7 +93,9 @@ class CellBuilder {
   }
 
   void inline_model(Node& tree) {
-    if (tree["model"].is_scalar()) tree.put("model", models_.find(tree["model"], tree["engine"].text));
+    if (!tree["model"].is_scalar()) return;
+    tree.put("model", models_.find(tree["model"], tree["engine"].text));
+    is_launchers_model_ = is_amd_disagg_catalogue(models_.entries());
   }
 
   // A profile's path is relative to the file that names it.
@@ -113,6 +123,7 @@ class CellBuilder {
   Node root_, matrix_, variations_;
   fs::path dir_;
   ModelFile models_;
+  bool is_launchers_model_ = false;  // Of the cell being built: it is from the file of vLLM's AMD launcher.
 };
 
 }  // namespace

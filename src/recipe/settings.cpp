@@ -24,9 +24,20 @@ void add_layer(RoleSettings& settings, const Node& layer, const char* flags_key,
   if (const Node* size = layer.find("block_size")) settings.block_size = *size;
 }
 
+// A model's entry or a recipe, then its sections for this vendor and version.
+std::vector<const Node*> sections_in_effect(const Node& owner, const std::string& vendor,
+                                            const std::set<std::string>& versions) {
+  std::vector<const Node*> sections{&owner, &owner["vendors"][vendor]};
+  for (const Node& section : owner["versions"].entries()) {
+    if (versions.contains(section.key)) sections.push_back(&section);
+  }
+  return sections;
+}
+
 }  // namespace
 
-RoleSettings collect_settings(const Recipe& recipe, const std::string& role) {
+RoleSettings collect_settings(const Recipe& recipe, const std::string& role,
+                              const std::set<std::string>& versions) {
   RoleSettings settings;
   const bool is_server = role != "router";
   const Node& profile = recipe.engine.profile;
@@ -35,7 +46,7 @@ RoleSettings collect_settings(const Recipe& recipe, const std::string& role) {
   if (is_server) {
     const std::string mode = recipe.layout(role).expert_parallel ? "ep" : "tp";
     const Node& model = recipe.tree["model"];
-    for (const Node* section : {&model, &model["vendors"][recipe.vendor]}) {
+    for (const Node* section : sections_in_effect(model, recipe.vendor, versions)) {
       add_layer(settings, *section, "base_flags", true);
       add_env(settings, (*section)[mode + "_env"], true);
       add_flags(settings, (*section)[role][mode]);
@@ -43,7 +54,7 @@ RoleSettings collect_settings(const Recipe& recipe, const std::string& role) {
     }
     add_flags(settings, model["experimental_flags"]);
   }
-  for (const Node* section : {&recipe.tree, &recipe.tree["vendors"][recipe.vendor]}) {
+  for (const Node* section : sections_in_effect(recipe.tree, recipe.vendor, versions)) {
     if (is_server) add_layer(settings, *section, "flags", false);
     add_layer(settings, (*section)["roles"][role], "flags", false);
   }

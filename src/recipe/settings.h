@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,10 @@ struct RoleSettings {
   Node block_size;
 };
 
-// Lays the layers over each other: the model, its role, its vendor, then the same three of the recipe.
-RoleSettings collect_settings(const Recipe& recipe, const std::string& role);
+// Lays the layers over each other: the model, its role, its vendor and those of its `versions` that are
+// named, then the same four of the recipe.
+RoleSettings collect_settings(const Recipe& recipe, const std::string& role,
+                              const std::set<std::string>& versions = {});
 
 // Throws InputError if a variable that must be unset is set by a later layer or by the caller.
 std::map<std::string, Variable> resolve_env(const std::vector<RoleSettings::EnvEntry>& entries,

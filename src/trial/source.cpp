@@ -4,6 +4,18 @@
 #include "base/process.h"
 
 namespace evalbisect {
+namespace {
+
+CommitHistory history_of(const Target& target) {
+  if (!fs::exists(target.repo)) return {};
+  return {[target] { return Repository(target.repo).last_release_tag(target.commit); },
+          [target](const std::string& revision) {
+            const Repository repository(target.repo);
+            return repository.is_ancestor(repository.resolve(revision), target.commit);
+          }};
+}
+
+}  // namespace
 
 Target complete_target(const Recipe& recipe, Target target) {
   const Variables variables = launch_variables(recipe, {.caller = current_environment()});
@@ -51,6 +63,7 @@ BuildSpec build_spec(const Recipe& recipe, const Target& target) {
 PlanContext preview_context(const Target& target) {
   return {.caller = current_environment(),
           .subject = {target.repo, target.commit, target.candidate},
+          .history = history_of(target),
           .scratch = "/tmp",
           .self = self_path()};
 }

@@ -144,7 +144,8 @@ Fault Stack::fault_of(Member& member, Outcome outcome, const std::string& what) 
   Diagnosis diagnosis = member.scanner.diagnosis();
   const auto found = member.scanner.finding();
   if (found && found->signature.infrastructure) outcome = Outcome::kInfrastructure;
-  std::string reason = what;
+  const bool refused_flag = outcome == Outcome::kStartupFailed && diagnosis.kind == "bad_flag";
+  std::string reason = refused_flag && member.process.ending() ? member.role + " refused a flag" : what;
   if (!diagnosis.line.empty()) {
     reason += (what.starts_with(member.role) ? ": " : "; " + member.role + " logged: ") + diagnosis.line;
   } else if (member.process.ending() && !diagnosis.tail.empty()) {

@@ -196,8 +196,9 @@ class Launch {
 void check_launchable(const Cell& cell, const Target& target) {
   const Target resolved = resolve_target(cell.recipe, target);
   build_spec(cell.recipe, resolved);
-  for (const std::string& warning : resolve_plan(cell.recipe, preview_context(resolved)).warnings)
-    warn(warning);
+  const Plan plan = resolve_plan(cell.recipe, preview_context(resolved));
+  if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);
+  for (const std::string& warning : plan.warnings) warn(warning);
 }
 
 std::vector<Run> run_trial(const Trial& trial, const Store& store) { return Launch(trial, store).run(); }
