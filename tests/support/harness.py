@@ -16,6 +16,10 @@ import yaml
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 BINARY = Path(os.environ.get("EVALBISECT_BINARY", ROOT / "build/evalbisect")).resolve()
+# Where scripts/test installs real programs.
+CACHE = Path(
+    os.environ.get("EVALBISECT_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "evalbisect")
+)
 # Without the site module, Python starts in half the time.
 ENGINE = [sys.executable, "-S", str(ROOT / "tests/support/scripted_engine.py")]
 
