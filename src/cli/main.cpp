@@ -18,6 +18,9 @@ void add_commands(Arguments top) {
   add_eval_command(top);
   add_nightly_command(top);
   add_baseline_command(top);
+  add_compare_command(top);
+  add_rescore_command(top);
+  add_report_command(top);
   add_dataset_command(top);
   add_import_command(top);
   add_group_command(top);

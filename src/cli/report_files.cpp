@@ -7,7 +7,7 @@
 #include "base/process.h"
 #include "base/progress.h"
 #include "base/unicode.h"
-#include "report/html.h"
+#include "cli/report_page.h"
 #include "report/junit.h"
 #include "report/matrix_summary.h"
 
@@ -91,10 +91,6 @@ void ReportFiles::publish(const Store& store, std::span<const Run> runs, const D
     publish_or_warn("GitHub's step summary", [&] { append_step_summary(file, summary); });
   if (env_value("BUILDKITE") == "true")
     publish_or_warn("the Buildkite annotation", [&] { annotate_build(runs, summary); });
-}
-
-std::string html_from_store(const Store& /*store*/, std::span<const Run> runs, const Document& more) {
-  return "<!doctype html>\n<meta charset=\"utf-8\">\n" + html_fragment(summarise_runs(runs).append(more));
 }
 
 }  // namespace evalbisect

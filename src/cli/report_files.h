@@ -20,7 +20,4 @@ struct ReportFiles {
   void publish(const Store& store, std::span<const Run> runs, const Document& more = {}) const;
 };
 
-// The HTML page, with each cell's history and replies from the store.
-std::string html_from_store(const Store& store, std::span<const Run> runs, const Document& more = {});
-
 }  // namespace evalbisect

@@ -17,9 +17,8 @@ namespace {
 // Searches run commits out of order and with altered recipes, and an expected failure says nothing of health.
 // An imported run is already among the jobs.
 bool counts_as_history(const Run& run) {
-  const bool searched = run.origin == "bisect" || run.origin == "narrow" || run.origin == "repro";
   const bool measured = run.outcome == Outcome::kPass || is_fault(run.outcome);
-  return !searched && run.origin != "import" && measured && run.base &&
+  return !run.is_probe() && run.origin != "import" && measured && run.base &&
          run.expected.value_or(Outcome::kPass) == Outcome::kPass;
 }
 

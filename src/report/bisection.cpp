@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/unicode.h"
+#include "report/comparison_report.h"
 
 namespace evalbisect {
 namespace {
@@ -82,12 +83,8 @@ void add_outside_changes(Document& document, const BisectResult& result) {
     document.paragraph("Nothing that is recorded differs from the last passing run, " +
                        *result.last_passing_run + ". Look at the weights, the machine and its network.");
   } else {
-    std::vector<Strings> rows;
-    for (const OutsideChange& change : result.outside_changes) {
-      rows.push_back({change.what, change.then.empty() ? "(none)" : change.then,
-                      change.now.empty() ? "(none)" : change.now});
-    }
-    document.table({"", "last passing run, " + *result.last_passing_run, "now"}, std::move(rows));
+    document.paragraph("Since the last passing run, " + *result.last_passing_run + ":")
+        .append(differences_table(result.outside_changes));
   }
 }
 

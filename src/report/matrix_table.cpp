@@ -58,9 +58,10 @@ std::string verdict_text(const Run& run) {
   return verdict_label(run) + (earlier == 0 ? "" : fmt::format(" over {} launches", earlier + 1));
 }
 
-// The drift that comes closest to its limit, or passes it furthest.
-std::string drift_text(const Run& run) {
-  const std::vector<Drift> drifts = drifts_of(run);
+// The drift that passes its limit furthest.
+std::string drift_text(const RunGroup& row) {
+  std::vector<Drift> drifts;
+  for (const Run* run : row) std::ranges::copy(drifts_of(*run), std::back_inserter(drifts));
   if (drifts.empty()) return "";
   const Drift worst = std::ranges::max(drifts, {}, [](const Drift& drift) {
     return std::pair(drift.drifted, drift.limit > 0 ? drift.distance / drift.limit : 0);
@@ -68,15 +69,37 @@ std::string drift_text(const Run& run) {
   return worst.drifted ? fmt::format("DRIFT {:.2g} > {:.2g}", worst.distance, worst.limit) : "none";
 }
 
+// Every key, starting with those of the run that has most: an included cell names only a few.
+Strings axes_of(RunGroup runs) {
+  std::ranges::stable_sort(runs, std::greater(), [](const Run* run) { return run->axes.size(); });
+  Strings axes;
+  for (const Run* run : runs) {
+    for (const auto& [key, value] : run->axes) {
+      if (std::ranges::find(axes, key) == axes.end()) axes.push_back(key);
+    }
+  }
+  return axes;
+}
+
+// Shards and resumed nights finish cells out of order. Values keep the order in which they first appear.
+RunGroup sorted_by_axes(RunGroup runs, const Strings& axes) {
+  std::map<const Run*, std::vector<size_t>> places;
+  for (const std::string& axis : axes) {
+    const RunText value = axis_value(axis);
+    const std::vector<RunGroup> groups = group_runs(runs, value);
+    for (size_t i = 0; i < groups.size(); ++i) {
+      for (const Run* run : groups[i]) places[run].push_back(value(*run).empty() ? groups.size() : i);
+    }
+  }
+  std::ranges::stable_sort(runs,
+                           [&](const Run* one, const Run* other) { return places[one] < places[other]; });
+  return runs;
+}
+
 // Lays out the runs of one recipe, or those of all recipes with no axes.
 class MatrixLayout {
  public:
-  explicit MatrixLayout(RunGroup runs) : runs_(std::move(runs)) {
-    for (const Run* run : runs_) {
-      for (const auto& [key, value] : run->axes) {
-        if (std::ranges::find(axes_, key) == axes_.end()) axes_.push_back(key);
-      }
-    }
+  explicit MatrixLayout(const RunGroup& runs) : axes_(axes_of(runs)), runs_(sorted_by_axes(runs, axes_)) {
     for (auto axis = axes_.rbegin(); axis != axes_.rend() && pivot_.empty(); ++axis) try_pivot(*axis);
     if (pivot_.empty()) {
       for (const Run* run : runs_) rows_.push_back({run});
@@ -98,7 +121,7 @@ class MatrixLayout {
     add_scores();
     add_column("baseline", [](const Run& run) { return decimals(run.gate.baseline_accuracy, 3); });
     add_column("accept length", [](const Run& run) { return decimals(run.accept_length, 2); });
-    add_column("drift", drift_text);
+    add_cells("drift", drift_text);
     return table_;
   }
 
@@ -187,8 +210,8 @@ class MatrixLayout {
     return found == row.end() ? nullptr : *found;
   }
 
-  RunGroup runs_;
   Strings axes_;
+  RunGroup runs_;
   std::string pivot_;
   Strings pivot_values_;
   std::vector<RunGroup> rows_;
@@ -205,8 +228,9 @@ std::vector<MatrixTable> matrix_tables(std::span<const Run> runs) {
     has_axes[run.name] |= !run.axes.empty();
   }
   std::vector<MatrixTable> tables;
-  for (RunGroup& group : group_runs(all, [&](const Run& run) { return has_axes[run.name] ? run.name : ""; }))
-    tables.push_back(MatrixLayout(std::move(group)).table());
+  for (const RunGroup& group :
+       group_runs(all, [&](const Run& run) { return has_axes[run.name] ? run.name : ""; }))
+    tables.push_back(MatrixLayout(group).table());
   return tables;
 }
 

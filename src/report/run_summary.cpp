@@ -106,9 +106,15 @@ std::string describe_drift(const Drift& drift) {
                      drift.onset.empty() ? "" : ": " + drift.onset);
 }
 
+std::optional<Drift> baseline_drift(const Run& run) {
+  const bool repeats_a_layout =
+      run.fingerprint && std::ranges::count(run.layout_drift, run.fingerprint->against, &Drift::against) > 0;
+  return repeats_a_layout ? std::nullopt : run.fingerprint;
+}
+
 std::vector<Drift> drifts_of(const Run& run) {
   std::vector<Drift> drifts = run.layout_drift;
-  if (run.fingerprint) drifts.insert(drifts.begin(), *run.fingerprint);
+  if (const auto drift = baseline_drift(run)) drifts.insert(drifts.begin(), *drift);
   return drifts;
 }
 
@@ -117,8 +123,12 @@ std::string decimals(std::optional<double> value, int count) {
 }
 
 Document summarise_run(const Run& run, std::span<const Answer> answers) {
+  return Document().heading(verdict_label(run) + ": " + run.cell, 3).append(describe_run(run, answers));
+}
+
+Document describe_run(const Run& run, std::span<const Answer> answers) {
   Document document;
-  document.heading(verdict_label(run) + ": " + run.cell, 3).paragraph(run.reason);
+  document.paragraph(run.reason);
   const bool failed = run.outcome != Outcome::kPass;
   document.fact("score", describe_metrics(run))
       .fact("accept length", decimals(run.accept_length, 2))
@@ -127,7 +137,11 @@ Document summarise_run(const Run& run, std::span<const Answer> answers) {
       .fact("by position", failed || run.tally.declines ? describe_positions(run.tally) : "")
       .fact("hint", advise(run))
       .fact("base", run.base ? short_commit(*run.base) : "");
-  for (const Drift& drift : drifts_of(run)) document.fact("fingerprint", describe_drift(drift));
+  const std::string said = run.reason + join(run.notes, "\n");
+  for (const Drift& drift : drifts_of(run)) {
+    const bool told = drift.drifted && contains(said, drift.against) && contains(said, drift.onset);
+    if (!told) document.fact("fingerprint", describe_drift(drift));
+  }
   for (const std::string& note : run.notes) document.fact("note", note);
   const std::string nearby = run.dir.empty() ? "" : std::filesystem::proximate(run.dir);
   document.fact("run", nearby.starts_with("..") ? run.dir : nearby);

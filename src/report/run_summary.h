@@ -22,6 +22,9 @@ std::string describe_losses(const Tally& tally);
 // "differs from the baseline by 0.31 (limit 0.02): from the first token", with the onset if it drifted.
 std::string describe_drift(const Drift& drift);
 
+// Run::fingerprint, unless that stands in for the distance from another layout.
+std::optional<Drift> baseline_drift(const Run& run);
+
 // The run's distance from its baseline, if it has one, then those from other layouts.
 std::vector<Drift> drifts_of(const Run& run);
 
@@ -30,5 +33,8 @@ std::string decimals(std::optional<double> value, int count);
 
 // One run, to be read in a few seconds. With `answers`, a failure also shows a few of the replies.
 Document summarise_run(const Run& run, std::span<const Answer> answers = {});
+
+// The same without the heading.
+Document describe_run(const Run& run, std::span<const Answer> answers = {});
 
 }  // namespace evalbisect

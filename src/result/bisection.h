@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "result/comparison.h"
 #include "result/fields.h"
 #include "result/outcome.h"
 
@@ -92,17 +93,6 @@ void fields(auto& field, Is<ReplyPair> auto& pair) {
   field("after", pair.after);
 }
 
-// Something outside the code that differs between the last passing run and today. Empty is absent.
-struct OutsideChange {
-  std::string what, then, now;
-};
-
-void fields(auto& field, Is<OutsideChange> auto& change) {
-  field("what", change.what);
-  field("then", change.then);
-  field("now", change.now);
-}
-
 // The fault, as the bad end defines it.
 struct SearchSymptom {
   std::string kind;            // accuracy, startup_failure, request_errors, crash, hang, no_transfer or drift
@@ -149,7 +139,7 @@ struct BisectResult {
   std::optional<std::string> good_run, bad_run;  // The runs nearest to the change, on either side.
   std::vector<ReplyPair> samples;
   std::optional<std::string> last_passing_run;  // For good_end_fails: what `outside_changes` starts from.
-  std::vector<OutsideChange> outside_changes;
+  std::vector<Difference> outside_changes;
   std::optional<std::string> reproduce, revert;  // Shell commands.
   std::vector<std::string> notes;
 

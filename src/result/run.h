@@ -15,12 +15,14 @@ struct ProcessRecord {
   std::string role;
   std::vector<std::string> argv;
   std::map<std::string, std::optional<std::string>> env;  // What the plan set; null is unset.
+  std::vector<int> ports;                                 // Those that the plan gave it.
 };
 
 void fields(auto& field, Is<ProcessRecord> auto& process) {
   field("role", process.role);
   field("argv", process.argv);
   field("env", process.env);
+  field("ports", process.ports);
 }
 
 // Where a run took place. Whatever could not be found out is empty.
@@ -179,6 +181,9 @@ struct Run {
 
   // Every planned question was asked, and the stack stayed up.
   bool complete() const;
+
+  // Made to investigate a failure, so it says nothing of how its cell is doing now.
+  bool is_probe() const { return origin == "bisect" || origin == "narrow" || origin == "repro"; }
 };
 
 void to_json(Json& json, const Run& run);

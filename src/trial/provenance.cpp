@@ -74,8 +74,8 @@ std::vector<ProcessRecord> record_processes(const Plan& plan) {
   // By name as well as by value, since a short secret cannot be searched for.
   std::vector<ProcessRecord> records;
   for (const PlannedProcess& process : plan.processes) {
-    ProcessRecord& record =
-        records.emplace_back(ProcessRecord{process.role, process.argv(), process.env_changes()});
+    ProcessRecord& record = records.emplace_back(
+        ProcessRecord{process.role, process.argv(), process.env_changes(), process.ports});
     for (auto& [name, value] : record.env) {
       if (value && is_secret_name(name)) value = kRedacted;
     }

@@ -123,7 +123,7 @@ def test_a_good_end_that_fails_today_shows_what_else_changed(evalbisect: Evalbis
     arguments = bisect_arguments(recipe, repo, commits)
     found = evalbisect.json(*arguments, code=125, env={"INSTALLED": "2.0"})
     assert (found["verdict"], found["culprit"], found["last_passing_run"]) == ("good_end_fails", None, passed["run"])
-    assert found["outside_changes"] == [{"what": "server env.KERNELS", "then": "1.0", "now": "2.0"}]
+    assert found["outside_changes"] == [{"kind": "env", "name": "server: KERNELS", "before": "1.0", "after": "2.0"}]
     assert "outside the code" in evalbisect(*arguments, env={"INSTALLED": "2.0"}).out
 
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "store/run_folder.h"
-#include "workflow/bisect/outside.h"
+#include "trial/differences.h"
 
 namespace evalbisect {
 namespace {
@@ -184,7 +184,8 @@ void explain_good_end(BisectResult& result, const Stage& stage, const Store& sto
   }
   if (!then) return;
   result.last_passing_run = then->id;
-  result.outside_changes = outside_changes(load_run(then->dir), *today);
+  result.outside_changes = run_differences(load_run(then->dir), *today);
+  std::erase_if(result.outside_changes, [](const Difference& change) { return change.kind == "commit"; });
   if (!at_good_end(*then)) result.notes.push_back("the store has no passing run of the good end itself");
 }
 

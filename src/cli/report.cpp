@@ -1,0 +1,91 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <ctime>
+#include <set>
+
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/report_files.h"
+#include "cli/report_page.h"
+#include "cli/run_output.h"
+#include "report/junit.h"
+#include "report/matrix_summary.h"
+#include "report/run_summary.h"
+#include "store/run_folder.h"
+
+namespace evalbisect {
+namespace {
+
+struct ReportOptions {
+  Strings runs;
+  std::string store, since, format = "text";
+  bool json = false;
+  ReportFiles files;
+};
+
+// In the form of Run::started; empty for all time.
+std::string earliest_start(const std::string& age) {
+  if (age.empty()) return "";
+  const double seconds = std::max(0.0, static_cast<double>(std::time(nullptr)) - parse_duration(age));
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(static_cast<std::time_t>(seconds)));
+}
+
+// A cell on other hardware is a result of its own. A run that ended before it learned its hardware is placed
+// by its series.
+std::vector<Run> latest_of_each_cell(const Store& store, const std::string& earliest) {
+  std::vector<Run> latest;
+  std::map<std::string, std::set<std::string>> seen;
+  const std::vector<Run> all = store.runs();
+  for (auto run = all.rbegin(); run != all.rend() && run->started >= earliest; ++run) {
+    if (run->is_probe()) continue;
+    std::set<std::string>& places = seen[run->cell];
+    const bool superseded =
+        places.contains(run->surroundings.hardware) || (!run->series.empty() && places.contains(run->series));
+    places.insert({"", run->surroundings.hardware, run->series});
+    if (!superseded) latest.push_back(load_run(run->dir));
+  }
+  std::ranges::reverse(latest);
+  return latest;
+}
+
+int write_reports(const ReportOptions& options) {
+  if (!options.runs.empty() && !options.since.empty())
+    throw InputError("give either runs or --since, not both");
+  const Store store(options.store);
+  const std::vector<Run> runs = options.runs.empty()
+                                    ? latest_of_each_cell(store, earliest_start(options.since))
+                                    : find_runs(store, options.runs);
+  options.files.publish(store, runs);
+  if (options.json) {
+    print_json({{"summary", verdict_headline(runs)}, {"results", runs}});
+  } else if (options.format == "html") {
+    print_text(html_from_store(store, runs));
+  } else if (options.format == "junit") {
+    print_text(junit_xml(runs));
+  } else if (options.format == "markdown") {
+    print_text(summarise_runs(runs).markdown());
+  } else {
+    const bool one_named = runs.size() == 1 && !options.runs.empty();
+    print_text((one_named ? summarise_run(runs[0], load_answers(runs[0].dir)) : summarise_runs(runs)).text());
+  }
+  return kExitPass;
+}
+
+}  // namespace
+
+void add_report_command(Arguments top) {
+  const auto options = std::make_shared<ReportOptions>();
+  Arguments command = top.command("report", "Write stored runs as text, Markdown, JUnit XML or HTML");
+  command.option("runs", "RUN", options->runs, "Ids or folders (default: the latest run of each cell)")
+      .option("--since", "TIME", options->since, "Leave out cells whose latest run is older, such as 24h")
+      .choice("--format", {"text", "markdown", "junit", "html"}, options->format,
+              "What to print (default: text)")
+      .flag("--json", options->json, "Print one JSON object");
+  options->files.declare(command);
+  declare_store(command, options->store);
+  command.example("evalbisect report --html report.html");
+  command.action([options] { return write_reports(*options); });
+}
+
+}  // namespace evalbisect
