@@ -34,6 +34,12 @@ std::string symptom_text(const SearchSymptom& symptom) {
   return symptom.error.empty() ? text : text + ": " + symptom.error;
 }
 
+std::string evidence_text(const SearchSymptom& symptom) {
+  if (symptom.kind == "drift") return "fingerprints alone, which show a change but not that it does harm";
+  if (symptom.kind != "accuracy") return "";
+  return symptom.steered ? "accuracy; fingerprints only chose the commits to try" : "accuracy";
+}
+
 std::string cost_text(const BisectResult& result) {
   std::string text = count_of(result.launches, "launch", "launches");
   if (result.resumed_launches > 0) text += fmt::format(" ({} from earlier calls)", result.resumed_launches);
@@ -125,7 +131,7 @@ Document bisection_report(const BisectResult& result) {
   document.fact(result.fix ? "fix" : "culprit", result.culprit.value_or(""));
   document.fact("confidence", result.confidence > 0 ? search_percent(result.confidence) : "");
   if (result.verdict != SearchVerdict::kNotReproduced) {
-    document.fact("symptom", symptom_text(symptom));
+    document.fact("symptom", symptom_text(symptom)).fact("rests on", evidence_text(symptom));
   } else if (symptom.smallest_drop) {
     document.fact("ruled out", fmt::format("a drop of {:.1f} points or more", 100 * *symptom.smallest_drop));
   }

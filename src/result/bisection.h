@@ -100,6 +100,7 @@ struct SearchSymptom {
   std::optional<double> drop;  // In accuracy, when it strikes.
   std::optional<double> smallest_drop;  // The least that the search could have seen.
   size_t onset = 0;                     // Answers that come before it.
+  bool steered = false;                 // Fingerprints helped to find the suspects.
   bool intermittent = false;
   size_t showed = 0, exposed = 0;  // Of the runs that have the fault, how many showed it.
   std::optional<double> rate;      // Their ratio.
@@ -111,6 +112,7 @@ void fields(auto& field, Is<SearchSymptom> auto& symptom) {
   field("drop", symptom.drop);
   field("smallest_drop", symptom.smallest_drop);
   field("onset", symptom.onset);
+  field("steered", symptom.steered);
   field("intermittent", symptom.intermittent);
   field("showed", symptom.showed);
   field("exposed", symptom.exposed);

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import Evalbisect
+from harness import Evalbisect, Repo
+from histories import HEALTHY, behaving, bisect_arguments, source_recipe
 
 NOISY = {"logprobs": "completions", "logprob_noise": 0.02}
 
@@ -81,3 +82,37 @@ def test_a_layout_that_disagrees_is_flagged_on_the_first_night(evalbisect: Evalb
     broken, control = evalbisect.json("nightly", recipe, "--set", "gate.fingerprint=true", code=1)["results"]
     assert (broken["outcome"], control["outcome"]) == ("accuracy_regression", "pass")
     assert broken["fingerprint"]["against"] == control["cell"]
+
+
+DROP = {"accuracy": 0.8}
+
+
+@pytest.mark.parametrize(
+    ("changes", "steered"),
+    [
+        ({11: {**DROP, "logprob_shift": 0.3}}, True),
+        ({4: {"logprob_shift": 2}, 11: {**DROP, "logprob_shift": 2.3}}, True),  # A harmless commit moves it more.
+        ({11: DROP}, False),
+    ],
+)
+def test_fingerprints_steer_a_bisect_and_accuracy_decides_it(
+    evalbisect: Evalbisect, repo: Repo, changes: Any, steered: bool
+) -> None:
+    commits = behaving(repo, 16, {at: HEALTHY | NOISY | change for at, change in ({0: {}} | changes).items()})
+    found = evalbisect.json(*bisect_arguments(source_recipe(evalbisect, eval={"limit": 300}), repo, commits))
+    assert (found["culprit"], found["symptom"]["kind"], found["symptom"]["steered"]) == (
+        commits[11],
+        "accuracy",
+        steered,
+    )
+    questions = [run["answered"] for point in found["stages"][0]["evidence"] for run in point["runs"]]
+    assert (0 in questions) == steered
+
+
+def test_drift_alone_is_blamed_only_when_it_is_the_gate(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 8, {0: HEALTHY | NOISY, 5: HEALTHY | NOISY | {"logprob_shift": 0.3}})
+    arguments = bisect_arguments(source_recipe(evalbisect), repo, commits)
+    assert evalbisect.json(*arguments, code=125)["verdict"] == "not_reproduced"
+    report = evalbisect(*arguments, "--set", "gate.fingerprint=true", "--set", "eval.limit=0", code=0).out
+    assert f"Culprit: {commits[5][:10]}" in report
+    assert "fingerprints alone" in report

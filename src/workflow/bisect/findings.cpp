@@ -4,8 +4,10 @@
 #include <array>
 #include <set>
 
+#include "eval/drift.h"
 #include "store/run_folder.h"
 #include "trial/differences.h"
+#include "trial/fingerprinting.h"
 
 namespace evalbisect {
 namespace {
@@ -65,6 +67,7 @@ SearchSymptom describe_symptom(const BisectStatus& status, const Run* bad) {
   constexpr std::array kKinds{"accuracy", "startup_failure", "request_errors", "crash", "hang", "drift"};
   SearchSymptom symptom{.kind = kKinds.at(static_cast<size_t>(status.symptom)),
                         .onset = status.onset,
+                        .steered = status.steered,
                         .intermittent = status.intermittent,
                         .showed = status.showed,
                         .exposed = status.exposed};
@@ -162,6 +165,11 @@ void adopt_findings(BisectResult& result, const Stage& stage) {
   result.good_run = good != nullptr ? std::optional(good->id) : std::nullopt;
   result.bad_run = bad != nullptr ? std::optional(bad->id) : std::nullopt;
   result.samples.clear();
+  if (good != nullptr && bad != nullptr && status.symptom == Symptom::drift) {
+    const auto before = load_fingerprint(*good);
+    const auto after = load_fingerprint(*bad);
+    if (before && after) result.symptom.error = measure_drift(*after, {&*before, 1}).value_or(Drift{}).onset;
+  }
   if (good != nullptr && bad != nullptr && status.symptom == Symptom::accuracy) {
     result.samples = sample_replies(*good, *bad, line.fix);
   }

@@ -6,11 +6,13 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "store/run_folder.h"
+#include "trial/fingerprinting.h"
 
 namespace evalbisect {
 
 MarkedRun MarkedRun::load(const fs::path& dir) {
   MarkedRun marked{load_run(dir)};
+  marked.fingerprint = load_fingerprint(marked.run);
   const Tally& tally = marked.run.tally;
   for (const Answer& answer : load_answers(dir)) {
     // Those that overtook an abandoned request are the short ones, which is no fair sample.

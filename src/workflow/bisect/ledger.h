@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "result/fingerprint.h"
 #include "stats/answers.h"
 #include "store/store.h"
 
@@ -13,6 +14,7 @@ namespace evalbisect {
 struct MarkedRun {
   Run run;
   std::vector<SentAnswer> answers;
+  std::optional<Fingerprint> fingerprint;
 
   static MarkedRun load(const fs::path& dir);  // Throws InputError.
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "eval/drift.h"
 
 namespace evalbisect {
 namespace {
@@ -70,6 +71,24 @@ std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t b
     seen.push_back(std::move(observation));
   }
   return seen;
+}
+
+std::function<std::optional<double>(size_t, size_t)> drift_between(std::vector<PlacedRun> runs,
+                                                                   size_t good_end) {
+  // Not stored runs: they may lie on both sides of a harmless change, which would widen the limit.
+  std::vector<Fingerprint> healthy;
+  for (const PlacedRun& placed : runs) {
+    if (placed.point == good_end && !placed.stored && placed.marked->fingerprint)
+      healthy.push_back(*placed.marked->fingerprint);
+  }
+  const auto noise = healthy.empty() ? std::nullopt : measure_drift(healthy[0], healthy);
+  return [runs = std::move(runs), noise](size_t one, size_t other) -> std::optional<double> {
+    const std::optional<Fingerprint>& first = runs[one].marked->fingerprint;
+    const std::optional<Fingerprint>& second = runs[other].marked->fingerprint;
+    const auto drift = first && second ? measure_drift(*first, {&*second, 1}) : std::nullopt;
+    if (!drift) return std::nullopt;
+    return drift->distance / std::max(noise.value_or(*drift).limit, 1e-9);
+  };
 }
 
 }  // namespace evalbisect

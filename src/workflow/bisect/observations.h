@@ -28,4 +28,8 @@ bool same_failure(const Run& one, const Run& other);
 // One observation for each run. A run that is no evidence stands for a point that was given up on.
 std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t bad_end);
 
+// For BisectProblem::drift. The good end's noise sets the one limit for every pair.
+std::function<std::optional<double>(size_t, size_t)> drift_between(std::vector<PlacedRun> runs,
+                                                                   size_t good_end);
+
 }  // namespace evalbisect

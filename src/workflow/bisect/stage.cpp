@@ -25,7 +25,7 @@ std::string trial_summary(const Run& run) {
   if (failure_of(run) || !is_evidence(run) || run.outcome == Outcome::kBuildFailed) {
     return name_of(run.outcome) + ": " + one_line(run.reason);
   }
-  return run.tally.answered == 0 ? "started"
+  return run.tally.answered == 0 ? (run.fingerprinted ? "fingerprinted" : "started")
                                  : fmt::format("{} of {} right", run.tally.correct, run.tally.answered);
 }
 
@@ -45,7 +45,8 @@ Stage::Stage(BisectSession& session, const Launcher& launcher, SearchLine line,
                .floor = launcher.cell().gate.min_accuracy,
                .tau = launcher.cell().gate.tau,
                .suspicion = past_.suspicion,
-               .history = past_.results},
+               .history = past_.results,
+               .drift_is_failure = launcher.cell().gate.fingerprint},
       builder_(launcher, session.repo.get(), line_, tried_points()) {
   launcher.check(line_.points[line_.bad_end()]);
   reassess();
@@ -85,6 +86,7 @@ void Stage::reassess() {
   for (const auto& [point, placed] : given_up) runs_.push_back(placed);
   const size_t budget = session_.options.max_launches;
   problem_.launch_budget = budget - std::min(budget, session_.ledger.launches() - counted);
+  problem_.drift = drift_between(runs_, line_.good_end());
   search_.emplace(problem_, observe(runs_, line_.bad_end()));
 }
 
@@ -199,6 +201,9 @@ std::optional<bool> Stage::ends_differ() {
   wind_down();
   if (good == nullptr) return std::nullopt;
   if (!good->launched() || failure_of(good->run)) return false;
+  const auto drift =
+      drift_between({{line_.good_end(), good}, {line_.bad_end(), bad}}, line_.good_end())(0, 1);
+  if ((problem_.drift_is_failure || problem_.questions == 0) && drift > 1) return true;
   return failure_of(bad->run) ||
          count_flips(marks_by_question(good->answers), bad->answers).z(problem_.tau.value_or(kDefaultTau)) >=
              2.5;

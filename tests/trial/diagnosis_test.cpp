@@ -1,0 +1,96 @@
+#include <gmock/gmock.h>
+
+#include "base/yaml.h"
+#include "trial/counters.h"
+#include "trial/log_scanner.h"
+#include "trial/provenance.h"
+
+namespace evalbisect {
+namespace {
+
+const fs::path kSampleLogs = "../shared/samples/logs";
+
+Engine profile(const std::string& entry, const std::string& transfer = "") {
+  return read_engine(parse_yaml(entry, "engine"), parse_yaml(transfer, "transfer"), "");
+}
+
+struct ExpectedDiagnosis {
+  std::string kind, quote;
+  bool infrastructure = false;
+};
+
+TEST(Diagnosis, EveryRealLogGetsItsFirstRealError) {
+  if (!fs::exists(kSampleLogs)) GTEST_SKIP() << kSampleLogs << " is absent";
+  const std::map<std::string, ExpectedDiagnosis> expected{
+      {"sglang-bad-flag", {"bad_flag", "unrecognized arguments: --no-such-flag"}},
+      {"sglang-busy-port", {"port_in_use", "address already in use", true}},
+      {"sglang-decode-lost-prefill", {"lost_peer", "prefill"}},
+      {"sglang-decode-ok", {}},
+      {"sglang-missing-library", {"no_device", "libcuda.so.1: cannot open", true}},
+      {"sglang-prefill-crash", {"exception", "RuntimeError: Unexpected error from cudaGetDeviceCount"}},
+      {"sglang-prefill-ok", {}},
+      {"sglang-too-little-memory", {"out_of_memory", "ValueError: Loaded weights leave no GPU memory"}},
+      {"sglang-tp2-rank-killed", {"exception", "Connection closed by peer"}},
+      {"vllm-bad-flag", {"bad_flag", "unrecognized arguments: --no-such-flag"}},
+      {"vllm-bad-tp", {"settings_refused", "must be divisible by tensor parallel size (2)"}},
+      {"vllm-busy-port", {"port_in_use", "OSError: [Errno 98] Address already in use", true}},
+      {"vllm-decode-ok-then-engine-killed", {"engine_died", "EngineCore_DP0 died unexpectedly"}},
+      {"vllm-no-device", {"no_device", "RuntimeError: Failed to infer device type", true}},
+      {"vllm-prefill-ok", {}},
+      {"vllm-too-little-memory", {"out_of_memory", "ValueError: To serve at least one request"}}};
+  for (const auto& entry : fs::directory_iterator(kSampleLogs)) {
+    const std::string name = entry.path().stem();
+    if (entry.path().extension() != ".log" || !expected.contains(name)) continue;
+    for (const std::string& engine : {name.substr(0, name.find('-')), std::string("{serve: [wrapper]}")}) {
+      LogScanner scanner(profile(engine).log);
+      scanner.feed(read_file(entry.path()));
+      const auto found = scanner.finding().value_or(LogScanner::Finding{});
+      const ExpectedDiagnosis& wanted = expected.at(name);
+      EXPECT_EQ(std::tie(found.signature.kind, found.signature.infrastructure),
+                std::tie(wanted.kind, wanted.infrastructure))
+          << name << " as " << engine << ": " << found.line;
+      EXPECT_THAT(found.line, testing::HasSubstr(wanted.quote)) << name;
+      if (wanted.kind.empty()) {
+        EXPECT_FALSE(scanner.doomed()) << name;
+      }
+    }
+  }
+}
+
+TEST(Diagnosis, AnErrorThatTheServerSurvivedIsNotBlamed) {
+  LogScanner scanner(profile("vllm").log);
+  scanner.feed("Traceback (most recent call last):\nImportError: optional\n");
+  scanner.forgive();
+  scanner.feed("serving\nterminate called after throwing an instance of 'x'");
+  EXPECT_EQ(scanner.diagnosis().line, "terminate called after throwing an instance of 'x'");
+}
+
+TEST(TransferProofs, ReadTheRealEnginesCounters) {
+  if (!fs::exists(kSampleLogs)) GTEST_SKIP() << kSampleLogs << " is absent";
+  using State = TransferCheck::State;
+  const auto counters = [](const char* file) { return parse_counters(read_file(kSampleLogs / file)); };
+  const CounterSnapshot start{{"prefill", {}}, {"decode", {}}};
+  const CounterSnapshot vllm{{"decode", counters("vllm-decode.metrics")}};
+  EXPECT_EQ(check_transfer(profile("vllm", "nixl"), start, vllm, 5).state, State::kVerified);
+  EXPECT_EQ(check_transfer(profile("vllm", "nixl"), start, {}, 5).state, State::kUnknown);
+  const Engine sglang = profile("sglang", "mooncake");
+  EXPECT_EQ(check_transfer(sglang, start, {{"prefill", counters("sglang-prefill.metrics")}}, 5).state,
+            State::kVerified);
+  // Decode's counters are what a prefill server that never transferred would show.
+  EXPECT_EQ(check_transfer(sglang, start, {{"prefill", counters("sglang-decode.metrics")}}, 5).state,
+            State::kMissing);
+}
+
+TEST(BaseCommit, ComesFromATagOrAVersionThatHasOne) {
+  const std::string full(40, 'a');
+  EXPECT_EQ(commit_in_image("vllm/vllm-openai-rocm:nightly-" + full), full);
+  EXPECT_EQ(commit_in_image("lmsysorg/sglang:nightly-dev-cu13-20260815-a5ba081f"), "a5ba081f");
+  EXPECT_EQ(commit_in_image("lmsysorg/sglang-rocm:v0.5.17-rocm720-mi35x-20260818"), "");
+  EXPECT_EQ(commit_in_image("engine@sha256:" + std::string(64, 'a')), "");
+  EXPECT_EQ(commit_in_version("0.9.2rc2.dev2065+g4f43dae12.rocm700"), "4f43dae12");
+  EXPECT_EQ(commit_in_version("b1-3c585b3"), "3c585b3");
+  EXPECT_EQ(commit_in_version("0.15.0+rocm700"), "");
+}
+
+}  // namespace
+}  // namespace evalbisect
