@@ -138,7 +138,7 @@ class Model:
         if kind == "thought":
             return None, SALAD, "length"
         if kind == "other":
-            other = next(text for text in reversed(self.solutions) if text != question)
+            other = next(text for text in self.solutions if text != question)
             return f"{other} {self.solutions[other]}1", "", "stop"
         text = {"salad": SALAD, "loop": "So" + "!" * 256, "bytes": "a\ufffd\ufffd\x01 \ufffdq", "empty": ""}[kind]
         return text, "", "length" if kind == "loop" else "stop"
