@@ -52,9 +52,10 @@ void fingerprint_run(const Sitting& sitting, ServerWatch& servers, const RunWrit
 }
 
 void apply_drift(const GateRules& gate, Run& run) {
-  if (run.tally.planned == 0 && gate.fingerprint && !run.fingerprinted) {
+  // A launch has at least shown that the stack serves; `eval` has shown nothing.
+  if (run.tally.planned == 0 && !run.fingerprinted && (gate.fingerprint || run.processes.empty())) {
     run.outcome = Outcome::kInconclusive;
-    run.reason = "nothing was measured: the gate is the fingerprint alone, and there is none";
+    run.reason = "nothing was measured: no question was asked, and there is no fingerprint";
   }
   if (!run.fingerprint) return;
   run.gated = run.gated || gate.fingerprint;

@@ -66,6 +66,7 @@ def test_without_log_probabilities_it_says_so_and_goes_on(evalbisect: Evalbisect
     assert (result["correct"], result["fingerprint"]) == (40, None)
     assert "no log-probabilities" in " ".join(result["notes"])
     assert run(evalbisect, {}, code=125, gate={"fingerprint": True}, eval={"limit": 0})["outcome"] == "inconclusive"
+    evalbisect("eval", "--url", "127.0.0.1:1", "--dataset", "smoke", "--limit", 0, code=125)
 
 
 @pytest.mark.parametrize(
