@@ -1,6 +1,10 @@
 name: sglang
 serve: [python3, -m, sglang.launch_server, --model-path, "${MODEL_PATH}", --host, "${HOST}", --port, "${PORT}"]
 flags: {tp: --tp-size, dcp: --dcp-size, pp: --pp-size, dp: --dp-size, ep: --ep-size, block_size: --page-size}
+gpus: # A server needs the product of these sizes. DP attention divides the TP group instead of copying it.
+  - [--tp-size, --tp, --tensor-parallel-size]
+  - [--pp-size, --pipeline-parallel-size]
+  - {flag: [--dp-size, --dp, --data-parallel-size], unless: --enable-dp-attention}
 health: /health
 version: {path: /get_server_info, key: version}
 packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]

@@ -8,6 +8,11 @@ flags:
   dp: --data-parallel-size
   ep: [--enable-expert-parallel]
   block_size: --block-size
+gpus: # A server needs the product of these sizes.
+  - [--tensor-parallel-size, -tp]
+  - [--data-parallel-size, -dp]
+  - [--pipeline-parallel-size, -pp]
+  - [--prefill-context-parallel-size, -pcp]
 health: /health
 version: {path: /version, key: version}
 packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]

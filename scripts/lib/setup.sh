@@ -41,6 +41,21 @@ and run it again with EVALBISECT_NO_INSTALL=1."
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# need_packages_without_services NAME...: as root. Debian would start a new package's daemons, now and at boot.
+need_packages_without_services() (
+  [[ -z ${EVALBISECT_NO_INSTALL:-} ]] || return 0
+  local policy=/usr/sbin/policy-rc.d units=/etc/systemd/system before unit
+  enabled_units() { find "$units" -type l -path '*.wants/*' 2>/dev/null | sort || true; }
+  before=$(enabled_units)
+  if [[ ! -e $policy ]] && command -v apt-get >/dev/null; then
+    trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+    printf '#!/bin/sh\nexit 101\n' >"$policy"
+    chmod +x "$policy"
+  fi
+  need_packages "$@"
+  comm -13 <(printf '%s\n' "$before") <(enabled_units) | while read -r unit; do rm -f "$unit"; done
+)
+
 # need_venv NAME REQUIREMENTS: the Python environment $CACHE/venvs/NAME.
 need_venv() {
   local dir=$CACHE/venvs/$1

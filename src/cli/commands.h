@@ -13,6 +13,7 @@ void add_baseline_command(Arguments top);
 void add_compare_command(Arguments top);
 void add_rescore_command(Arguments top);
 void add_report_command(Arguments top);
+void add_doctor_command(Arguments top);
 void add_dataset_command(Arguments top);
 void add_import_command(Arguments top);
 void add_group_command(Arguments top);

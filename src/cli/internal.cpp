@@ -1,11 +1,19 @@
 #include "cli/commands.h"
 #include "router/router.h"
+#include "runner/delivery.h"
 #include "runner/supervisor.h"
 
 namespace evalbisect {
 
 void add_internal_commands(Arguments top) {
   top.command("supervise", "").action(supervise);
+  const auto copy = std::make_shared<std::pair<std::string, std::string>>();
+  top.command("receive", "")
+      .option("tree", "DIR", copy->first, "Where the copy goes")
+      .required()
+      .option("identity", "TEXT", copy->second, "What it is a copy of")
+      .required()
+      .action([copy] { return receive_tree(copy->first, copy->second); });
 
   struct Options {
     RouterOptions router;

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "result/outcome.h"
+#include "runner/fleet.h"
 
 namespace evalbisect {
 namespace {
@@ -21,6 +22,7 @@ void add_commands(Arguments top) {
   add_compare_command(top);
   add_rescore_command(top);
   add_report_command(top);
+  add_doctor_command(top);
   add_dataset_command(top);
   add_import_command(top);
   add_group_command(top);
@@ -43,6 +45,7 @@ int run_program(int argc, char** argv) {
     catch_signals();
     for (const auto& [name, value] : current_environment()) register_variable(name, value);
     register_arguments(words);
+    const FleetScope fleets;
     const int code =
         Arguments::dispatch(argc, argv, "Score an LLM inference engine on GSM8K, and find what broke it.",
                             EVALBISECT_VERSION, add_commands);

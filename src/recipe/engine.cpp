@@ -45,6 +45,7 @@ void check_profile_keys(const Node& profile, Strings keys) {
                            "progress_counters",
                            "accept_length",
                            "cache_variables",
+                           "gpus",
                            "must_match",
                            "json_flags",
                            "layout_checks",

@@ -17,13 +17,24 @@ struct Address {
   Environment names;
 };
 
-std::string role_host(const Recipe& recipe, const std::string& role, const Variables& variables) {
+// Where a remote runner puts the role; empty on this machine.
+std::string placed_host(const Recipe& recipe, const std::string& role, const Variables& variables,
+                        const PlanContext& context) {
+  if (context.hosts.contains(role)) return context.hosts.at(role);
+  const Node& runner = recipe.tree["runner"];
+  if (!runner["ssh"] && !variables.expand_all(runner["slurm"]).boolean()) return "";
+  return (role == "router" ? "prefill" : role) + "-host";
+}
+
+std::string role_host(const Recipe& recipe, const std::string& role, const Variables& variables,
+                      const std::string& placed = "") {
   if (const Node& host = recipe.tree["roles"][role]["host"]) {
     std::string text = variables.expand(host);
     if (text.empty() || text.find_first_of(" /@") != std::string::npos)
       host.fail(fmt::format("'{}' is not a host name or address", text));
     return text;
   }
+  if (!placed.empty()) return placed;
   const bool beside_prefill = role == "router" && recipe.engine.profile["router_beside_prefill"].boolean();
   return beside_prefill ? role_host(recipe, "prefill", variables) : "127.0.0.1";
 }
@@ -34,10 +45,11 @@ Address choose_address(const Recipe& recipe, const std::string& role, const Vari
       {"server", 8000}, {"prefill", 8100}, {"decode", 8200}, {"router", 8000}};
   const Node& section = recipe.tree["roles"][role];
   const Node& ports = recipe.engine.profile["ports"];
-  Address address{{.role = role, .host = role_host(recipe, role, variables)}};
+  const std::string placed = placed_host(recipe, role, variables, context);
+  Address address{{.role = role, .host = role_host(recipe, role, variables, placed)}};
   const auto add_port = [&](const std::string& name, const Node& fixed, int usual, int count) {
     const auto given = variables.expand_all(fixed).integer(1, 65536 - count);
-    const int first = given ? *given : context.free_ports ? context.free_ports(count) : usual;
+    const int first = given ? *given : context.free_ports ? context.free_ports(role, count) : usual;
     for (int port = first; port < first + count; ++port) address.process.ports.push_back(port);
     address.names[name] = std::to_string(first);
   };
@@ -51,10 +63,8 @@ Address choose_address(const Recipe& recipe, const std::string& role, const Vari
   }
   section["ports"].allow_keys(named);
   const std::string& host = address.process.host;
-  address.process.url = http_url(host == "0.0.0.0" ? "127.0.0.1"
-                                 : host == "::"    ? "::1"
-                                                   : host,
-                                 address.process.ports[0]);
+  const std::string own = !placed.empty() ? placed : host == "::" ? "::1" : "127.0.0.1";
+  address.process.url = http_url(host == "0.0.0.0" || host == "::" ? own : host, address.process.ports[0]);
   address.names.insert({{"HOST", host}, {"URL", address.process.url}, {"ROLE", role}});
   return address;
 }
@@ -196,6 +206,10 @@ Plan resolve_plan(const Recipe& recipe, const PlanContext& context) {
   }
   const std::set<std::string> versions = choose_versions(recipe, context, variables, plan);
 
+  for (const std::string& role : recipe.roles()) {
+    if (const std::string placed = placed_host(recipe, role, variables, context); !placed.empty())
+      variables.set(upper(role) + "_IP", placed);
+  }
   std::vector<Address> addresses;
   for (const std::string& role : recipe.roles())
     addresses.push_back(choose_address(recipe, role, variables, context));

@@ -50,8 +50,9 @@ struct PlanContext {
   std::string self;       // ${EVALBISECT}
   std::string cache_dir;  // If given, the engine's JIT caches go under it.
   bool flushes = false;  // The launch will have its caches flushed, which some engines must be told to allow.
-  // Gives the first of `count` free ports. Without it, ports are the engine's usual ones.
-  std::function<int(int count)> free_ports;
+  // Gives the first of `count` ports that are free on a role's host. Without it, ports are the usual ones.
+  std::function<int(const std::string& role, int count)> free_ports;
+  Environment hosts;  // Each role's address on a remote runner. Without them, names stand in.
 };
 
 // The names that mean the same for every role.

@@ -14,6 +14,7 @@
 #include "base/environment.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/process.h"
 
 namespace evalbisect {
 namespace {
@@ -52,15 +53,18 @@ size_t sweep_lease(const fs::path& path, const std::string& token) {
   if (!file || flock(file.get(), LOCK_EX | LOCK_NB) != 0) return 0;
   std::vector<ProcessId> listed;
   std::string scratch;
+  Strings cleanup;
   for (const std::string& line : split(try_read_file(path).value_or(""), '\n')) {
     const Json entry = try_parse_json(line).value_or(Json());
     scratch += json_string(entry, "scratch");
+    if (entry.contains("cleanup")) cleanup = entry.at("cleanup").get<Strings>();
     if (const auto pid = json_number(entry, "pid")) {
       listed.push_back(
           {static_cast<pid_t>(*pid), static_cast<uint64_t>(json_number(entry, "started").value_or(0))});
     }
   }
   const size_t killed = kill_leftovers(token, listed);
+  if (!cleanup.empty()) run_command({cleanup});
   std::error_code ignored;
   if (!scratch.empty()) fs::remove_all(scratch, ignored);
   fs::remove(path, ignored);
@@ -87,6 +91,10 @@ void Lease::record(const std::vector<ProcessId>& processes) {
   }
   // A full disk must not end the supervision; the variable still marks the processes.
   if (write(file_.get(), lines.data(), lines.size()) >= 0) recorded_ = processes;
+}
+
+void Lease::record_cleanup(const Strings& argv) {
+  write_all(file_.get(), dump_json({{"cleanup", argv}}) + "\n", path_);
 }
 
 size_t sweep_abandoned_leases() {

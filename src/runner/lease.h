@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "runner/process_table.h"
 
 namespace evalbisect {
@@ -20,6 +21,7 @@ class Lease {
 
   const std::string& token() const { return token_; }
   void record(const std::vector<ProcessId>& processes);
+  void record_cleanup(const Strings& argv);  // A command for the sweep to run, as to remove a container.
 
  private:
   std::string token_;

@@ -44,8 +44,12 @@ void LogRelay::pump() {
     const auto block = read_some(source_.get());
     if (!block) return;
     if (block->empty()) source_.close();
+    const std::string text = source_ ? redactor_.feed(*block) : redactor_.finish();
+    tail_ += text;
+    tail_.erase(0, tail_.size() - std::min<size_t>(tail_.size(), 1024));
     try {
-      write_all(sink_, source_ ? redactor_.feed(*block) : redactor_.finish(), "the log");
+      write_all(sink_, text, "the log");
+      bytes_ += text.size();
     } catch (const std::system_error&) {
       continue;
     }

@@ -31,7 +31,12 @@ class LogRelay {
   void pump();                 // Copies what is there now.
   void drain(double seconds);  // Copies until the writers have closed it, or for at most that long.
 
+  size_t bytes() const { return bytes_; }            // Copied so far.
+  const std::string& tail() const { return tail_; }  // The last thousand or so of them.
+
  private:
+  size_t bytes_ = 0;
+  std::string tail_;
   Fd source_;
   int sink_;
   StreamRedactor redactor_;

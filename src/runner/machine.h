@@ -2,12 +2,20 @@
 
 #include <map>
 #include <string>
+#include <vector>
+
+#include "runner/gpus.h"
 
 namespace evalbisect {
 
 struct MachineFacts {
+  std::string host;
   std::string hardware;                       // "8 x NVIDIA H200", or the CPU where there is no GPU.
-  std::map<std::string, std::string> system;  // Kernel, distribution, CPU and drivers.
+  std::string kind;                           // The same without the count, which an allocation can limit.
+  std::map<std::string, std::string> system;  // Kernel, distribution, CPU, drivers and RDMA devices.
+  std::vector<Gpu> gpus;                      // All of them, whatever the masks say.
+  Environment variables;                      // Those that engines are known to read, without secrets.
+  Environment addresses;                      // By interface; "ssh" is the one that ssh came in on.
 };
 
 // Found out once per process.

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cstring>
 #include <memory>
 #include <random>
@@ -16,16 +17,26 @@ namespace {
 constexpr int kFirstPort = 20000;
 constexpr int kLastPort = 28999;
 
-// A name in the abstract socket namespace: it is gone when its holder dies, and has the same scope as ports.
-Fd claim_port(int port) {
+}  // namespace
+
+// A name in the abstract socket namespace needs no file that every user may write.
+Fd claim_name(const std::string& name) {
   Fd claim(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to(&address.sun_path[1], "evalbisect-port-{}", port);
+  fmt::format_to_n(&address.sun_path[1], sizeof address.sun_path - 1, "evalbisect-{}", name);
   if (bind(claim.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) claim.close();
   return claim;
 }
 
-}  // namespace
+std::string numeric_address(const std::string& host) {
+  const addrinfo hints{.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return host;
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(address->ai_addr, address->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
 
 std::string port_obstacle(const std::string& host, int port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
@@ -49,7 +60,7 @@ int PortReserver::reserve(int count) {
     const int first = std::uniform_int_distribution(kFirstPort, kLastPort - count + 1)(random);
     std::vector<Fd> claims;
     for (int port = first; port < first + count; ++port) {
-      Fd claim = claim_port(port);
+      Fd claim = claim_name(fmt::format("port-{}", port));
       if (!claim || !port_obstacle("0.0.0.0", port).empty()) break;
       claims.push_back(std::move(claim));
     }

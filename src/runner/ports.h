@@ -7,6 +7,13 @@
 
 namespace evalbisect {
 
+// A lock among all users of this machine's network namespace, gone when its holder dies. Empty if it is
+// taken.
+Fd claim_name(const std::string& name);
+
+// A host's IPv4 address, or the name itself if it has none.
+std::string numeric_address(const std::string& host);
+
 // Why a server could not listen at host:port on this machine, or empty if it could.
 std::string port_obstacle(const std::string& host, int port);
 

@@ -3,10 +3,18 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
 #include "base/process.h"
 
 namespace evalbisect {
+
+// The container that a command runs in.
+struct ContainerSpec {
+  Strings runtime;  // docker or podman, with its own options. Empty: no container.
+  std::string image;
+  Strings options;  // For `run`, after evalbisect's own.
+  Strings mounts;   // PATH or SOURCE:TARGET[:OPTIONS]
+  Strings inputs;   // Paths that are mounted where the host has them.
+};
 
 // What a supervisor is asked to run.
 struct ProcessSpec {
@@ -14,9 +22,9 @@ struct ProcessSpec {
   std::string host;        // The address that it listens on.
   std::vector<int> ports;  // All must be free beforehand. The first is the one that serves HTTP.
   fs::path scratch;        // Created beforehand and removed afterwards, if given.
+  fs::path cache;          // Created beforehand, if given.
+  Strings cleanup;         // Run afterwards, to end what is no process of the supervisor's.
+  ContainerSpec container;
 };
-
-Json spec_to_json(const ProcessSpec& spec);
-ProcessSpec spec_from_json(const Json& json);
 
 }  // namespace evalbisect

@@ -1,136 +1,23 @@
 #include "runner/supervisor.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
+#include <cmath>
 #include <csignal>
-#include <set>
 
-#include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/secrets.h"
-#include "runner/lease.h"
-#include "runner/log_relay.h"
+#include "runner/delivery.h"
+#include "runner/family.h"
+#include "runner/gpu_claim.h"
 #include "runner/ports.h"
-#include "runner/process_spec.h"
+#include "runner/wire.h"
 
 namespace evalbisect {
 namespace {
-
-constexpr double kGraceSeconds = 5;  // From TERM to KILL.
-constexpr double kKillSeconds = 60;  // A process stuck in a GPU driver outlasts KILL for a while.
-
-void emit_event(const Json& event) {
-  try {
-    write_all(STDOUT_FILENO, dump_json(event) + "\n", "an event");
-  } catch (const std::system_error&) {
-    return;  // The parent is gone, and the closed input says so too.
-  }
-}
-
-Fd child_exit_notifier() {
-  std::signal(SIGCHLD, SIG_DFL);
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGCHLD);
-  sigprocmask(SIG_BLOCK, &signals, nullptr);
-  return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-}
-
-// One command and all that it starts.
-class Family {
- public:
-  Family(ProcessSpec spec, Pipe output)
-      : spec_(std::move(spec)), lease_(spec_.scratch), log_(std::move(output.read), STDERR_FILENO) {
-    spec_.command.env[Lease::kVariable] = lease_.token();
-    try {
-      if (!spec_.scratch.empty()) fs::create_directories(spec_.scratch);
-      child_ = spawn(spec_.command, {-1, output.write.get(), output.write.get()});
-    } catch (const std::system_error& error) {
-      emit_event({{"event", "unstartable"}, {"reason", error.what()}});
-    }
-  }
-
-  ~Family() {
-    stop_all();
-    log_.drain(0.2);
-    std::error_code ignored;
-    if (!spec_.scratch.empty()) fs::remove_all(spec_.scratch, ignored);
-  }
-
-  // Returns after `seconds`, on a child's exit or output, or when one of `fds` is readable; true for the
-  // first.
-  bool wait(double seconds, std::array<int, 2> fds = {-1, -1}) {
-    std::array<pollfd, 4> watched{
-        {{fds[0], POLLIN, 0}, {fds[1], POLLIN, 0}, {exits_.get(), POLLIN, 0}, {log_.fd(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), static_cast<int>(seconds * 1000));
-    if (watched[2].revents != 0) read_some(exits_.get());
-    log_.pump();
-    reap();
-    if (now() >= next_census_) {
-      lease_.record(descendants_of({getpid()}));
-      next_census_ = now() + 1;
-    }
-    return watched[0].revents != 0;
-  }
-
-  void report_listener() {
-    const std::vector<ProcessId> family = descendants_of({getpid()});
-    lease_.record(family);
-    const Listener owner = spec_.ports.empty() ? Listener::kNone : listener_on(spec_.ports[0], family);
-    emit_event({{"event", "listener"},
-                {"owner", owner == Listener::kOurs   ? "ours"
-                          : owner == Listener::kNone ? "none"
-                                                     : "foreign"}});
-  }
-
- private:
-  void reap() {
-    int status = 0;
-    pid_t pid = 0;
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-      if (pid != child_) continue;
-      log_.drain(0.1);  // Its last words must be in the log before anyone hears of the exit.
-      const ExitStatus exit = ExitStatus::from_wait(status);
-      emit_event({{"event", "exited"}, {"code", exit.code}, {"signal", exit.signal}});
-    }
-    has_children_ = pid == 0;
-  }
-
-  void stop_all() {
-    const double start = now();
-    std::set<ProcessId> warned;
-    for (reap(); has_children_; wait(0.02)) {
-      const std::vector<ProcessId> living = descendants_of({getpid()});
-      if (now() - start > kGraceSeconds + kKillSeconds) {
-        std::vector<pid_t> pids;
-        std::ranges::transform(living, std::back_inserter(pids), &ProcessId::pid);
-        emit_event({{"event", "survivors"}, {"pids", pids}});
-        return;
-      }
-      for (const ProcessId& process : living) {
-        if (now() - start > kGraceSeconds) {
-          send_signal(process, SIGKILL);
-        } else if (warned.insert(process).second) {
-          send_signal(process, SIGTERM);
-          send_signal(process, SIGCONT);
-        }
-      }
-    }
-  }
-
-  ProcessSpec spec_;
-  Fd exits_ = child_exit_notifier();
-  Lease lease_;
-  LogRelay log_;
-  pid_t child_ = 0;
-  bool has_children_ = false;
-  double next_census_ = 0;
-};
 
 // Empty if the input has closed.
 std::string read_request() {
@@ -141,6 +28,117 @@ std::string read_request() {
   return "";
 }
 
+// Makes a silent connection look like a closed one. A signal does it, since the supervisor may be blocked in
+// writing to that connection.
+void cut_connection(int /*signal*/) {
+  const int saved = errno;
+  const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+  for (int stream = 0; stream < 3; ++stream) dup2(nothing, stream);
+  errno = saved;
+}
+
+Json run_helper_for_parent(const Json& request) {
+  const CommandResult result = run_command({request.at("argv").get<Strings>()});
+  return {{"code", result.status.code},
+          {"signal", result.status.signal},
+          {"output", redact(result.output)},
+          {"error", redact(result.error)}};
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(unsigned lost_after) : lost_after_(lost_after) {}
+
+  ~Supervisor() {
+    const bool started = family_.has_value();
+    family_.reset();
+    alarm(0);
+    if (const std::string held = started ? claim_.wait_for_release(gpu_wait_) : ""; !held.empty())
+      emit_event({{"event", "warning"}, {"reason", "after teardown, " + held}});
+  }
+
+  // Returns when the input closes. Throws Interrupted.
+  void serve() {
+    for (alarm(lost_after_);; throw_if_interrupted()) {
+      if (!wait_for_request()) continue;
+      const std::string line = read_request();
+      if (line.empty()) return;
+      alarm(0);  // The time that an answer takes is not the parent's silence.
+      const Json event = handle(try_parse_json(line).value_or(Json()));
+      alarm(lost_after_);
+      if (!event.is_null()) emit_event(event);
+    }
+  }
+
+ private:
+  bool wait_for_request() {
+    if (family_) return family_->wait(1, {STDIN_FILENO, interrupt_fd()});
+    std::array<pollfd, 2> watched{{{STDIN_FILENO, POLLIN, 0}, {interrupt_fd(), POLLIN, 0}}};
+    return poll(watched.data(), watched.size(), 1000) > 0 && watched[0].revents != 0;
+  }
+
+  Json handle(const Json& request) {
+    const std::string ask = json_string(request, "ask");
+    if (ask == "beat") return {{"event", "beat"}};
+    try {
+      if (ask != "start") return {{"event", "reply"}, {"value", answer(ask, request)}};
+      start(request);
+      return {};
+    } catch (const std::runtime_error& error) {
+      return {{"event", ask == "start" ? "refused" : "reply"},
+              {ask == "start" ? "reason" : "error", error.what()}};
+    }
+  }
+
+  Json answer(const std::string& ask, const Json& request) {
+    if (ask == "listener") return family_ ? family_->listener() : Listener::kNone;
+    if (ask == "machine") return facts_to_json(this_machine());
+    if (ask == "ports") return ports_.reserve(request.at("count").get<int>());
+    if (ask == "port") return port_obstacle(json_string(request, "host"), request.at("port").get<int>());
+    if (ask == "gpus") return claim_gpus(request);
+    if (ask == "run") return run_helper_for_parent(request);
+    if (ask == "exists") return access(json_string(request, "path").c_str(), F_OK) == 0;
+    if (ask == "program") return find_program(json_string(request, "name")).has_value();
+    if (ask == "hold_copy") {
+      copy_ = hold_copy(json_string(request, "path"), json_string(request, "identity"));
+      return static_cast<bool>(copy_);
+    }
+    if (ask == "ping") return true;
+    throw std::runtime_error("a supervisor does not know the question '" + ask + "'");
+  }
+
+  Json claim_gpus(const Json& request) {
+    Environment environment = request.at("masks").get<Environment>();
+    environment.merge(current_environment());
+    devices_ = list_gpus();
+    gpu_wait_ = request.at("wait").get<double>();
+    const std::string shortage =
+        claim_.take(visible_gpus(devices_, environment), request.at("count").get<size_t>(),
+                    request.at("busy_above").get<double>());
+    if (!shortage.empty()) return {{"shortage", shortage}};
+    return {{"mask", changes_to_json(gpu_mask(claim_.gpus(), environment))}};
+  }
+
+  void start(const Json& request) {
+    for (const Json& secret : request.at("secrets")) register_secret(secret.get<std::string>());
+    const ProcessSpec spec = spec_from_json(request.at("spec"));
+    for (const int port : spec.ports) {
+      if (const std::string obstacle = port_obstacle(spec.host, port); !obstacle.empty())
+        throw std::runtime_error(obstacle);
+    }
+    // A container gets all the devices and the mask, as any process does: transfers may reach a peer's GPU.
+    family_.emplace(spec, devices_);
+  }
+
+  unsigned lost_after_;
+  PortReserver ports_;
+  GpuClaim claim_;
+  std::vector<Gpu> devices_;
+  double gpu_wait_ = 0;
+  Fd copy_;
+  std::optional<Family> family_;
+};
+
 }  // namespace
 
 int supervise() {
@@ -148,26 +146,25 @@ int supervise() {
   prctl(PR_SET_NAME, "eb-supervisor");  // `killall evalbisect` must not take the one who cleans up.
   const std::string first = read_request();
   if (first.empty()) return 0;
-  const Json order = parse_json(first, {"the supervisor's input"});
-  for (const Json& secret : order.at("secrets")) register_secret(secret.get<std::string>());
-  const ProcessSpec spec = spec_from_json(order.at("spec"));
-
-  sweep_abandoned_leases();
-  for (const int port : spec.ports) {
-    if (const std::string obstacle = port_obstacle(spec.host, port); !obstacle.empty()) {
-      emit_event({{"event", "refused"}, {"reason", obstacle}});
-      return 0;
-    }
+  const Json hello = parse_json(first, {"the supervisor's input"});
+  if (json_at(hello, "protocol") != kSupervisorProtocol) {
+    emit_event({{"event", "refused"}, {"reason", host_name() + " has another version of evalbisect"}});
+    return 0;
   }
+  for (const Json& secret : hello.at("secrets")) register_secret(secret.get<std::string>());
+  std::error_code absent_here;
+  fs::current_path(json_string(hello, "cwd"), absent_here);
+  raise_open_file_limit();
+  std::signal(SIGALRM, cut_connection);
 
-  Family family(spec, Pipe());
-  while (interrupt_signal() == 0) {
-    if (!family.wait(1, {STDIN_FILENO, interrupt_fd()})) continue;
-    if (read_request().empty()) return 0;
-    family.report_listener();
+  Supervisor supervisor(static_cast<unsigned>(std::ceil(hello.at("lost_after").get<double>())));
+  try {
+    sweep_abandoned_leases();
+    supervisor.serve();
+  } catch (const Interrupted&) {
+    // Said before the children are stopped, so that their end is not taken for a crash.
+    emit_event({{"event", "refused"}, {"reason", "its supervisor was told to stop from outside"}});
   }
-  // Said before the children are stopped, so that their end is not taken for a crash.
-  emit_event({{"event", "refused"}, {"reason", "its supervisor was told to stop from outside"}});
   return 0;
 }
 

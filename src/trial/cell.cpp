@@ -5,6 +5,7 @@
 #include "eval/scoring.h"
 #include "recipe/plan.h"
 #include "runner/machine.h"
+#include "trial/site.h"
 
 namespace evalbisect {
 namespace {
@@ -53,6 +54,7 @@ Cell read_cell(Recipe recipe) {
   cell.expect = read_expectation(recipe.tree["expect"]);
   cell.startup_timeout = section("timeouts")["startup"].seconds(1800);
   cell.stall_timeout = section("timeouts")["stall"].seconds(kDefaultStallSeconds);
+  runner_settings(recipe);
   cell.recipe = std::move(recipe);
   return cell;
 }

@@ -3,7 +3,6 @@
 #include "base/git.h"
 #include "base/hash.h"
 #include "base/secrets.h"
-#include "runner/machine.h"
 
 namespace evalbisect {
 namespace {
@@ -11,14 +10,6 @@ namespace {
 std::string first_group(const Pattern& pattern, const std::string& text) {
   const auto match = pattern.find(text);
   return match ? std::string(match->at(1)) : "";
-}
-
-bool engines_read(const std::string& variable) {
-  static const Pattern known(
-      "^(?:(?:AITER|AMD|CUDA|FLASHINFER|GGML|GLOO|HIP|HSA|LLAMA|MC|MORI|NCCL|NIXL|OMP|PYTORCH|RCCL|ROCM|ROCR|"
-      "SGL|SGLANG|"
-      "TORCH|TRITON|UCX|VLLM)_|(?:LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH)$)");
-  return known.found_in(variable) && !is_secret_name(variable);
 }
 
 }  // namespace
@@ -35,10 +26,11 @@ std::string commit_in_version(const std::string& version) {
   return first_group(described, version);
 }
 
-void record_base(Run& run, const Target& target) {
-  const std::array<std::pair<const char*, std::string>, 3> sources{
+void record_base(Run& run, const Target& target, const std::string& image_revision) {
+  const std::array<std::pair<const char*, std::string>, 4> sources{
       {{"commit", target.commit},
        {"image", commit_in_image(run.surroundings.image)},
+       {"image", image_revision},
        {"version", commit_in_version(run.surroundings.engine_version)}}};
   for (const auto& [from, commit] : sources) {
     if (!is_commit_hash(commit)) continue;
@@ -51,9 +43,13 @@ void record_base(Run& run, const Target& target) {
 }
 
 std::string series_of(const Cell& cell, const Exam& exam) {
+  return series_of(cell, exam, hardware_kind(cell.recipe));
+}
+
+std::string series_of(const Cell& cell, const Exam& exam, const std::string& hardware) {
   const Recipe& recipe = cell.recipe;
-  Json identity{recipe.name,           recipe.model,   exam.protocol_key(),    exam.rows(),
-                cell.eval.concurrency, cell.eval.warm, this_machine().hardware};
+  Json identity{recipe.name,    recipe.model, exam.protocol_key(), exam.rows(), cell.eval.concurrency,
+                cell.eval.warm, hardware};
   for (const std::string& role : recipe.server_roles()) {
     const Layout layout = recipe.layout(role);
     identity.push_back(
@@ -88,21 +84,13 @@ std::vector<ProcessRecord> record_processes(const Plan& plan) {
   return records;
 }
 
-Surroundings survey(const Engine& engine, const Plan& plan) {
-  Surroundings place{.host = host_name(),
-                     .hardware = this_machine().hardware,
-                     .image = plan.image,
-                     .system = this_machine().system};
-  for (const auto& [name, value] : current_environment()) {
-    if (engines_read(name)) place.inherited[name] = value;
+Environment parse_packages(const std::string& listing) {
+  static const Pattern package(R"(^([\w.-]+)==(\S+)\s*$)");
+  Environment packages;
+  for (const std::string& line : split(listing, '\n')) {
+    if (const auto match = package.find(line)) packages.emplace(lower(match->at(1)), match->at(2));
   }
-  if (engine.packages.empty()) return place;
-  for (const std::string& line :
-       split(run_command({engine.packages, plan.processes[0].env_changes()}, 30).output, '\n')) {
-    const size_t at = line.find("==");
-    if (at != std::string::npos) place.packages.emplace(lower(line.substr(0, at)), trim(line.substr(at + 2)));
-  }
-  return place;
+  return packages;
 }
 
 std::string engine_version(const Stack& stack) {

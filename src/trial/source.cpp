@@ -2,6 +2,7 @@
 
 #include "base/git.h"
 #include "base/process.h"
+#include "trial/site.h"
 
 namespace evalbisect {
 namespace {
@@ -57,6 +58,7 @@ BuildSpec build_spec(const Recipe& recipe, const Target& target) {
   if (contains(spec.command, "RECIPE_DIR")) spec.env["RECIPE_DIR"] = variables.expand("${RECIPE_DIR}", {});
   if (contains(spec.command, "CANDIDATE") && !target.candidate.empty())
     spec.env["CANDIDATE"] = target.candidate;
+  place_build(spec, recipe, target);
   return spec;
 }
 

@@ -15,9 +15,9 @@ constexpr double kSettleSeconds = 1;
 
 }  // namespace
 
-Stack::Member::Member(const PlannedProcess& planned, const ProcessSpec& spec, const LogRules& rules,
+Stack::Member::Member(const PlannedProcess& planned, Supervised& started, const LogRules& rules,
                       const fs::path& log_path)
-    : role(planned.role), process(spec, log_path), log(open_file(log_path, O_RDONLY)), scanner(rules) {}
+    : role(planned.role), process(started), log(open_file(log_path, O_RDONLY)), scanner(rules) {}
 
 void Stack::Member::read_log() {
   // Bounded, so that a flood of output cannot starve the requests.
@@ -28,17 +28,14 @@ void Stack::Member::read_log() {
   }
 }
 
-Stack::Stack(Plan plan, const Engine& engine, const PlanContext& context, Strings headers, fs::path logs)
+Stack::Stack(Plan plan, Deployment& deployment, const PlanContext& context, Strings headers, fs::path logs)
     : plan_(std::move(plan)),
-      engine_(engine),
+      engine_(deployment.recipe().engine),
       subject_(context.subject),
       headers_(std::move(headers)),
       logs_(std::move(logs)) {
-  for (const PlannedProcess& process : plan_.processes) {
-    ProcessSpec spec{{process.argv(), process.env_changes()}, process.host, process.ports, context.scratch};
-    spec.command.env.emplace("PYTHONUNBUFFERED", "1");  // Else a killed server's last lines are lost.
-    members_.emplace_back(process, spec, engine.log, logs_ / (process.role + ".log"));
-  }
+  for (const PlannedProcess& process : plan_.processes)
+    members_.emplace_back(process, deployment.start(process), engine_.log, logs_ / (process.role + ".log"));
 }
 
 Stack::~Stack() {

@@ -5,17 +5,17 @@
 
 #include "eval/request_loop.h"
 #include "recipe/plan.h"
-#include "runner/supervised.h"
+#include "trial/deployment.h"
 #include "trial/fault.h"
 #include "trial/log_scanner.h"
 
 namespace evalbisect {
 
-// The running processes of one launch. Destroying it stops them all.
+// The running processes of one launch. Destroying it begins to stop them all; the deployment waits for that.
 class Stack : public ServerWatch {
  public:
   // Starts every role at once, each logging to ROLE.log in `logs`.
-  Stack(Plan plan, const Engine& engine, const PlanContext& context, Strings headers, fs::path logs);
+  Stack(Plan plan, Deployment& deployment, const PlanContext& context, Strings headers, fs::path logs);
   ~Stack() override;
 
   const Plan& plan() const { return plan_; }
@@ -44,12 +44,12 @@ class Stack : public ServerWatch {
 
  private:
   struct Member {
-    Member(const PlannedProcess& planned, const ProcessSpec& spec, const LogRules& rules,
+    Member(const PlannedProcess& planned, Supervised& started, const LogRules& rules,
            const fs::path& log_path);
     void read_log();
 
     std::string role;
-    Supervised process;
+    Supervised& process;
     Fd log;
     LogScanner scanner;
   };

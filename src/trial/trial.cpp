@@ -9,7 +9,6 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "runner/lease.h"
-#include "runner/ports.h"
 #include "trial/counters.h"
 #include "trial/provenance.h"
 #include "trial/readiness.h"
@@ -19,7 +18,7 @@ namespace evalbisect {
 namespace {
 
 // Carries one launch through its evaluations. Members are destroyed last to first, so the servers stop before
-// their ports and their checkout are released.
+// their checkout are released.
 class Launch {
  public:
   Launch(const Trial& trial, const Store& store)
@@ -38,12 +37,12 @@ class Launch {
 
   std::vector<Run> run() {
     open_run();
-    const std::optional<Fault> failed_start = catch_fault([&] { start(); });
-    if (survey_.valid()) catch_fault([&] { record_surroundings(); });
-    if (failed_start) stack_.reset();
+    const std::optional<Fault> failed_start = attempt([&] { start(); });
+    if (deployment_) catch_fault([&] { record_surroundings(); });
+    if (failed_start) tear_down();
     for (;;) {
       copy_launch_facts();
-      const auto fault = failed_start ? failed_start : catch_fault([&] { sit(); });
+      const auto fault = failed_start ? failed_start : attempt([&] { sit(); });
       if (fault) apply_fault(run_, *fault);
       const bool stack_sound = failed_start || (!fault && run_.outcome != Outcome::kNoTransfer);
       const bool more = runs_.size() + 1 < exams_.size() && stack_sound && interrupt_signal() == 0 &&
@@ -51,7 +50,7 @@ class Launch {
       if (!more) break;
       next_run();
     }
-    stack_.reset();
+    tear_down();
     close_run(*writer_, std::move(run_));
     return std::move(runs_);
   }
@@ -61,10 +60,29 @@ class Launch {
     if (!trial_.quiet) say(line);
   }
 
+  // A server that fails as its node is lost, or its job is preempted, is not at fault.
+  std::optional<Fault> attempt(const std::function<void()>& work) {
+    std::optional<Fault> fault = catch_fault(work);
+    if (!fault || !deployment_ || !(is_fault(fault->outcome) || fault->outcome == Outcome::kInfrastructure))
+      return fault;
+    const std::optional<Fault> cause = catch_fault([&] {
+      const std::string trouble = deployment_->trouble();
+      if (!trouble.empty() && trouble != fault->what()) throw std::runtime_error(trouble);
+    });
+    return cause ? cause : fault;
+  }
+
+  void tear_down() {
+    stack_.reset();
+    deployment_.reset();
+  }
+
   void open_run(size_t index = 0) {
     const Cell& cell = trial_.evaluations[index].cell;
     run_ = shared_;
-    describe_cell(run_, cell, exams_[index]);
+    describe_recipe(run_, cell, exams_[index]);
+    if (hardware_.empty() && !runner_settings(cell.recipe).remote()) hardware_ = hardware_kind(cell.recipe);
+    if (!hardware_.empty()) run_.series = series_of(cell, exams_[index], hardware_);
     writer_ = std::make_unique<RunWriter>(store_.folder("runs"), run_);
     if (trial_.on_started) trial_.on_started(run_);
   }
@@ -89,14 +107,20 @@ class Launch {
   }
 
   void copy_launch_facts() {
-    record_base(shared_, target_);
+    record_base(shared_, target_, image_revision_);
+    const Cell& cell = trial_.evaluations[runs_.size()].cell;
+    if (!hardware_.empty()) run_.series = series_of(cell, exams_[runs_.size()], hardware_);
+    if (cell.recipe.tree["image"] && runner_settings(cell.recipe).container == "none")
+      run_.notes.emplace_back("the recipe's image was not used, since runner.container is none");
     std::tie(run_.base, run_.base_from, run_.processes, run_.surroundings, run_.seconds) =
         std::tie(shared_.base, shared_.base_from, shared_.processes, shared_.surroundings, shared_.seconds);
     if (!run_.base) note_missing_base(run_);
   }
 
   void record_surroundings() {
-    shared_.surroundings = survey_.get();
+    shared_.surroundings = deployment_->surroundings();
+    image_revision_ = deployment_->image_revision();
+    if (listing_.valid()) shared_.surroundings.packages = parse_packages(listing_.get());
     if (endpoint_) shared_.surroundings.engine_version = engine_version(*stack_);
   }
 
@@ -117,6 +141,20 @@ class Launch {
     context.cache_dir = checkout_->jit_cache_dir;
   }
 
+  // None of this counts as start-up time.
+  void deploy() {
+    const double start = now();
+    deployment_.emplace(first_.recipe, target_);
+    hardware_ = deployment_->hardware_kind();
+    try {
+      deployment_->prepare(writer_->logs_dir());
+    } catch (const BuildFailed& no_image) {
+      throw Fault(Outcome::kBuildFailed, no_image.what());
+    }
+    if (checkout_) deployment_->deliver(*checkout_);
+    shared_.seconds["queue"] = now() - start;
+  }
+
   void start() {
     if (const size_t killed = sweep_abandoned_leases())
       warn(
@@ -129,10 +167,9 @@ class Launch {
       context.cache_dir = jit_cache_->dir;
     }
     if (trial_.on_prepared) trial_.on_prepared(checkout_ ? &*checkout_ : nullptr);
-    context.scratch = fs::temp_directory_path() / ("evalbisect-scratch-" + shared_.launch);
+    deploy();
     context.flushes = exams_.size() > 1;
-    context.free_ports = [this](int count) { return ports_.reserve(count); };
-    const Plan plan = resolve_plan(first_.recipe, context);
+    const Plan plan = deployment_->resolve(context, store_.root());
     shared_.processes = run_.processes = record_processes(plan);
     writer_->save(run_);
 
@@ -140,8 +177,10 @@ class Launch {
                      first_.recipe.label(), fs::proximate(writer_->logs_dir()).string()));
     const double start = now();
     raise_open_file_limit();
-    stack_.emplace(plan, first_.recipe.engine, context, auth_headers(first_.eval), writer_->logs_dir());
-    survey_ = std::async(std::launch::async, [this, plan] { return survey(first_.recipe.engine, plan); });
+    stack_.emplace(plan, *deployment_, context, auth_headers(first_.eval), writer_->logs_dir());
+    if (const Strings& list = first_.recipe.engine.packages; !list.empty())
+      listing_ =
+          std::async(std::launch::async, [this, list, plan] { return deployment_->output_of(list, plan); });
     endpoint_ = wait_until_serving(*stack_, first_);
     shared_.seconds["startup"] = now() - start;
     tell("Ready after " + format_duration(now() - start));
@@ -185,8 +224,10 @@ class Launch {
   std::unique_ptr<RunWriter> writer_;
   std::optional<Checkout> checkout_;
   std::optional<JitCache> jit_cache_;
-  PortReserver ports_;
-  std::future<Surroundings> survey_;
+  std::string hardware_, image_revision_;
+  std::optional<Deployment> deployment_;
+  std::future<std::string>
+      listing_;  // Of the engine's packages. It is slow, so it runs while the servers start.
   std::optional<Stack> stack_;
   std::optional<Endpoint> endpoint_;
 };
@@ -199,6 +240,8 @@ void check_launchable(const Cell& cell, const Target& target) {
   const Plan plan = resolve_plan(cell.recipe, preview_context(resolved));
   if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);
   for (const std::string& warning : plan.warnings) warn(warning);
+  const RunnerSettings settings = runner_settings(cell.recipe);
+  expect_launch(settings, size_for(settings, demands_of(cell.recipe, plan)));
 }
 
 std::vector<Run> run_trial(const Trial& trial, const Store& store) { return Launch(trial, store).run(); }

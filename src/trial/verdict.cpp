@@ -53,6 +53,11 @@ void apply_accept_length(Run& run, double least) {
 }  // namespace
 
 void describe_cell(Run& run, const Cell& cell, const Exam& exam) {
+  describe_recipe(run, cell, exam);
+  run.series = series_of(cell, exam);
+}
+
+void describe_recipe(Run& run, const Cell& cell, const Exam& exam) {
   const Recipe& recipe = cell.recipe;
   run.name = recipe.name;
   run.axes = recipe.axes;
@@ -60,7 +65,6 @@ void describe_cell(Run& run, const Cell& cell, const Exam& exam) {
   run.model = recipe.model;
   run.recipe = recipe.tree.to_json();
   run.recipe_dir = recipe.dir;
-  run.series = series_of(cell, exam);
   if (cell.expect) run.expected = cell.expect->outcome;
   describe_exam(run, exam, cell.gate);
 }

@@ -8,6 +8,9 @@
 // The steps that turn a scored evaluation into a run's final record.
 namespace evalbisect {
 
+void describe_recipe(Run& run, const Cell& cell, const Exam& exam);
+
+// The same with the series, for which it reaches the runner. Throws as hardware_kind() does.
 void describe_cell(Run& run, const Cell& cell, const Exam& exam);
 void note_missing_base(Run& run);
 

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "runner/images.h"
 #include "trial/baseline.h"
 #include "trial/provenance.h"
 #include "trial/trial.h"
@@ -54,8 +55,9 @@ class Nightly {
   Nightly(const NightlyOptions& options, const Store& store)
       : options_(options), store_(store), controls_(find_controls(options.cells)) {
     Json identity;
+    // All of them before a runner is reached, so that one allocation fits every cell.
+    for (const Cell& cell : options.cells) check_launchable(cell, options.target);
     for (const Cell& cell : options.cells) {
-      check_launchable(cell, options.target);
       NightlyCell& entry =
           cells_.emplace_back(NightlyCell{cell, resolve_target(cell.recipe, options.target)});
       entry.target.overrides_matrix = true;
@@ -80,6 +82,9 @@ class Nightly {
   NightlyResult run() {
     for (size_t index = 0; index < cells_.size(); ++index)
       cells_[index].runs = journal_->finished_runs(index);
+    for (const NightlyCell& entry : cells_) {
+      for (const Run& run : entry.runs) hold_image(run.surroundings.image, run.surroundings.image_digest);
+    }
     if (const auto done = cells_.size() - std::ranges::count_if(cells_, &NightlyCell::wants_launch);
         done > 0) {
       say(fmt::format("Resuming: {} of {} were finished earlier (--fresh starts over)", done,

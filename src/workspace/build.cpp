@@ -55,6 +55,7 @@ bool is_build_input(const BuildSpec& spec, std::string_view path, bool submodule
 BuildIdentity identify_build(const BuildSpec& spec, const std::string& patch, const std::string& commit,
                              const std::vector<TreeEntry>& entries) {
   Json script{spec.command, patch, spec.clean};
+  if (spec.toolchain) script.push_back(spec.toolchain());
   for (const auto& [name, value] : spec.env) {
     if (name != "SOURCE" && name != "COMMIT") script.push_back({name, value ? Json(*value) : Json()});
   }
@@ -94,11 +95,14 @@ void run_build(const BuildSpec& spec, const fs::path& tree, const std::string& c
   fs::remove(log);
   std::optional<Ending> ending;
   {
-    Supervised build(process, log);
+    const auto build = spec.start ? spec.start(process, log) : std::make_unique<Supervised>(process, log);
     for (const double deadline = now() + spec.timeout; !ending && (spec.timeout <= 0 || now() < deadline);) {
       throw_if_stopped(stop);
-      ending = build.wait(0.05);
+      ending = build->wait(0.05);
     }
+    // A preempted job's signal can reach the build before its supervisor.
+    if (const std::string lost = ending && !ending->status.ok() ? build->trouble() : ""; !lost.empty())
+      throw std::runtime_error("the build " + lost);
   }
   const std::string where = " (log: " + log.string() + ")";
   if (!ending) throw BuildFailed("the build did not finish in " + format_duration(spec.timeout) + where, log);

@@ -104,7 +104,7 @@ Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, 
   // Whoever needs the same outputs waits for them instead of building them too.
   const Fd builder = wait_for_lock(job.home / "locks" / job.identity.key.substr(0, 3), stop);
   Tree tree = choose_tree(job, wanted, stop);
-  Checkout checkout{.dir = tree.dir(), .commit = job.commit};
+  Checkout checkout{.dir = tree.dir(), .commit = job.commit, .identity = wanted};
   if (!tree.shared) {
     tree.begin_changes();
     Worktree worktree(tree.dir());

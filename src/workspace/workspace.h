@@ -11,12 +11,15 @@
 // of one finished build, so a killed build or a server that writes there cannot reach the next probe.
 // Every function is safe to call from several threads and processes at once.
 
+#include <functional>
+#include <memory>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
 
 #include "base/environment.h"
 #include "base/text.h"
+#include "runner/supervised.h"
 
 namespace evalbisect {
 
@@ -27,6 +30,11 @@ struct BuildSpec {
   EnvironmentChanges env;
   fs::path patch;      // Applied to every commit that does not contain it already.
   bool clean = false;  // Never build on top of another commit's outputs.
+
+  // For a build that is not simply a process of this machine. Builds by different toolchains, such as two
+  // images, share no outputs.
+  std::function<std::string()> toolchain;
+  std::function<std::unique_ptr<Supervised>(ProcessSpec, const fs::path& log)> start;
 };
 
 // A folder for JIT caches that no other identity shares. It is not evicted while this lives.
@@ -39,6 +47,7 @@ struct JitCache {
 struct Checkout {
   fs::path dir;
   std::string commit;
+  std::string identity;  // Equal for trees with the same commit and build.
   fs::path jit_cache_dir;
   fs::path build_log;           // Empty unless this call ran the build.
   double build_seconds = 0;     // 0 unless this call ran the build.

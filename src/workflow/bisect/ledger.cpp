@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "runner/images.h"
 #include "store/run_folder.h"
 #include "trial/fingerprinting.h"
 
@@ -36,6 +37,8 @@ Ledger::Ledger(const Store& store, const std::string& identity, Mode mode)
   for (const Run& run : store.runs()) {
     if (json_string(run.search, "id") == id_) add(MarkedRun::load(run.dir));
   }
+  for (const MarkedRun& marked : runs_)
+    hold_image(marked.run.surroundings.image, marked.run.surroundings.image_digest);
   resumed_launches_ = launches();
 }
 

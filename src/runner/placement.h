@@ -1,0 +1,62 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runner/fleet.h"
+
+namespace evalbisect {
+
+// What one role asks of a host.
+struct Demand {
+  std::string role;
+  bool is_server = true;  // Else it goes beside the first role.
+  int gpus = 0;
+  Environment masks;  // Those that the recipe sets for it. They replace the host's.
+};
+
+// One node for each server, unless the settings say how many.
+FleetSize size_for(const RunnerSettings& settings, const std::vector<Demand>& demands);
+
+// Why the fleet could not run these even if all its GPUs were idle; empty if it could. `vendor` may be empty.
+std::string lack_of_gpus(Fleet& fleet, const std::vector<Demand>& demands, const std::string& vendor);
+
+// A waiting supervisor for each role of one launch, on its host and holding its GPUs. Servers get a host each
+// if the fleet has enough, the least used first.
+class Placement {
+ public:
+  struct Seat {
+    Seat(std::string name, Fleet::Member& place, const fs::path& log)
+        : role(std::move(name)), member(place), supervisor(place.host, log) {}
+
+    std::string role;
+    Fleet::Member& member;
+    Supervised supervisor;
+    EnvironmentChanges mask;
+  };
+
+  // Each role logs to ROLE.log in `logs`. It waits as long as this process's other launches hold GPUs, and
+  // `gpu_wait` for anyone else. Throws std::runtime_error and Interrupted.
+  Placement(std::shared_ptr<Fleet> fleet, const RunnerSettings& settings, const std::vector<Demand>& demands,
+            const fs::path& logs);
+  ~Placement();
+
+  std::list<Seat>& seats() { return seats_; }
+  Seat& seat(const std::string& role);
+
+  // What has happened to the allocation, a host or a connection; empty if all is well. Throws Interrupted.
+  std::string trouble();
+
+ private:
+  std::string try_to_place(const RunnerSettings& settings, const std::vector<Demand>& demands,
+                           const fs::path& logs);
+  void leave_seats();
+
+  std::shared_ptr<Fleet> fleet_;
+  std::list<Seat> seats_;
+  bool holds_gpus_ = false;
+};
+
+}  // namespace evalbisect

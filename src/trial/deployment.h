@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "result/run.h"
+#include "trial/site.h"
+
+namespace evalbisect {
+
+// One launch on its runner: a host, GPUs and a waiting supervisor for each role, with the image and the build
+// in place. Destroying it stops whatever was started, and waits until the GPUs are free.
+class Deployment {
+ public:
+  // Reaches the fleet, which may wait in Slurm's queue. Like the other members, it throws Interrupted and,
+  // for the machines' faults, std::runtime_error.
+  Deployment(Recipe recipe, const Target& target);
+
+  // With the vendor of the hosts' GPUs, if it names none itself.
+  const Recipe& recipe() const { return recipe_; }
+
+  // Takes hosts and GPUs, and brings the image there. Throws BuildFailed for a commit that has no image.
+  void prepare(const fs::path& logs);
+
+  // Brings a built tree to every host.
+  void deliver(const Checkout& checkout);
+
+  // Plans for these hosts, with their free ports and GPU masks. Roles on several hosts get their scratch
+  // folder in `store`.
+  Plan resolve(PlanContext& context, const fs::path& store);
+
+  // Starts one process of that plan.
+  Supervised& start(const PlannedProcess& process);
+
+  // The output of a command that runs as the plan's first server does. Safe beside the other members.
+  std::string output_of(const Strings& argv, const Plan& plan) const;
+
+  // Hosts, hardware and image, as far as they are known by now.
+  Surroundings surroundings() const;
+  std::string hardware_kind() const { return fleet_->kind(); }
+  const std::string& image_revision() const { return image_revision_; }
+
+  // What has happened to the allocation, a host or a connection; empty if all is well.
+  std::string trouble() { return placement_ ? placement_->trouble() : fleet_->trouble(); }
+
+ private:
+  ContainerSpec container_on(const Fleet::Member& member) const;
+  void check_scratch(const Plan& plan);
+
+  Recipe recipe_;
+  RunnerSettings settings_;
+  std::string image_, image_revision_;
+  std::vector<Demand> demands_;
+  std::shared_ptr<Fleet> fleet_;
+  std::vector<const Fleet::Member*> used_;  // The first server's comes first.
+  std::map<const Fleet::Member*, Image> images_;
+  fs::path scratch_, cache_;
+  Strings inputs_;
+  std::optional<Placement> placement_;
+};
+
+}  // namespace evalbisect
