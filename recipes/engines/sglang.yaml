@@ -6,6 +6,7 @@ gpus: # A server needs the product of these sizes. DP attention divides the TP g
   - [--pp-size, --pipeline-parallel-size]
   - {flag: [--dp-size, --dp, --data-parallel-size], unless: --enable-dp-attention}
 health: /health
+# Newer releases prefer /server_info, but only this name is in both old and new ones.
 version: {path: /get_server_info, key: version}
 packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]
 flush: /flush_cache?timeout=30
@@ -28,22 +29,19 @@ router: >-
   --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
 router_health: /readiness
 
-# Decode fails a request whose transfer fails, so any real transfer shows that they all were. The histogram is
-# not kept for every request, nor by every backend.
+# Every backend counts each transfer here. Older releases lack the histogram, and decode fails a request whose
+# transfer fails, so its absence proves nothing.
 transfer_proof:
-  - {role: prefill, counter: "sglang:kv_transfer_total_mb_count", share: 0}
+  - {role: prefill, counter: "sglang:kv_transfer_total_mb_count", share: 0.5}
 
 default_transfer: mooncake
 transfers:
   mooncake:
     prefill: --enable-metrics --disaggregation-mode prefill --disaggregation-transfer-backend mooncake --disaggregation-bootstrap-port ${BOOTSTRAP_PORT}
     decode: --enable-metrics --disaggregation-mode decode --disaggregation-transfer-backend mooncake
-    transfer_proof: &every_request
-      - {role: prefill, counter: "sglang:kv_transfer_total_mb_count", share: 0.5, starts_absent: true}
   mooncake_tcp:
     prefill: --enable-metrics --disaggregation-mode prefill --disaggregation-transfer-backend mooncake_tcp --disaggregation-bootstrap-port ${BOOTSTRAP_PORT}
     decode: --enable-metrics --disaggregation-mode decode --disaggregation-transfer-backend mooncake_tcp
-    transfer_proof: *every_request
   mori:
     prefill: --enable-metrics --disaggregation-mode prefill --disaggregation-transfer-backend mori --disaggregation-bootstrap-port ${BOOTSTRAP_PORT}
     decode: --enable-metrics --disaggregation-mode decode --disaggregation-transfer-backend mori
@@ -52,7 +50,12 @@ transfers:
     decode: --enable-metrics --disaggregation-mode decode --disaggregation-transfer-backend nixl
 
 log:
-  ignore: ['server_args=', Ignore import error when loading, Fail to set RLIMIT_NOFILE, Local segment descriptor not found]
+  ignore:
+    - server_args=
+    - Ignore import error when loading
+    - Fail to set RLIMIT_NOFILE
+    - Local segment descriptor not found
+    - method=GET uri=/readiness # The router logs an error for each question that comes before the servers are up.
   progress: ['(Prefill|Decode) batch']
   errors:
     - kind: gpu_busy

@@ -54,3 +54,14 @@ def test_a_refused_flag_is_reported_as_that(evalbisect: Evalbisect, message: str
     assert (run["outcome"], run["diagnosis"]["kind"]) == ("startup_failed", "bad_flag")
     assert run["reason"] == f"server refused a flag: {message}"
     assert evalbisect.json("run", recipe, "--set", "engine_version=1.0")["outcome"] == "pass"
+
+
+def test_an_sglang_too_old_to_count_transfers_is_not_said_to_make_none(evalbisect: Evalbisect) -> None:
+    recipe = evalbisect.recipe(
+        {"lacks_counter": "sglang:kv_transfer_total_mb_count"},
+        engine={"extends": "sglang", "packages": None},
+        topology={"mode": "1p1d"},
+        runner={"gpus": False},
+    )
+    run = evalbisect.json("run", recipe)
+    assert (run["outcome"], run["transfer"]) == ("pass", "not_verified")

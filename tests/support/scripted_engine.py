@@ -90,6 +90,7 @@ class Engine:
                 "vllm:spec_decode_num_accepted_tokens_total": self.questions * (b.accept_length - 1),
                 "vllm:generation_tokens_total": time.monotonic() if b.works_silently else self.model.replies,
             }
+            counters.pop(b.lacks_counter, None)
             return 200, "".join(f'{name}{{model="a b"}} {value}\n' for name, value in counters.items()).encode()
         if path in ("/version", "/get_server_info"):
             return 200, {"version": b.version, "internal_states": [{"avg_spec_accept_length": b.accept_length}]}

@@ -57,6 +57,7 @@ class Behaviour:
     # Reports.
     recompute_share: float = 0.0  # Of the requests, those for which no KV is transferred.
     accept_length: float = 0.0
+    lacks_counter: str = ""
     works_silently: bool = False  # The progress counter grows while no reply comes.
     version: str = ""
     record: str = ""  # Appends the start and every POST to this file, as JSON Lines.
