@@ -6,6 +6,7 @@
 #include "base/unicode.h"
 #include "eval/grader.h"
 #include "history/file_import.h"
+#include "history/python_json.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {
@@ -36,7 +37,7 @@ std::map<int, std::pair<int, Json>> samples_by_row(std::string_view text, const 
   const auto add = [&](std::string_view line) {
     ++where.line;
     if (trim(line).empty()) return;
-    Json sample = parse_json(line, where);
+    Json sample = parse_python_json(line, where);
     const double row = json_number(sample, "doc_id").value_or(-1);
     if (row < 0 || row > 1e8 || !json_at(sample, "resps.0.0").is_string()) {
       throw InputError(where, "is not a sample of a generated answer: it needs doc_id and resps");
@@ -159,8 +160,9 @@ void FileImport::read_lm_eval_results(const Json& results, const std::string& fi
 void FileImport::read_lm_eval_samples(std::string_view text, const std::string& file) {
   const auto samples = samples_by_row(text, file);
   const fs::path results_file = results_beside(file);
-  const Json results =
-      fs::exists(results_file) ? parse_json(decode_text(read_file(results_file)), {results_file}) : Json();
+  const Json results = fs::exists(results_file)
+                           ? parse_python_json(decode_text(read_file(results_file)), {results_file})
+                           : Json();
   Json eval = settings_of_sample(samples.begin()->second.second, lm_eval_model_args(results));
   for (const auto& [row, entry] : samples) eval["rows"].push_back(row);
   const Exam exam(read_eval_settings(Node::from_json(eval, {file}), "."));

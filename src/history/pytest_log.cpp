@@ -148,6 +148,8 @@ void PytestLog::end_session(std::string_view summary, const std::string& script,
     for (auto entry = failed_.lower_bound(prefix); entry != failed_.end() && entry->first.starts_with(prefix);
          ++entry) {
       CiTest failure = failure_of(entry->first);
+      if (!failure.accuracy && progress.failed == 1 && progress.passed == 0)
+        failure.accuracy = tests_[at].accuracy;
       if (tests_.size() == at + 1) tests_[at] = failure;
       failure.suite = tests_[at].name = name;
       if (contains(entry->first, "::")) tests_.push_back(std::move(failure));

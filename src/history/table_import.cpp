@@ -8,6 +8,7 @@
 #include "base/unicode.h"
 #include "history/csv.h"
 #include "history/file_import.h"
+#include "history/python_json.h"
 
 // Tables of results: CSV, JSON Lines and JSON arrays, all with the same columns.
 namespace evalbisect {
@@ -104,7 +105,9 @@ std::vector<size_t> map_columns(const Strings& header, const Position& where) {
     const std::string& name = table_columns()[column];
     if (count > 1) throw InputError(where, fmt::format("the header has '{}' twice", name));
     if (count == 0 && column <= kResult) {
-      const auto similar = nearest(name, header);
+      Strings unused = header;
+      std::erase_if(unused, [](const std::string& cell) { return column_named(cell) != kColumnCount; });
+      const auto similar = nearest(name, unused);
       throw InputError(where,
                        fmt::format("the header needs base, test and result, and has no '{}'{}", name,
                                    similar ? fmt::format("; is '{}' meant?", one_line(*similar, 60)) : ""));
@@ -234,8 +237,11 @@ void FileImport::read_json(std::string_view text, const std::string& file) {
   if (first_line.size() == body.size() || spans_lines) {
     if (text.size() > kMaxDocumentBytes)
       throw InputError({file}, "is larger than the limit of 256 MiB; use JSON Lines");
-    const Json whole = parse_json(text, {file});
+    const Json whole = parse_python_json(text, {file});
     if (json_at(whole, "results").is_object()) return read_lm_eval_results(whole, file);
+    if (whole.is_object() && row_of_object(whole, {file})[kResult].empty()) {
+      throw InputError({file}, "is neither lm-eval's results nor a row with base, test and result");
+    }
     const Json items = whole.is_array() ? whole : Json::array({whole});
     for (size_t i = 0; i < items.size(); ++i) {
       const Position where =
@@ -247,7 +253,8 @@ void FileImport::read_json(std::string_view text, const std::string& file) {
   Position where{file};
   const auto add_line = [&](std::string_view line) {
     ++where.line;
-    if (!trim(line).empty()) rows.add(where, [&] { return row_of_object(parse_json(line, where), where); });
+    if (!trim(line).empty())
+      rows.add(where, [&] { return row_of_object(parse_python_json(line, where), where); });
   };
   LineSplitter lines(kMaxDocumentBytes);
   lines.feed(text, add_line);

@@ -92,6 +92,14 @@ TEST(Table, ABadRowIsNamedAndTheRestKept) {
       ElementsAre(HasSubstr("c.jsonl:2: broken JSON")));
 }
 
+TEST(Table, PythonsNanIsNoAccuracy) {
+  const ScratchStore scratch;
+  scratch.import("a.jsonl", R"({"base": "abcd", "test": "a \"NaN\"", "result": "fail", "accuracy": NaN})");
+  const CiTest test = scratch.jobs().at(0).tests.at(0);
+  EXPECT_EQ(test.name, "a \"NaN\"");
+  EXPECT_FALSE(test.accuracy);
+}
+
 TEST(Junit, EachKindOfCase) {
   const ScratchStore scratch;
   scratch.import("r.xml", R"(<testsuites><testsuite name="pytest" hostname="h">
