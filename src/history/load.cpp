@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
-#include <unordered_set>
 
 #include "history/job_file.h"
 #include "history/series_builder.h"
@@ -68,12 +68,13 @@ bool ends_with_name(std::string_view whole, std::string_view end) {
 LoadedHistory load_history(const Store& store) {
   LoadedHistory history;
   SeriesBuilder builder(history.texts);
-  std::unordered_set<uint64_t> seen;
-  std::unordered_set<uint64_t> fetched_logs;  // The same job may have come from an API and as a saved log.
+  IdTable seen;
+  IdTable fetched_logs;  // The same job may have come from an API and as a saved log.
   read_jobs(store.root(), [&](const CiJob& job) {
-    if (job.tests.empty() || fetched_logs.contains(job.id) || seen.contains(job.log_id)) return;
-    if (!seen.insert(job.id).second) return;
-    if (job.log_id != 0) fetched_logs.insert(job.log_id);
+    if (job.tests.empty() || seen.contains(job.id) || fetched_logs.contains(job.id)) return;
+    if (job.log_id != 0 && seen.contains(job.log_id)) return;
+    seen.add(job.id);
+    if (job.log_id != 0 && !fetched_logs.contains(job.log_id)) fetched_logs.add(job.log_id);
     builder.add(job);
   });
   add_own_runs(store, builder);
@@ -95,21 +96,23 @@ void select_test(std::vector<TestSeries>& series, const std::string& name, bool 
 
 std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& mainline) {
   std::vector<UnplacedBase> unplaced;
-  std::unordered_map<uint64_t, int> known;  // A position, or the complement of an index into `unplaced`.
+  // For each text as a base and as a head: a position, or the complement of an index into `unplaced`.
+  constexpr int kNotAsked = std::numeric_limits<int>::max();
+  std::vector<int> known(2 * history.texts.size(), kNotAsked);
   for (TestSeries& series : history.series) {
     for (Sighting& result : series.results) {
       const bool forks = result.base == 0;
       const TextId commit = forks ? result.head : result.base;
-      const auto [entry, is_new] = known.try_emplace(uint64_t{commit} * 2 + (forks ? 1 : 0));
-      if (is_new) {
+      int& entry = known[commit + (forks ? history.texts.size() : 0)];
+      if (entry == kNotAsked) {
         const std::string_view hash = history.texts[commit];
         Mainline::Place place = forks ? mainline.place_fork(hash) : mainline.place(hash);
-        entry->second = place.position >= 0 ? place.position : ~static_cast<int>(unplaced.size());
+        entry = place.position >= 0 ? place.position : ~static_cast<int>(unplaced.size());
         if (place.position < 0) unplaced.push_back({std::string(hash), std::move(place.why)});
       }
-      result.position = std::max(entry->second, -1);
+      result.position = std::max(entry, -1);
       if (result.position < 0) {
-        ++unplaced[~entry->second].results;
+        ++unplaced[~entry].results;
       } else if (forks && result.pull_request == 0 &&
                  !mainline.commits()[result.position].starts_with(history.texts[commit])) {
         result.pull_request = result.head;  // A branch has changes of its own, as a pull request does.

@@ -17,9 +17,10 @@ TextId TextTable::append(std::string_view text) {
 
 TextId TextTable::intern(std::string_view text) {
   if (text.empty()) return 0;
-  if (const auto found = ids_.find(text); found != ids_.end()) return found->second;
+  const uint64_t hash = std::hash<std::string_view>()(text);
+  if (const TextId known = ids_.find(hash, [&](TextId id) { return texts_[id] == text; })) return known;
   const TextId id = append(text);
-  ids_.emplace(texts_[id], id);
+  ids_.add(hash, id);
   return id;
 }
 

@@ -4,10 +4,10 @@
 #include <deque>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "base/text.h"
+#include "history/id_table.h"
 
 // A store's results in memory, small enough for millions: every text is a number into one table.
 namespace evalbisect {
@@ -23,11 +23,12 @@ class TextTable {
   TextId intern(std::string_view text);  // Equal texts get equal ids.
   TextId append(std::string_view text);  // Quicker, for texts that are never compared.
   std::string_view operator[](TextId id) const { return texts_[id]; }
+  size_t size() const { return texts_.size(); }
 
  private:
   std::deque<std::string> blocks_;
   std::vector<std::string_view> texts_{""};
-  std::unordered_map<std::string_view, TextId> ids_;
+  IdTable ids_;
 };
 
 // One result of one test.
