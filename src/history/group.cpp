@@ -8,6 +8,7 @@
 #include "base/interrupt.h"
 #include "history/judge.h"
 #include "history/load.h"
+#include "history/suspect_ranker.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {
@@ -90,13 +91,14 @@ Grouping group_history(const Store& store, const GroupRequest& request) {
   if (!request.test.empty()) keep_test(history, request.test);
 
   Grouping grouping{mainline.branch(), mainline.commits(), {}, place_results(history, mainline)};
+  SuspectRanker ranker(repository);
   for (const TestSeries& series : history.series) {
     throw_if_interrupted();
     JudgedSeries judged = judge_series(series, history.texts, grouping.commits);
     if (judged.bad >= 0) {
       const Strings range(grouping.commits.begin() + judged.good + 1,
                           grouping.commits.begin() + judged.bad + 1);
-      judged.history.suspects = rank_suspects(repository, range, hints_for(judged, history.texts, request));
+      judged.history.suspects = ranker.rank(range, hints_for(judged, history.texts, request));
       advise(judged, request);
     }
     grouping.tests.push_back(std::move(judged.history));

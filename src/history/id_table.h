@@ -10,17 +10,14 @@ namespace evalbisect {
 // several cache misses a look-up, which would be most of the time that grouping takes.
 class IdTable {
  public:
-  // The number under `hash` for which `matches` holds, or 0.
-  uint32_t find(uint64_t hash, const auto& matches) const {
-    for (size_t at = home(hash); slots_[at].value != 0; at = next(at)) {
-      if (slots_[at].hash == hash && matches(slots_[at].value)) return slots_[at].value;
-    }
-    return 0;
+  // 0 if there is none.
+  uint32_t find(uint64_t hash) const {
+    size_t at = home(hash);
+    while (slots_[at].value != 0 && slots_[at].hash != hash) at = next(at);
+    return slots_[at].value;
   }
 
-  bool contains(uint64_t hash) const {
-    return find(hash, [](uint32_t) { return true; }) != 0;
-  }
+  bool contains(uint64_t hash) const { return find(hash) != 0; }
 
   void add(uint64_t hash, uint32_t value = 1) {
     if (++count_ > slots_.size() / 4 * 3) {

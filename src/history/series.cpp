@@ -17,8 +17,9 @@ TextId TextTable::append(std::string_view text) {
 
 TextId TextTable::intern(std::string_view text) {
   if (text.empty()) return 0;
+  // As with jobs, the hash stands for the text: among a million, two collide once in 30 million stores.
   const uint64_t hash = std::hash<std::string_view>()(text);
-  if (const TextId known = ids_.find(hash, [&](TextId id) { return texts_[id] == text; })) return known;
+  if (const TextId known = ids_.find(hash)) return known;
   const TextId id = append(text);
   ids_.add(hash, id);
   return id;

@@ -9,6 +9,7 @@
 #include "base/interrupt.h"
 #include "base/pattern.h"
 #include "history/clues.h"
+#include "history/suspect_ranker.h"
 
 // The weights are a judgement, not a fit: what a recipe's author or a traceback points at counts for more
 // than a shared word, and a shared word for more than a related one.
@@ -16,12 +17,6 @@ namespace evalbisect {
 namespace {
 
 constexpr double kWatchedWeight = 8, kTracebackWeight = 6, kTestFileWeight = 4, kSettingWeight = 4;
-
-struct CommitChanges {
-  std::string subject, lines;
-  Strings paths;  // Without documents.
-  bool only_documents = false;
-};
 
 struct Connection {
   std::string key;  // The same for every commit that has this connection.
@@ -66,19 +61,18 @@ void connect_paths(const CommitChanges& changes, const SuspectHints& hints, std:
           same_source_file);
 }
 
-std::vector<Connection> connections_of(const CommitChanges& changes, const SuspectHints& hints,
-                                       const Clues& clues) {
+std::vector<Connection> connections_of(const CommitChanges& changes, const std::string& lines,
+                                       const SuspectHints& hints, const Clues& clues) {
   std::vector<Connection> found;
   if (changes.only_documents) return found;
   connect_paths(changes, hints, found);
   for (const std::string& setting : clues.settings) {
-    if (contains(changes.lines, setting) || contains(changes.lines, replace_all(setting, "_", "-"))) {
+    if (contains(lines, setting) || contains(lines, replace_all(setting, "_", "-"))) {
       found.push_back({setting, kSettingWeight, fmt::format("changes lines with {}, which is set", setting)});
     }
   }
   const Strings subject = name_words(changes.subject);
-  std::vector<Strings> paths;
-  std::ranges::transform(changes.paths, std::back_inserter(paths), name_words);
+  const std::vector<Strings>& paths = changes.path_words;
   for (const Clue& clue : clues.words) {
     const auto has_word = [&](const Strings& words) { return mentions_word(words, clue.word); };
     if (const auto path = std::ranges::find_if(paths, has_word); path != paths.end()) {
@@ -93,32 +87,41 @@ std::vector<Connection> connections_of(const CommitChanges& changes, const Suspe
   return found;
 }
 
-CommitChanges read_changes(const Repository& repository, const std::string& commit, size_t range,
-                           bool lines) {
-  CommitChanges changes{repository.subject(commit)};
-  if (range <= 5000) changes.paths = repository.changed_paths(commit);
+}  // namespace
+
+const CommitChanges& SuspectRanker::changes_of(const std::string& commit, bool with_paths) {
+  if (known_.size() > 20'000) known_.clear();
+  const auto [entry, is_new] = known_.try_emplace(commit);
+  CommitChanges& changes = entry->second;
+  if (is_new) changes.subject = repository_.subject(commit);
+  if (!with_paths || std::exchange(changes.has_paths, true)) return changes;
+  changes.paths = repository_.changed_paths(commit);
   changes.only_documents = std::erase_if(changes.paths, is_document) > 0 && changes.paths.empty();
-  if (lines && range <= 200) changes.lines = repository.changed_lines(commit, 256 << 10);
+  std::ranges::transform(changes.paths, std::back_inserter(changes.path_words), name_words);
   return changes;
 }
 
-}  // namespace
-
 std::vector<Suspect> rank_suspects(const Repository& repository, const Strings& commits,
                                    const SuspectHints& hints) {
+  return SuspectRanker(repository).rank(commits, hints);
+}
+
+std::vector<Suspect> SuspectRanker::rank(const Strings& commits, const SuspectHints& hints) {
   const Clues clues = find_clues(hints);
   std::vector<Suspect> suspects;
   std::vector<std::vector<Connection>> connections;
   std::map<std::string, int> shared_by;
   for (const std::string& commit : commits) {
     throw_if_interrupted();
-    const CommitChanges changes = read_changes(repository, commit, commits.size(), !clues.settings.empty());
+    const CommitChanges& changes = changes_of(commit, commits.size() <= 5000);
+    const bool reads_lines = commits.size() <= 200 && !clues.settings.empty();
+    const std::string lines = reads_lines ? repository_.changed_lines(commit, 256 << 10) : "";
     suspects.push_back({commit, changes.subject, pull_request_number(changes.subject)});
     if (changes.only_documents) {
       suspects.back().score = 0.1;
       suspects.back().reasons = {"changes only documents"};
     }
-    connections.push_back(connections_of(changes, hints, clues));
+    connections.push_back(connections_of(changes, lines, hints, clues));
     for (const Connection& connection : connections.back()) ++shared_by[connection.key];
   }
   for (size_t i = 0; i < suspects.size(); ++i) {
