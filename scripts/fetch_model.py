@@ -118,16 +118,20 @@ def convert(folder: Path, kind: str, target: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("size", choices=PINS)
-    parser.add_argument("type", choices=FILE_TYPES)
+    parser.add_argument("type", choices=[*FILE_TYPES, "original"], help="original: the folder as published")
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
     args.output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.output.parent) as scratch:
-        folder = Path(scratch)
+        folder = Path(scratch, "model")
+        folder.mkdir()
         try:
             download(args.size, folder)
         except OSError as error:
             sys.exit(f"error: cannot download the model: {error}")
+        if args.type == "original":
+            folder.replace(args.output)
+            return
         print(f"Converting to {args.type}")
         convert(folder, args.type, folder / "model.gguf")
         (folder / "model.gguf").replace(args.output)
