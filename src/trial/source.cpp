@@ -35,7 +35,7 @@ Target resolve_target(const Recipe& recipe, Target target) {
   target = complete_target(recipe, std::move(target));
   if (!target.repo.empty()) {
     target.commit = Repository(target.repo).resolve(target.commit);
-  } else if (recipe.tree["build"]) {
+  } else if (recipe.tree["build"] && target.candidate.empty()) {
     recipe.tree["build"].fail("there is nothing to build; pass --repo, or give the recipe a 'source'");
   }
   return target;
@@ -63,8 +63,9 @@ BuildSpec build_spec(const Recipe& recipe, const Target& target) {
 }
 
 PlanContext preview_context(const Target& target) {
+  const bool installs = target.repo.empty() && !target.candidate.empty();
   return {.caller = current_environment(),
-          .subject = {target.repo, target.commit, target.candidate},
+          .subject = {installs ? fs::path("/checkout") : target.repo, target.commit, target.candidate},
           .history = history_of(target),
           .scratch = "/tmp",
           .self = self_path()};

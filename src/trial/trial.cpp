@@ -160,10 +160,12 @@ class Launch {
       warn(
           fmt::format("ended {} that a killed launch left behind", count_of(killed, "process", "processes")));
     PlanContext context = preview_context(target_);
-    if (!target_.repo.empty() && needs_checkout(first_.recipe)) {
+    const bool names_commit = contains(dump_json(run_.recipe), "${COMMIT");
+    const std::string ready_made = target_.candidate + (names_commit ? target_.commit : "");
+    if ((!target_.repo.empty() || !target_.candidate.empty()) && needs_checkout(first_.recipe)) {
       build(context);
-    } else if (!target_.candidate.empty() && !first_.recipe.engine.cache_variables.empty()) {
-      jit_cache_ = claim_jit_cache(store_.folder("workspace"), target_.candidate);
+    } else if (!ready_made.empty() && !first_.recipe.engine.cache_variables.empty()) {
+      jit_cache_ = claim_jit_cache(store_.folder("workspace"), ready_made);
       context.cache_dir = jit_cache_->dir;
     }
     if (trial_.on_prepared) trial_.on_prepared(checkout_ ? &*checkout_ : nullptr);

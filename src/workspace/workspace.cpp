@@ -14,8 +14,8 @@ namespace {
 struct Preparation {
   Preparation(const fs::path& root, const fs::path& repo, const std::string& revision, const BuildSpec& build)
       : spec(build),
-        source(SourceRepo::open(repo)),
-        commit(source.resolve(revision)),
+        source(repo.empty() ? SourceRepo::blank(fs::absolute(root) / "blank.git") : SourceRepo::open(repo)),
+        commit(source.resolve(repo.empty() ? "HEAD" : revision)),
         home(fs::weakly_canonical(fs::absolute(root)) / sha256(source.git_dir.string()).substr(0, 12)),
         patch(spec.patch.empty() ? "" : read_file(spec.patch)),
         entries(spec.command.empty() ? std::vector<TreeEntry>() : source.entries(commit)),

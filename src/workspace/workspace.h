@@ -67,6 +67,8 @@ class BuildFailed : public std::runtime_error {
   fs::path log_;
 };
 
+// With an empty `repo` the tree starts empty, for a build that installs a wheel or a package.
+//
 // Throws InputError for an unknown repository or revision, BuildFailed, and Interrupted on a signal or a stop
 // request. Anything else is an infrastructure fault.
 Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, const std::string& revision,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "base/secrets.h"
+#include "workspace/locks.h"
 #include "workspace/workspace.h"
 
 namespace evalbisect {
@@ -96,6 +97,22 @@ SourceRepo SourceRepo::open(const fs::path& dir) {
   if (result.status.code == 127) throw std::runtime_error("git is needed to check out a commit");
   if (!result.status.ok()) throw InputError({dir}, "is not a git repository: " + git_complaint(result));
   return {fs::canonical(dir), fs::canonical(dir / trim(result.output))};
+}
+
+SourceRepo SourceRepo::blank(const fs::path& dir) {
+  fs::create_directories(dir);
+  const Fd rivals = wait_for_lock(dir / "lock");
+  if (!fs::exists(dir / "refs/heads/blank")) {
+    git_output(dir, {"init", "--quiet", "--bare", "--template=", "--initial-branch=blank"});
+    const auto write_object = [&](const char* type, const std::string& content) {
+      return try_git("/", {"--git-dir", dir, "hash-object", "-w", "--stdin", "-t", type}, content).output;
+    };
+    const std::string nobody = " evalbisect <> 0 +0000\n";
+    const std::string commit =
+        "tree " + write_object("tree", "") + "author" + nobody + "committer" + nobody + "\nNo source\n";
+    write_file(dir / "refs/heads/blank", write_object("commit", commit));
+  }
+  return {fs::canonical(dir), fs::canonical(dir)};
 }
 
 std::string SourceRepo::resolve(const std::string& revision) const {

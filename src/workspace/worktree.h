@@ -29,7 +29,11 @@ struct SourceRepo {
 
   // Throws InputError.
   static SourceRepo open(const fs::path& dir);
-  std::string resolve(const std::string& revision) const;
+
+  // One of our own in `dir`, whose HEAD is an empty commit. It is made if need be.
+  static SourceRepo blank(const fs::path& dir);
+
+  std::string resolve(const std::string& revision) const;  // Throws InputError.
 
   std::vector<TreeEntry> entries(const std::string& commit) const;
 };

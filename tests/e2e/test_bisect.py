@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 import yaml
 from harness import BINARY, Evalbisect, Repo
-from histories import GARBAGE, HEALTHY, behaving, bisect_arguments, launched, source_recipe
+from histories import GARBAGE, HEALTHY, behaving, bisect_arguments, grow, launched, source_recipe
 
 NO_KERNELS = {"start_exit": 1, "start_log": "ImportError: cannot import name 'transfer_kv_all_layer' from 'sgl_kernel'"}
 TYPO = {"start_exit": 1, "start_log": "SyntaxError: invalid syntax"}
@@ -39,6 +39,30 @@ def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: 
     assert found["revert"] == f"git -C {repo.dir} revert {commits[21]}"
     codes = [evalbisect(*shlex.split(line)[1:]).code for line in found["reproduce"].splitlines()]
     assert codes == [0, 1]
+
+
+def test_case_a_needs_no_search_beyond_its_four_suspects(evalbisect: Evalbisect, repo: Repo) -> None:
+    def files(n: int) -> dict[str, Any]:
+        pool = {"python/sglang/srt/disaggregation/kv_pool.py": "layout"} if n >= 42 else {}
+        return {"engine.json": GARBAGE if n >= 42 else HEALTHY, "docs/notes.md": str(n), **pool}
+
+    commits = grow(repo, 64, files, lambda n: "Change the KV pool's layout" if n == 42 else f"Edit notes {n}")
+    rows = [(n, "pass") for n in (20, 31, 40) for _ in range(3)] + [
+        (n, "fail") for n in (44, 44, 44, 46, 50, 53, 57, 60, 64)
+    ]
+    table = evalbisect.dir / "jobs.csv"
+    table.write_text(
+        "base,test,result,job\n" + "".join(f"{commits[n]},pd_basic,{r},{i}\n" for i, (n, r) in enumerate(rows))
+    )
+    evalbisect("import", table, code=0)
+
+    found = search(evalbisect, repo, commits, "--test", "pd_basic", topology={"mode": "1p1d"})
+    assert found["culprit"] == commits[42] and found["launches"] <= 7
+    assert set(launched(evalbisect, commits, "decode")) <= {0, 40, 41, 42, 43, 44, 64}
+
+    named = source_recipe(evalbisect, file="pd_basic.yaml")
+    forecast = evalbisect.json("bisect", named, "--repo", repo.dir, "--dry-run")
+    assert (forecast["good"], forecast["bad"], forecast["ci_results"]) == (commits[40], commits[64], 12)
 
 
 def test_case_d_a_start_up_failure_is_told_from_an_unrelated_one(evalbisect: Evalbisect, repo: Repo) -> None:
@@ -76,6 +100,11 @@ def test_an_untestable_parent_gives_a_range(evalbisect: Evalbisect, repo: Repo) 
 def test_no_fault_blames_nobody(evalbisect: Evalbisect, repo: Repo) -> None:
     found = search(evalbisect, repo, behaving(repo, 8, {0: HEALTHY | {"churn": 0.04}}), code=125)
     assert (found["verdict"], found["culprit"], found["candidates"]) == ("not_reproduced", None, [])
+
+
+def test_few_questions_rule_out_no_small_drop_however_often_they_are_asked(evalbisect: Evalbisect, repo: Repo) -> None:
+    found = search(evalbisect, repo, behaving(repo, 1, {0: {"accuracy": 1}}), eval={"limit": 30}, code=125)
+    assert found["symptom"]["smallest_drop"] >= 0.1
 
 
 def test_an_intermittent_fault_is_reported_with_its_rate(evalbisect: Evalbisect, repo: Repo) -> None:

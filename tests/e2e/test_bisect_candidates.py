@@ -24,6 +24,18 @@ def test_a_list_of_versions_is_searched_for_a_break_or_a_fix(evalbisect: Evalbis
     assert evalbisect.json(*arguments, "--fix", "--bad", "engine==0.4")["culprit"] == "engine==0.5"
 
 
+def test_packages_are_installed_once_each_with_no_repository(evalbisect: Evalbisect) -> None:
+    listed = publish(evalbisect.dir, {f"engine-{n}.whl": GARBAGE if n >= 2 else HEALTHY for n in range(3)})
+    install = 'cp "$RECIPE_DIR/$CANDIDATE" engine.json; echo "$CANDIDATE" >> "$TEST_FOLDER/installed"'
+    arguments = ["bisect", source_recipe(evalbisect, build={"command": install}), "--candidates", listed]
+    newest = (evalbisect.dir / "engine-2.whl").rename(evalbisect.dir / "late")
+    assert "the bad end cannot be tested" in evalbisect.json(*arguments, code=125)["reason"]
+
+    newest.rename(evalbisect.dir / "engine-2.whl")
+    assert evalbisect.json(*arguments)["culprit"] == "engine-2.whl"
+    assert sorted((evalbisect.dir / "installed").read_text().split()) == [f"engine-{n}.whl" for n in range(3)]
+
+
 def test_the_commits_between_two_images_are_searched_by_their_tags(evalbisect: Evalbisect, repo: Repo) -> None:
     commits = behaving(repo, 8, {})
     builds = {f"engine:nightly-{commit[:9]}": GARBAGE if n >= 6 else HEALTHY for n, commit in enumerate(commits)}

@@ -114,7 +114,9 @@ class Descent {
     // The older candidate supplies whatever a commit does not.
     SearchLine line =
         commit_line(*session_.repo, result_.fix ? *to : *from, result_.fix ? *from : *to, older);
-    if (launcher_->uses_commit() || name_by_pattern(line, older, newer)) return line;
+    const bool runs_commits =
+        launcher_->uses_commit() && (session_.commit_launcher || !launcher_->installs_candidate());
+    if (runs_commits || name_by_pattern(line, older, newer)) return line;
     result_.notes.push_back(
         fmt::format("the change lies in the {} of {}..{}; to search them, pass a --commit-recipe that uses "
                     "${{SOURCE}} or ${{COMMIT}}",

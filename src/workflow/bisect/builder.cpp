@@ -11,7 +11,7 @@ LineBuilder::LineBuilder(const Launcher& launcher, const Repository* repo, const
     : launcher_(launcher), line_(line) {
   if (!launcher.builds()) return;
   for (size_t point = 0; point <= line.last(); ++point) {
-    if (point == 0 || launcher.needs_new_build(*repo, line.points[point - 1], line.points[point])) {
+    if (point == 0 || launcher.needs_new_build(repo, line.points[point - 1], line.points[point])) {
       builds_.push_back(State::kMissing);
     }
     build_of_.push_back(builds_.size() - 1);

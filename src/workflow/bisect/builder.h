@@ -13,7 +13,8 @@ namespace evalbisect {
 // it from one thread.
 class LineBuilder {
  public:
-  // `tried` are the points whose builds may be in the cache. `repo` may be null if nothing is built.
+  // `tried` are the points whose builds may be in the cache. `repo` may be null if the points have no
+  // commits.
   LineBuilder(const Launcher& launcher, const Repository* repo, const SearchLine& line,
               const std::vector<size_t>& tried);
 

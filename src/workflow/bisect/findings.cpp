@@ -162,6 +162,13 @@ void adopt_findings(BisectResult& result, const Stage& stage) {
       blames ? nearest_run(stage, line.fix ? status.last : status.first - 1, Reading::kGood) : nullptr;
   const Run* bad = nearest_run(stage, line.fix ? status.first - 1 : status.last, Reading::kBad);
   result.symptom = describe_symptom(status, bad);
+  if (auto& least = result.symptom.smallest_drop) {
+    // However often the same questions are asked, a fault that spoils under three in so many may miss them
+    // all.
+    size_t asked = 1;
+    for (const PlacedRun& placed : stage.runs()) asked = std::max(asked, placed.marked->answers.size());
+    least = std::clamp(3.0 / static_cast<double>(asked), std::min(*least, 1.0), 1.0);
+  }
   result.good_run = good != nullptr ? std::optional(good->id) : std::nullopt;
   result.bad_run = bad != nullptr ? std::optional(bad->id) : std::nullopt;
   result.samples.clear();

@@ -56,8 +56,11 @@ bool Launcher::uses_commit() const {
 }
 
 bool Launcher::uses_candidate() const {
-  return contains(dump_json(cell_.recipe.tree.to_json()), "${CANDIDATE") ||
-         contains(cell_.recipe.tree["build"]["command"].string(), "CANDIDATE");
+  return contains(dump_json(cell_.recipe.tree.to_json()), "${CANDIDATE") || installs_candidate();
+}
+
+bool Launcher::installs_candidate() const {
+  return contains(dump_json(cell_.recipe.tree["build"].to_json()), "CANDIDATE");
 }
 
 std::string Launcher::trial_key(const SearchPoint& point) const {
@@ -86,14 +89,14 @@ Target Launcher::target_of(const SearchPoint& point) const {
           .clean_build = options_.clean_builds};
 }
 
-bool Launcher::needs_new_build(const Repository& repo, const SearchPoint& before,
+bool Launcher::needs_new_build(const Repository* repo, const SearchPoint& before,
                                const SearchPoint& point) const {
   const BuildSpec spec = build_of(point);
   if (spec.env != build_of(before).env) return true;
   if (before.commit == point.commit) return false;
-  const Strings parents = repo.parents(point.commit);
+  const Strings parents = repo->parents(point.commit);
   if (spec.inputs.empty() || parents.empty() || parents.front() != before.commit) return true;
-  return std::ranges::any_of(repo.changed_paths(point.commit),
+  return std::ranges::any_of(repo->changed_paths(point.commit),
                              [&](const std::string& path) { return is_build_input(spec, path); });
 }
 

@@ -45,9 +45,10 @@ class Launcher {
   // launched as a probe of `point` would be. Throws InputError.
   std::optional<MarkedRun> load_comparable(const Run& run, const SearchPoint& point, bool exactly) const;
 
-  bool builds() const { return !repo_.empty() && cell_.recipe.tree["build"]; }
+  bool builds() const { return !cell_.recipe.tree["build"].is_null(); }
+  bool installs_candidate() const;                    // Its build does, so a commit would change nothing.
   bool builds_in_place() const { return in_place_; }  // If not, two builds cannot exist side by side.
-  bool needs_new_build(const Repository& repo, const SearchPoint& before, const SearchPoint& point) const;
+  bool needs_new_build(const Repository* repo, const SearchPoint& before, const SearchPoint& point) const;
   bool is_built(const SearchPoint& point) const;
 
   // True if the build had to run. Throws as prepare_checkout() does.

@@ -39,6 +39,7 @@ Ledger::Ledger(const Store& store, const std::string& identity, Mode mode)
   }
   for (const MarkedRun& marked : runs_)
     hold_image(marked.run.surroundings.image, marked.run.surroundings.image_digest);
+  resumed_runs_ = runs_.size();
   resumed_launches_ = launches();
 }
 

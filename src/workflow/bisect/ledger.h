@@ -44,6 +44,7 @@ class Ledger {
   void add(MarkedRun marked) { runs_.push_back(std::move(marked)); }
   const std::deque<MarkedRun>& runs() const { return runs_; }  // Oldest first. They never move.
 
+  size_t resumed_runs() const { return resumed_runs_; }  // The first so many are from earlier calls.
   size_t launches() const;
   size_t resumed_launches() const { return resumed_launches_; }
 
@@ -51,7 +52,7 @@ class Ledger {
   std::string id_;
   Fd lock_;
   std::deque<MarkedRun> runs_;
-  size_t resumed_launches_ = 0;
+  size_t resumed_runs_ = 0, resumed_launches_ = 0;
 };
 
 }  // namespace evalbisect

@@ -64,9 +64,15 @@ std::vector<PlacedRun> Stage::own_runs() const {
   for (size_t point = 0; point <= line_.last(); ++point)
     points[launcher_.trial_key(line_.points[point])] = point;
   std::vector<PlacedRun> runs;
+  size_t index = 0;
   for (const MarkedRun& marked : session_.ledger.runs()) {
+    const bool earlier = index++ < session_.ledger.resumed_runs();
     const auto found = points.find(Ledger::trial_of(marked));
-    if (found != points.end()) runs.push_back({found->second, &marked});
+    if (found == points.end()) continue;
+    // A missing compiler or registry login shows as an end that cannot be built; a new call may have it.
+    const bool is_end = found->second == 0 || found->second == line_.last();
+    if (earlier && is_end && marked.run.outcome == Outcome::kBuildFailed) continue;
+    runs.push_back({found->second, &marked});
   }
   return runs;
 }
