@@ -14,6 +14,8 @@ void add_compare_command(Arguments top);
 void add_rescore_command(Arguments top);
 void add_report_command(Arguments top);
 void add_doctor_command(Arguments top);
+void add_repro_command(Arguments top);
+void add_narrow_command(Arguments top);
 void add_dataset_command(Arguments top);
 void add_import_command(Arguments top);
 void add_group_command(Arguments top);

@@ -23,6 +23,8 @@ void add_commands(Arguments top) {
   add_rescore_command(top);
   add_report_command(top);
   add_doctor_command(top);
+  add_repro_command(top);
+  add_narrow_command(top);
   add_dataset_command(top);
   add_import_command(top);
   add_group_command(top);

@@ -9,6 +9,7 @@
 #include "cli/recipe_options.h"
 #include "cli/report_files.h"
 #include "cli/run_output.h"
+#include "cli/triage_options.h"
 #include "report/matrix_summary.h"
 
 namespace evalbisect {
@@ -20,6 +21,7 @@ struct NightlyArguments {
   bool fresh = false;
   RecipeArguments recipe;
   TargetArguments target;
+  TriageArguments triage;
   ReportFiles reports;
   Output output;
 };
@@ -57,10 +59,12 @@ int nightly(const NightlyArguments& arguments) {
   if (!arguments.time_budget.empty()) options.deadline = now() + parse_duration(arguments.time_budget);
   options.cells = nightly_cells(arguments);
   options.baseline_runs = find_runs(store, arguments.baselines);
+  arguments.triage.check();
   const NightlyResult result = run_nightly(options, store);
-  arguments.reports.publish(store, result.runs);
-  arguments.output.print({{"results", result.runs}, {"launches", result.launches}},
-                         summarise_runs(result.runs));
+  Json object{{"results", result.runs}, {"launches", result.launches}};
+  const Document triaged = arguments.triage.run(options, result, arguments.store, object);
+  arguments.reports.publish(store, result.runs, triaged);
+  arguments.output.print(object, summarise_runs(result.runs).append(triaged));
   return result.exit_code();
 }
 
@@ -83,6 +87,7 @@ void add_nightly_command(Arguments top) {
       .option("--baseline", "RUN", arguments->baselines,
               "Compare with this run instead of the store's; may be repeated")
       .flag("--fresh", arguments->fresh, "Do not resume an interrupted nightly");
+  arguments->triage.declare(command);
   arguments->recipe.declare(command);
   declare_store(command, arguments->store);
   arguments->reports.declare(command);

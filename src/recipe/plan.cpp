@@ -174,7 +174,9 @@ EnvironmentChanges PlannedProcess::env_changes() const {
 }
 
 Variables launch_variables(const Recipe& recipe, const PlanContext& context) {
-  Variables variables(context.caller);
+  Environment caller = context.caller;
+  caller.insert(recipe.fallback_variables.begin(), recipe.fallback_variables.end());
+  Variables variables(std::move(caller));
   const auto offer = [&](const char* name, const std::string& value, const char* why) {
     if (value.empty()) {
       variables.withhold(name, why);

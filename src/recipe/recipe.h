@@ -36,7 +36,8 @@ struct Recipe {
   std::string vendor;  // amd, nvidia or empty.
   Engine engine;
   bool disaggregated = false;
-  bool commit_from_matrix = false;  // The cell itself sets source.commit.
+  bool commit_from_matrix = false;                        // The cell itself sets source.commit.
+  std::map<std::string, std::string> fallback_variables;  // For those that the caller's environment lacks.
 
   std::string label() const { return cell_label(name, axes); }
   Strings server_roles() const;  // server, or prefill and decode.
@@ -58,6 +59,9 @@ struct RecipeOptions {
 
 // Reads a recipe file and expands its matrix. Throws InputError.
 std::vector<Recipe> load_recipes(const fs::path& file, const RecipeOptions& options);
+
+// Changes one key of a tree, or appends to its flags.
+void apply_override(Node& tree, const Override& change);
 
 // From a tree such as Recipe::tree or a stored run's recipe.
 Recipe read_recipe(Node tree, const fs::path& dir, Axes axes = {}, const std::string& machine_vendor = "");

@@ -81,15 +81,7 @@ class CellBuilder {
   void apply(Node& tree, const Override& change) {
     if (change.key.starts_with("model.")) inline_model(tree);
     if (change.key.starts_with("engine.")) make_engine_a_map(tree);
-    if (!change.key.ends_with('+')) {
-      tree.set(change.key, change.value);
-      return;
-    }
-    const std::string key = change.key.substr(0, change.key.size() - 1);
-    Node list{
-        .kind = Node::Kind::kList, .children = split_flags(tree.at_path(key)), .where = change.value.where};
-    std::ranges::copy(split_flags(change.value), std::back_inserter(list.children));
-    tree.set(key, std::move(list));
+    apply_override(tree, change);
   }
 
   void inline_model(Node& tree) {
@@ -127,6 +119,18 @@ class CellBuilder {
 };
 
 }  // namespace
+
+void apply_override(Node& tree, const Override& change) {
+  if (!change.key.ends_with('+')) {
+    tree.set(change.key, change.value);
+    return;
+  }
+  const std::string key = change.key.substr(0, change.key.size() - 1);
+  Node list{
+      .kind = Node::Kind::kList, .children = split_flags(tree.at_path(key)), .where = change.value.where};
+  std::ranges::copy(split_flags(change.value), std::back_inserter(list.children));
+  tree.set(key, std::move(list));
+}
 
 std::vector<Recipe> load_recipes(const fs::path& file, const RecipeOptions& options) {
   CellBuilder builder(file, options);

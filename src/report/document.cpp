@@ -164,8 +164,10 @@ Document& Document::code(std::string text) {
   return *this;
 }
 
-Document& Document::append(const Document& other) {
-  blocks_.insert(blocks_.end(), other.blocks_.begin(), other.blocks_.end());
+Document& Document::append(const Document& other, int deeper) {
+  for (const Block& block : other.blocks_) {
+    if (auto* added = std::get_if<Heading>(&blocks_.emplace_back(block))) added->level += deeper;
+  }
   return *this;
 }
 

@@ -39,8 +39,8 @@ class Document {
   Document& item(std::string text);                     // Consecutive items form a list.
   Document& fact(std::string label, std::string text);  // Consecutive facts line up. Skips an empty text.
   Document& table(Strings header, std::vector<Strings> rows);
-  Document& code(std::string text);  // Commands, logs and replies: lines are kept.
-  Document& append(const Document& other);
+  Document& code(std::string text);                         // Commands, logs and replies: lines are kept.
+  Document& append(const Document& other, int deeper = 0);  // Its headings go down by `deeper` levels.
 
   const std::vector<Block>& blocks() const { return blocks_; }
 

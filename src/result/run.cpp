@@ -60,6 +60,7 @@ void run_fields(auto& field, auto& run) {
   field("surroundings", run.surroundings);
   field("recipe", run.recipe);
   field("recipe_dir", run.recipe_dir);
+  field("inputs", run.inputs);
 }
 
 }  // namespace

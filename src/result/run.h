@@ -47,6 +47,20 @@ void fields(auto& field, Is<Surroundings> auto& place) {
   field("inherited", place.inherited);
 }
 
+// What a launch took from outside its recipe. With the recipe, it is all that `repro` needs.
+struct RunInputs {
+  std::string repo, vendor;
+  std::map<std::string, std::string> variables;  // The caller's that the recipe reads, less the secrets.
+  std::map<std::string, std::string> datasets;   // `dataset` and `shots_from` in full, where they are files.
+};
+
+void fields(auto& field, Is<RunInputs> auto& inputs) {
+  field("repo", inputs.repo);
+  field("vendor", inputs.vendor);
+  field("variables", inputs.variables);
+  field("datasets", inputs.datasets);
+}
+
 // What the log of the role at fault says.
 struct Diagnosis {
   std::string kind;  // Such as out_of_memory or bad_flag; see the `log` section of an engine profile.
@@ -175,6 +189,7 @@ struct Run {
   Surroundings surroundings;
   Json recipe;             // The cell's whole recipe, model entry included, with variables not filled in.
   std::string recipe_dir;  // What its relative paths start from.
+  RunInputs inputs;
 
   // As CI counts it: an expected failure is a pass, and a pass in its place is a fault.
   int exit_code() const;

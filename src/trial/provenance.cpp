@@ -66,6 +66,36 @@ std::string series_of(const Cell& cell, const Exam& exam, const std::string& har
   return sha256(dump_json(identity)).substr(0, 16);
 }
 
+std::set<std::string> named_variables(const Node& tree) {
+  static const Pattern reference(R"(\$\{([A-Za-z_]\w*))");
+  const std::string text = dump_json(tree.to_json());
+  std::set<std::string> names;
+  for (size_t from = 0; const auto match = reference.find(text, from);) {
+    names.emplace(match->at(1));
+    from = match->at(1).data() - text.data();
+  }
+  return names;
+}
+
+RunInputs record_inputs(const Cell& cell, const Target& target) {
+  const Recipe& recipe = cell.recipe;
+  RunInputs inputs{target.repo, recipe.vendor};
+  std::set<std::string> names = named_variables(recipe.tree);
+  if (!recipe.tree["model"]["path"]) names.insert("MODEL_DIR");
+  for (const std::string& role : recipe.roles()) {
+    for (const auto& [node, yields_to_caller] : collect_settings(recipe, role).env) {
+      if (yields_to_caller) names.insert(node.key);
+    }
+  }
+  const Variables variables = launch_variables(recipe, {.caller = current_environment()});
+  for (const auto& [name, value] : variables.caller()) {
+    if (names.contains(name) && !is_secret_name(name)) inputs.variables[name] = value;
+  }
+  if (!is_builtin_dataset(cell.eval.dataset)) inputs.datasets["dataset"] = cell.eval.dataset;
+  if (!is_builtin_dataset(cell.eval.shots_from)) inputs.datasets["shots_from"] = cell.eval.shots_from;
+  return inputs;
+}
+
 std::vector<ProcessRecord> record_processes(const Plan& plan) {
   // By name as well as by value, since a short secret cannot be searched for.
   std::vector<ProcessRecord> records;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "eval/exam.h"
@@ -26,6 +27,14 @@ std::string series_of(const Cell& cell, const Exam& exam, const std::string& har
 // The same for a launch to come. It reaches the runner to learn the hardware, and throws as hardware_kind()
 // does.
 std::string series_of(const Cell& cell, const Exam& exam);
+
+// The file in a run's folder that holds the patch under which it ran.
+inline constexpr const char* kPatchFile = "source.patch";
+
+// The names in a tree's ${NAME}s.
+std::set<std::string> named_variables(const Node& tree);
+
+RunInputs record_inputs(const Cell& cell, const Target& target);
 
 std::vector<ProcessRecord> record_processes(const Plan& plan);
 

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/secrets.h"
 #include "runner/lease.h"
 #include "trial/counters.h"
 #include "trial/provenance.h"
@@ -39,7 +40,7 @@ class Launch {
     open_run();
     const std::optional<Fault> failed_start = attempt([&] { start(); });
     if (deployment_) catch_fault([&] { record_surroundings(); });
-    if (failed_start) tear_down();
+    if (failed_start && !trial_.before_teardown) tear_down();
     for (;;) {
       copy_launch_facts();
       const auto fault = failed_start ? failed_start : attempt([&] { sit(); });
@@ -49,6 +50,10 @@ class Launch {
                         (!trial_.may_continue || trial_.may_continue());
       if (!more) break;
       next_run();
+    }
+    if (stack_ && trial_.before_teardown && interrupt_signal() == 0) {
+      writer_->save(run_);
+      trial_.before_teardown(*stack_, run_);
     }
     tear_down();
     close_run(*writer_, std::move(run_));
@@ -81,9 +86,11 @@ class Launch {
     const Cell& cell = trial_.evaluations[index].cell;
     run_ = shared_;
     describe_recipe(run_, cell, exams_[index]);
+    run_.inputs = record_inputs(cell, target_);
     if (hardware_.empty() && !runner_settings(cell.recipe).remote()) hardware_ = hardware_kind(cell.recipe);
     if (!hardware_.empty()) run_.series = series_of(cell, exams_[index], hardware_);
     writer_ = std::make_unique<RunWriter>(store_.folder("runs"), run_);
+    if (!target_.patch.empty()) write_file(writer_->dir() / kPatchFile, redact(read_file(target_.patch)));
     if (trial_.on_started) trial_.on_started(run_);
   }
 

@@ -8,6 +8,7 @@
 #include "trial/cell.h"
 #include "trial/evaluation.h"
 #include "trial/source.h"
+#include "trial/stack.h"
 
 namespace evalbisect {
 
@@ -29,6 +30,8 @@ struct Trial {
   std::function<bool()> may_continue;           // Asked between evaluations.
   std::function<void(const Checkout*)> on_prepared;  // Any build is done. Null if it needs no checkout.
   Json search;                                       // For Run::search.
+  // The last run has its verdict, and whatever is left of the stack is still up.
+  std::function<void(const Stack&, const Run&)> before_teardown;
 };
 
 // Throws InputError for anything that would stop this cell's launch, at no cost in GPU time. Prints warnings.

@@ -20,6 +20,7 @@ class Behaviour:
     churn: float = 0.0  # The share of questions that are a coin toss in each launch.
     garbage: str = ""  # salad, loop, bytes, thought, other or empty: what every reply is.
     garbage_rate: float = 1.0  # The share of launches in which `garbage` applies.
+    garbage_every: int = 1  # Only in the first of so many starts, which `record` counts.
     garbage_after: int = 0  # Only from this many replies on.
     garbage_above_load: int = 0
     garbage_above_bytes: int = 0
@@ -97,6 +98,9 @@ class Model:
                 r["question"]: r[behaviour.solutions_by]["solution"] for r in read_rows(behaviour.solutions)
             }
         self.broken = bool(behaviour.garbage) and random.random() < behaviour.garbage_rate
+        if behaviour.garbage_every > 1 and Path(behaviour.record).exists():
+            starts = sum(event["event"] == "start" for event in read_rows(behaviour.record))
+            self.broken &= starts % behaviour.garbage_every == 0
         self.warm: set[str] = set()
         self.replies = 0
 

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "cli/arguments.h"
+#include "report/document.h"
+#include "workflow/nightly.h"
+
+namespace evalbisect {
+
+// `nightly --bisect` and its options.
+struct TriageArguments {
+  bool wanted = false;
+  std::string budget, test;
+
+  void declare(Arguments& arguments);  // --bisect, --bisect-budget and --test.
+  void check() const;                  // Throws InputError, before the nightly has cost anything.
+
+  // Triages the nightly's failures and writes a report for each. Adds to the nightly's JSON, and gives what
+  // follows its summary. Without --bisect it does nothing.
+  Document run(const NightlyOptions& nightly, const NightlyResult& result, const std::string& store,
+               Json& object) const;
+};
+
+}  // namespace evalbisect

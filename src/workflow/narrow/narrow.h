@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "result/narrowing.h"
+#include "trial/trial.h"
+
+namespace evalbisect {
+
+struct NarrowOptions {
+  Cell bad;
+  std::optional<Cell> good;  // Without one, the search walks toward the simplest stack.
+  bool fix = false;          // Seek the fewest changes that mend `bad`.
+  Target target;
+  std::optional<Baseline> baseline;  // Without one, the good end serves where one is needed.
+  int repeats = 1;                   // A set passes only after this many launches without the fault.
+  int order_seed = 1;                // For every probe, unless the recipe has its own.
+  std::string sound_commit;          // If given, the minimal recipe must not have the fault at this commit.
+
+  bool fresh = false;              // Set aside the launches of earlier calls.
+  size_t max_launches = 60;        // For the whole search, earlier calls included.
+  std::optional<double> deadline;  // On the clock of now().
+  fs::path recipe_file;            // For the minimal recipe. Empty: under the store's narrowed/.
+};
+
+// Searches, or goes on with the same search where an earlier call left it. Progress goes to standard error.
+// After a signal it returns what it has, marked as interrupted. Throws InputError.
+Narrowing run_narrow(const NarrowOptions& options, const Store& store);
+
+}  // namespace evalbisect

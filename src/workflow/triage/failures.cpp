@@ -1,0 +1,140 @@
+#include "workflow/triage/failures.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/hash.h"
+#include "base/progress.h"
+#include "store/records.h"
+#include "store/run_folder.h"
+#include "workflow/repro/replay.h"
+#include "workflow/repro/symptom.h"
+
+namespace evalbisect {
+namespace {
+
+struct FailingCell {
+  const Cell* cell;
+  const Run* run;
+  std::optional<Run> last_pass;
+  TriagedCell entry;
+  std::string since;
+  double cost = 0;
+};
+
+std::optional<Run> latest_pass(const Store& store, const std::string& series, const std::string& origin) {
+  const std::vector<Run> runs = store.runs({.series = series});
+  const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
+    return run.outcome == Outcome::kPass && run.origin == origin;
+  });
+  return found == runs.rend() ? std::nullopt : std::optional(load_run(found->dir));
+}
+
+std::string last_nightly_pass(const Store& store, const std::string& series) {
+  return latest_pass(store, series, "nightly").value_or(Run()).id;
+}
+
+FailingCell failing_cell(const Cell& cell, const Run& run, const Store& store) {
+  FailingCell failing{&cell, &run, latest_pass(store, run.series, "nightly")};
+  failing.entry = {run.cell, run.series, failing.last_pass ? failing.last_pass->id : ""};
+  if (!failing.last_pass) failing.last_pass = latest_pass(store, run.series, "run");
+  if (const auto& pass = failing.last_pass)
+    failing.since =
+        trim(join({pass->base.value_or(""), pass->candidate, pinned_image(pass->surroundings)}, " "));
+  // Launches of under a second or two differ only by chance.
+  double seconds = 0;
+  for (const auto& [phase, spent] : failing.last_pass ? failing.last_pass->seconds : run.seconds)
+    seconds += phase == "build" ? 0 : spent;
+  for (const std::string& role : cell.recipe.server_roles())
+    failing.cost += cell.recipe.layout(role).ranks() * std::max(seconds, 10.0);
+  return failing;
+}
+
+// Newest first: those whose own cell has not passed since. A failure that never came back is not remembered,
+// since another one is new evidence.
+std::vector<Triage> standing_triages(const Store& store) {
+  std::vector<Triage> standing;
+  std::error_code none;
+  for (const auto& folder : fs::directory_iterator(store.root() / "triage", none)) {
+    try {
+      if (!fs::exists(folder.path() / "triage.json")) continue;
+      auto triage = read_record<Triage>(folder.path() / "triage.json");
+      if (triage.cells.empty() || triage.cause == FailureCause::kFlaky) continue;
+      if (triage.cells[0].last_pass == last_nightly_pass(store, triage.cells[0].series))
+        standing.push_back(std::move(triage));
+    } catch (const InputError& error) {
+      warn(std::string("leaving out an earlier triage: ") + error.what());
+    }
+  }
+  std::ranges::sort(standing, std::greater(), [](const Triage& triage) { return triage.failure.id; });
+  return standing;
+}
+
+bool lists(const Triage& triage, const FailingCell& failing) {
+  return std::ranges::any_of(triage.cells, [&](const TriagedCell& cell) {
+    return cell.series == failing.entry.series && cell.last_pass == failing.entry.last_pass;
+  });
+}
+
+// With no pass to go by, only cells of one night are taken to fail alike.
+bool covers(const Triage& triage, const FailingCell& failing, bool tonight) {
+  return same_symptom(triage.failure, *failing.run) &&
+         (lists(triage, failing) || (triage.since == failing.since && (tonight || !failing.since.empty())));
+}
+
+// An unfinished triage needs its own cell and its first run.
+std::optional<OpenFailure> take_up(Triage triage, std::span<const FailingCell> failing, const Store& store) {
+  const fs::path dir = store.root() / "runs" / fs::path(triage.failure.id).filename();
+  triage.known = triage.finished;
+  triage.report = triage_folder(store, triage) / "report.md";
+  if (triage.finished) return OpenFailure{std::move(triage)};
+  const auto own = std::ranges::find(failing, triage.cells[0].series,
+                                     [](const FailingCell& cell) { return cell.entry.series; });
+  if (own == failing.end() || !fs::exists(dir / "run.json")) return std::nullopt;
+  triage.failure = load_run(dir);
+  return OpenFailure{std::move(triage), own->cell, own->last_pass};
+}
+
+}  // namespace
+
+std::vector<OpenFailure> sort_failures(std::span<const Cell> cells, std::span<const Run> runs,
+                                       const Store& store) {
+  std::vector<FailingCell> failing;
+  for (size_t index = 0; index < cells.size(); ++index) {
+    if (is_fault(runs[index].outcome) && !runs[index].expected)
+      failing.push_back(failing_cell(cells[index], runs[index], store));
+  }
+  if (failing.empty()) return {};
+  std::ranges::stable_sort(failing, {}, &FailingCell::cost);
+  std::vector<OpenFailure> open;
+  for (Triage& triage : standing_triages(store)) {
+    const auto is_unclaimed = [&](const FailingCell& cell) {
+      return covers(triage, cell, false) && std::ranges::none_of(open, [&](const OpenFailure& other) {
+               return covers(other.triage, cell, false);
+             });
+    };
+    if (std::ranges::none_of(failing, is_unclaimed)) continue;
+    if (auto taken = take_up(std::move(triage), failing, store)) open.push_back(std::move(*taken));
+  }
+  const size_t earlier = open.size();
+  for (const FailingCell& cell : failing) {
+    size_t index = 0;
+    while (index < open.size() && !covers(open[index].triage, cell, index >= earlier)) ++index;
+    if (index == open.size())
+      open.push_back({{.failure = *cell.run, .since = cell.since}, cell.cell, cell.last_pass});
+    if (!lists(open[index].triage, cell)) open[index].triage.cells.push_back(cell.entry);
+  }
+  return open;
+}
+
+fs::path triage_folder(const Store& store, const Triage& triage) {
+  return store.folder("triage/" + fs::path(triage.failure.id).filename().string());
+}
+
+void save_triage(const Store& store, const Triage& triage) {
+  Json record{{"schema", kSchema}};
+  record.update(Json(triage));
+  write_object(triage_folder(store, triage) / "triage.json", std::move(record));
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "result/triage.h"
+#include "store/store.h"
+#include "trial/cell.h"
+
+// Which of a nightly's failures are one and the same, tonight and across nights. Launches nothing.
+namespace evalbisect {
+
+struct OpenFailure {
+  Triage triage;               // As an earlier nightly left it, or new.
+  const Cell* cell = nullptr;  // The one to search on. Null only if the triage is finished.
+  std::optional<Run> last_pass;
+};
+
+// Cells fail alike if they have the same symptom and last passed on the same commit and image. The cheapest
+// of them is searched: the fewest GPU-seconds for a passing run.
+std::vector<OpenFailure> sort_failures(std::span<const Cell> cells, std::span<const Run> runs,
+                                       const Store& store);
+
+fs::path triage_folder(const Store& store, const Triage& triage);
+void save_triage(const Store& store, const Triage& triage);
+
+}  // namespace evalbisect

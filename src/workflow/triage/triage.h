@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "result/triage.h"
+#include "trial/trial.h"
+
+namespace evalbisect {
+
+struct TriageOptions {
+  Target target;        // The nightly's.
+  std::string test;     // Whose imported results count. Empty: each recipe's name.
+  double deadline = 0;  // On the clock of now().
+  std::string store;    // As the user gave it, if at all, for the `repro` command.
+};
+
+// One Triage for each distinct failure among a nightly's results; `runs` are those of `cells`. A failure that
+// an earlier call finished costs no launch, and one that it did not is taken up where it stopped. Bad input
+// found on the way ends one failure's triage, not the call.
+std::vector<Triage> triage_failures(std::span<const Cell> cells, std::span<const Run> runs,
+                                    const TriageOptions& options, const Store& store);
+
+}  // namespace evalbisect
