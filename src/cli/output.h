@@ -22,7 +22,8 @@ struct Output {
 void print_json(const Json& object);
 void print_text(const std::string& text);
 
-// A piece of a JSON object that is too large to build whole. It must hold no secret, and end outside a string.
+// A piece of a JSON object that is too large to build whole. It must hold no secret, and end outside a
+// string.
 void print_json_piece(std::string_view text);
 
 // --store, for Store's constructor.

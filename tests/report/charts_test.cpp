@@ -12,8 +12,10 @@ namespace {
 std::vector<double> marker_heights(const std::string& svg) {
   static const Pattern height(R"re(cy="([^"]*)")re");
   std::vector<double> heights;
-  for (size_t from = 0; const auto match = height.find(svg, from); from = match->at(1).data() - svg.data())
+  for (size_t from = 0; const auto match = height.find(svg, from);) {
     heights.push_back(parse_double(match->at(1)).value());
+    from = match->at(1).data() - svg.data();
+  }
   return heights;
 }
 
