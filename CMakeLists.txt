@@ -36,10 +36,10 @@ include(cmake/layers.cmake)
 include(cmake/targets.cmake)
 
 foreach(layer IN LISTS LAYERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
+
+include(cmake/install.cmake)
 
 if(EVALBISECT_TESTS)
   enable_testing()

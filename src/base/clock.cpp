@@ -10,14 +10,15 @@
 
 namespace evalbisect {
 
-std::string timestamp() {
-  timespec time{};
-  clock_gettime(CLOCK_REALTIME, &time);
+std::string timestamp(double seconds_ago) {
+  const std::chrono::duration<double> present = std::chrono::system_clock::now().time_since_epoch();
+  const auto milliseconds = static_cast<int64_t>(std::max(0.0, present.count() - seconds_ago) * 1000);
+  const std::time_t seconds = milliseconds / 1000;
   std::tm parts{};
-  gmtime_r(&time.tv_sec, &parts);
+  gmtime_r(&seconds, &parts);
   std::array<char, 32> text{};
   std::strftime(text.data(), text.size(), "%FT%T", &parts);
-  return fmt::format("{}.{:03}Z", text.data(), time.tv_nsec / 1'000'000);
+  return fmt::format("{}.{:03}Z", text.data(), milliseconds % 1000);
 }
 
 double parse_duration(const std::string& text) {

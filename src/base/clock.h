@@ -10,8 +10,8 @@ inline double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// The present in UTC, as 2026-10-27T08:15:02.874Z.
-std::string timestamp();
+// In UTC, as 2026-10-27T08:15:02.874Z; such texts sort by time.
+std::string timestamp(double seconds_ago = 0);
 
 // "90", "90s", "45m", "2.5h" or "30d" in seconds. Throws InputError.
 double parse_duration(const std::string& text);

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -94,9 +95,9 @@ std::optional<std::string> try_read_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view data) {
-  if (fs::exists(path) && !fs::is_regular_file(fs::symlink_status(path))) {
+  if (const auto status = fs::symlink_status(path); fs::exists(status) && !fs::is_regular_file(status)) {
     // A device, pipe or link, such as /dev/stdout: renaming would replace it.
-    write_all(open_file(path, O_WRONLY | O_TRUNC).get(), data, path);
+    write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC).get(), data, path);
     return;
   }
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
@@ -110,6 +111,18 @@ void write_file(const fs::path& path, std::string_view data) {
     unlink(aside.c_str());
     throw;
   }
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::error_code missing;
+  std::vector<fs::path> entries(fs::directory_iterator(folder, missing), {});
+  std::ranges::sort(entries);
+  return entries;
+}
+
+fs::file_time_type last_changed(const fs::path& path) {
+  std::error_code missing;
+  return fs::last_write_time(path, missing);
 }
 
 void LineSplitter::feed(std::string_view data, const Handler& on_line) {

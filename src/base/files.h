@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace evalbisect {
 
@@ -55,6 +56,12 @@ std::optional<std::string> try_read_file(const fs::path& path);
 
 // Writes aside, syncs and renames, so that a reader or a crash sees the old file or the whole new one.
 void write_file(const fs::path& path, std::string_view data);
+
+// The entries of a folder, sorted; none if it is missing.
+std::vector<fs::path> list_folder(const fs::path& folder);
+
+// The earliest time there is, if the file is missing.
+fs::file_time_type last_changed(const fs::path& path);
 
 // Cuts a stream into lines in constant memory. A line over `limit` bytes loses the rest.
 class LineSplitter {

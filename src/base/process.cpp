@@ -167,7 +167,12 @@ std::optional<fs::path> find_program(const std::string& name, const std::string&
 }
 
 fs::path self_path() {
-  static const fs::path path = fs::read_symlink("/proc/self/exe");
+  static const fs::path path = [] {
+    const fs::path image = fs::read_symlink("/proc/self/exe");
+    // The portable tarball's launcher starts the program through a loader of its own.
+    return image.filename() == "ld.so" ? image.parent_path().parent_path().parent_path() / "bin/evalbisect"
+                                       : image;
+  }();
   return path;
 }
 

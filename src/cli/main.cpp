@@ -14,21 +14,24 @@ namespace evalbisect {
 namespace {
 
 void add_commands(Arguments top) {
+  add_init_command(top);
   add_plan_command(top);
+  add_doctor_command(top);
   add_run_command(top);
   add_eval_command(top);
   add_nightly_command(top);
   add_baseline_command(top);
+  add_report_command(top);
   add_compare_command(top);
   add_rescore_command(top);
-  add_report_command(top);
-  add_doctor_command(top);
   add_repro_command(top);
   add_narrow_command(top);
-  add_dataset_command(top);
   add_import_command(top);
   add_group_command(top);
   add_bisect_command(top);
+  add_dataset_command(top);
+  add_schema_command(top);
+  add_prune_command(top);
   add_internal_commands(top);
 }
 

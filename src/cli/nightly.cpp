@@ -65,7 +65,7 @@ int nightly(const NightlyArguments& arguments) {
   const Document triaged = arguments.triage.run(options, result, arguments.store, object);
   arguments.reports.publish(store, result.runs, triaged);
   arguments.output.print(object, summarise_runs(result.runs).append(triaged));
-  return result.exit_code();
+  return worst_exit_code(result.runs);
 }
 
 }  // namespace

@@ -1,7 +1,3 @@
-#include <fmt/chrono.h>
-#include <fmt/format.h>
-
-#include <ctime>
 #include <set>
 
 #include "base/clock.h"
@@ -23,13 +19,6 @@ struct ReportOptions {
   bool json = false;
   ReportFiles files;
 };
-
-// In the form of Run::started; empty for all time.
-std::string earliest_start(const std::string& age) {
-  if (age.empty()) return "";
-  const double seconds = std::max(0.0, static_cast<double>(std::time(nullptr)) - parse_duration(age));
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(static_cast<std::time_t>(seconds)));
-}
 
 // A cell on other hardware is a result of its own. A run that ended before it learned its hardware is placed
 // by its series.
@@ -53,10 +42,11 @@ int write_reports(const ReportOptions& options) {
   if (!options.runs.empty() && !options.since.empty())
     throw InputError("give either runs or --since, not both");
   const Store store(options.store);
-  const std::vector<Run> runs = options.runs.empty()
-                                    ? latest_of_each_cell(store, earliest_start(options.since))
-                                    : find_runs(store, options.runs);
-  options.files.publish(store, runs);
+  const std::vector<Run> runs =
+      options.runs.empty()
+          ? latest_of_each_cell(store, options.since.empty() ? "" : timestamp(parse_duration(options.since)))
+          : find_runs(store, options.runs);
+  const bool written = options.files.publish(store, runs);
   if (options.json) {
     print_json({{"summary", verdict_headline(runs)}, {"results", runs}});
   } else if (options.format == "html") {
@@ -69,7 +59,7 @@ int write_reports(const ReportOptions& options) {
     const bool one_named = runs.size() == 1 && !options.runs.empty();
     print_text((one_named ? summarise_run(runs[0], load_answers(runs[0].dir)) : summarise_runs(runs)).text());
   }
-  return kExitPass;
+  return written ? kExitPass : kExitNoVerdict;
 }
 
 }  // namespace

@@ -55,21 +55,13 @@ void annotate_build(std::span<const Run> runs, const std::string& markdown) {
         fmt::format("buildkite-agent {}: {}", result.status.describe(), one_line(result.error)));
 }
 
-void write_report_file(const fs::path& file, const std::string& text) {
-  // Renaming over a link, pipe or device would replace it rather than write to it.
-  if (fs::is_symlink(file) || fs::is_other(file)) {
-    write_all(open_file(file, O_WRONLY | O_CREAT | O_TRUNC).get(), text, file);
-    return;
-  }
-  fs::create_directories(fs::absolute(file).parent_path());
-  write_file(fs::absolute(file), text);
-}
-
-void publish_or_warn(const std::string& what, const std::function<void()>& step) {
+bool publish_or_warn(const std::string& what, const std::function<void()>& step) {
   try {
     step();
+    return true;
   } catch (const std::exception& error) {
     warn(fmt::format("could not write {}: {}", what, error.what()));
+    return false;
   }
 }
 
@@ -81,16 +73,18 @@ void ReportFiles::declare(Arguments& arguments) {
       .option("--html", "FILE", html, "Write one self-contained page with history, charts and replies");
 }
 
-void ReportFiles::publish(const Store& store, std::span<const Run> runs, const Document& more) const {
+bool ReportFiles::publish(const Store& store, std::span<const Run> runs, const Document& more) const {
   const std::string summary = summarise_runs(runs).append(more).markdown();
-  if (!markdown.empty()) publish_or_warn(markdown, [&] { write_report_file(markdown, summary); });
-  if (!junit.empty()) publish_or_warn(junit, [&] { write_report_file(junit, junit_xml(runs)); });
+  bool written = true;
+  if (!markdown.empty()) written &= publish_or_warn(markdown, [&] { write_file(markdown, summary); });
+  if (!junit.empty()) written &= publish_or_warn(junit, [&] { write_file(junit, junit_xml(runs)); });
   if (!html.empty())
-    publish_or_warn(html, [&] { write_report_file(html, html_from_store(store, runs, more)); });
+    written &= publish_or_warn(html, [&] { write_file(html, html_from_store(store, runs, more)); });
   if (const std::string file = env_value("GITHUB_STEP_SUMMARY"); !file.empty())
     publish_or_warn("GitHub's step summary", [&] { append_step_summary(file, summary); });
   if (env_value("BUILDKITE") == "true")
     publish_or_warn("the Buildkite annotation", [&] { annotate_build(runs, summary); });
+  return written;
 }
 
 }  // namespace evalbisect

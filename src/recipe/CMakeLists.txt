@@ -3,3 +3,4 @@ file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/recipes/engines/*.yam
 embed_files(eb_recipe engine_profile_files ${profiles})
 file(GLOB launchers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/recipes/dialects/*.yaml)
 embed_files(eb_recipe launcher_files ${launchers})
+embed_files(eb_recipe schema_files ${PROJECT_SOURCE_DIR}/recipes/recipe.schema.json)

@@ -38,8 +38,17 @@ std::vector<Answer> load_answers(const fs::path& dir) {
   return answers;
 }
 
+bool is_being_written(const fs::path& dir) {
+  return fs::exists(dir / "answers.jsonl") && !try_lock(dir / "answers.jsonl");
+}
+
 RunWriter::RunWriter(const fs::path& runs_dir, Run& run)
     : dir_(create_run_folder(runs_dir, run)), answers_(dir_ / "answers.jsonl"), last_sync_(now()) {
+  try {
+    lock_ = try_lock(dir_ / "answers.jsonl");
+  } catch (const std::system_error&) {
+    lock_.close();  // A file system without locks can hold runs; it only cannot be pruned.
+  }
   run.reason = "evalbisect is still running, or was killed";
   save(run);
 }

@@ -12,6 +12,9 @@ namespace evalbisect {
 Run load_run(const fs::path& dir);
 std::vector<Answer> load_answers(const fs::path& dir);  // In send order.
 
+// Whether a RunWriter, in any process, still has this folder.
+bool is_being_written(const fs::path& dir);
+
 // Writes one run. run.json exists from the start and says `interrupted` until finish(), so a run that is
 // killed at any point still opens, with every answer that had arrived.
 class RunWriter {
@@ -30,6 +33,7 @@ class RunWriter {
  private:
   fs::path dir_;
   Journal answers_;
+  Fd lock_;
   std::optional<Journal> failures_;
   double last_sync_;
 };

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kFingerprintFile = "fingerprint.json";
 
-std::string describe_drift(const Drift& drift) {
+std::string drift_as_reason(const Drift& drift) {
   return fmt::format("the fingerprint lies {:.3f} from that of {}, against a noise limit of {:.3f}: {}",
                      drift.distance, drift.against, drift.limit, drift.onset);
 }
@@ -40,7 +40,8 @@ void fingerprint_run(const Sitting& sitting, ServerWatch& servers, const RunWrit
   if (auto fingerprint = taker.take()) {
     record_drift(*fingerprint, sitting.reference, run);
     run.seconds["fingerprint"] = now() - start;
-    if (run.fingerprint && run.fingerprint->drifted) warn(run.cell + ": " + describe_drift(*run.fingerprint));
+    if (run.fingerprint && run.fingerprint->drifted)
+      warn(run.cell + ": " + drift_as_reason(*run.fingerprint));
     taker.repeat(*fingerprint);
     write_object(writer.dir() / kFingerprintFile, *fingerprint);
     run.fingerprinted = true;
@@ -67,9 +68,9 @@ void apply_drift(const GateRules& gate, Run& run) {
   } else if (gate.fingerprint && !is_fault(run.outcome)) {
     run.outcome = Outcome::kAccuracyRegression;
     run.gate.launch_again = false;
-    run.reason = describe_drift(drift) + (run.tally.planned == 0 ? "" : "; " + describe_score(run.tally));
+    run.reason = drift_as_reason(drift) + (run.tally.planned == 0 ? "" : "; " + describe_score(run.tally));
   } else {
-    run.notes.push_back(describe_drift(drift));
+    run.notes.push_back(drift_as_reason(drift));
   }
 }
 

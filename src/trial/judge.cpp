@@ -84,7 +84,8 @@ std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<
     return {result.verdict, fmt::format("{} (p = {:.2g})", gap, result.p)};
   const double bound = std::max(0.0, result.upper_bound) * 100;
   if (result.verdict == GateVerdict::pass)
-    return {result.verdict, fmt::format("{}; any drop is under {:.1f} points", gap, bound)};
+    return {result.verdict,
+            fmt::format("{}; any drop on these questions is under {:.1f} points", gap, bound)};
   return {result.verdict,
           fmt::format("{}; that may be noise (p = {:.2g}), but a drop of {:.1f} points is not excluded", gap,
                       result.p, bound)};

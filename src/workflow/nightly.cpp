@@ -186,11 +186,6 @@ class Nightly {
 
 }  // namespace
 
-int NightlyResult::exit_code() const {
-  const auto any = [&](int code) { return std::ranges::count(runs, code, &Run::exit_code) > 0; };
-  return any(kExitFault) ? kExitFault : any(kExitNoVerdict) ? kExitNoVerdict : kExitPass;
-}
-
 std::vector<Cell> select_shard(std::vector<Cell> cells, size_t index, size_t count) {
   std::vector<std::vector<Cell>> launches = group_by_launch(std::move(cells));
   std::vector<Cell> mine;

@@ -20,8 +20,6 @@ struct NightlyOptions {
 struct NightlyResult {
   std::vector<Run> runs;  // Each cell's last, in the order of the cells. One that never ran has an empty id.
   int launches = 0;       // Made by this call.
-
-  int exit_code() const;
 };
 
 // The cells of shard `index` (from 1) of `count`. Cells that share a launch stay together.

@@ -142,10 +142,11 @@ def test_a_step_summary_is_cut_to_fit_its_limit(evalbisect: Evalbisect) -> None:
     assert re.search(r"PASS: 30 passed.*\|\n\nThe report is cut short", summary.read_text()[-300:], re.DOTALL)
 
 
-def test_what_cannot_be_published_is_a_warning(evalbisect: Evalbisect, tmp_path: Path) -> None:
+def test_what_cannot_be_published_stops_no_other_report(evalbisect: Evalbisect, tmp_path: Path) -> None:
     store_run(evalbisect.store, "a", 1)
     env = buildkite_agent(evalbisect, "echo no token >&2; exit 1") | {"GITHUB_STEP_SUMMARY": str(tmp_path)}
-    result = evalbisect("report", "--markdown", "questions.jsonl/r.md", "--junit", "r.xml", code=0, env=env)
+    result = evalbisect("report", "--markdown", "questions.jsonl/r.md", "--junit", "r.xml", code=125, env=env)
     assert result.err.count("warning: could not write") == 3
+    evalbisect("report", code=0, env=env)
     assert "no token" in result.err
     assert ElementTree.parse(tmp_path / "r.xml").getroot().get("tests") == "1"

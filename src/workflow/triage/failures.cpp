@@ -50,26 +50,6 @@ FailingCell failing_cell(const Cell& cell, const Run& run, const Store& store) {
   return failing;
 }
 
-// Newest first: those whose own cell has not passed since. A failure that never came back is not remembered,
-// since another one is new evidence.
-std::vector<Triage> standing_triages(const Store& store) {
-  std::vector<Triage> standing;
-  std::error_code none;
-  for (const auto& folder : fs::directory_iterator(store.root() / "triage", none)) {
-    try {
-      if (!fs::exists(folder.path() / "triage.json")) continue;
-      auto triage = read_record<Triage>(folder.path() / "triage.json");
-      if (triage.cells.empty() || triage.cause == FailureCause::kFlaky) continue;
-      if (triage.cells[0].last_pass == last_nightly_pass(store, triage.cells[0].series))
-        standing.push_back(std::move(triage));
-    } catch (const InputError& error) {
-      warn(std::string("leaving out an earlier triage: ") + error.what());
-    }
-  }
-  std::ranges::sort(standing, std::greater(), [](const Triage& triage) { return triage.failure.id; });
-  return standing;
-}
-
 bool lists(const Triage& triage, const FailingCell& failing) {
   return std::ranges::any_of(triage.cells, [&](const TriagedCell& cell) {
     return cell.series == failing.entry.series && cell.last_pass == failing.entry.last_pass;
@@ -96,6 +76,24 @@ std::optional<OpenFailure> take_up(Triage triage, std::span<const FailingCell> f
 }
 
 }  // namespace
+
+std::vector<Triage> standing_triages(const Store& store) {
+  std::vector<Triage> standing;
+  std::error_code none;
+  for (const auto& folder : fs::directory_iterator(store.root() / "triage", none)) {
+    try {
+      if (!fs::exists(folder.path() / "triage.json")) continue;
+      auto triage = read_record<Triage>(folder.path() / "triage.json");
+      if (triage.cells.empty() || triage.cause == FailureCause::kFlaky) continue;
+      if (triage.cells[0].last_pass == last_nightly_pass(store, triage.cells[0].series))
+        standing.push_back(std::move(triage));
+    } catch (const InputError& error) {
+      warn(std::string("leaving out an earlier triage: ") + error.what());
+    }
+  }
+  std::ranges::sort(standing, std::greater(), [](const Triage& triage) { return triage.failure.id; });
+  return standing;
+}
 
 std::vector<OpenFailure> sort_failures(std::span<const Cell> cells, std::span<const Run> runs,
                                        const Store& store) {

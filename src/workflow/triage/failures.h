@@ -22,6 +22,10 @@ struct OpenFailure {
 std::vector<OpenFailure> sort_failures(std::span<const Cell> cells, std::span<const Run> runs,
                                        const Store& store);
 
+// Newest first: those whose own cell has not passed since. A failure that never came back is not remembered,
+// since another one is new evidence.
+std::vector<Triage> standing_triages(const Store& store);
+
 fs::path triage_folder(const Store& store, const Triage& triage);
 void save_triage(const Store& store, const Triage& triage);
 

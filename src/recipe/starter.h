@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// What someone needs to write a first recipe.
+namespace evalbisect {
+
+inline constexpr const char* kSchemaFile = "recipe.schema.json";
+
+std::string_view recipe_schema();
+
+struct Starter {
+  std::string engine;  // A built-in one, or "custom".
+  std::string model;   // Its path, or any name that the engine understands.
+  std::string mode;
+  std::optional<int> tp;
+};
+
+// A commented recipe that names kSchemaFile, in its own folder, for editors.
+std::string starter_recipe(const Starter& starter);
+
+}  // namespace evalbisect

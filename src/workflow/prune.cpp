@@ -1,0 +1,143 @@
+#include "workflow/prune.h"
+
+#include <set>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/interrupt.h"
+#include "store/run_folder.h"
+#include "workflow/baselines.h"
+#include "workflow/triage/failures.h"
+#include "workspace/sweep.h"
+
+namespace evalbisect {
+namespace {
+
+using RunIds = std::set<std::string>;
+
+std::string folder_name(const Run& run) { return fs::path(run.dir).filename(); }
+
+// The automatic choice counts too, since `baseline reset` goes back to it.
+RunIds baseline_members(std::span<const Run> history, const std::optional<BaselineDecision>& decision) {
+  RunIds members;
+  for (const auto& rule : {decision, std::optional<BaselineDecision>()}) {
+    for (const Run& run : choose_baseline(history, rule)) members.insert((rule ? "chosen " : "") + run.id);
+  }
+  return members;
+}
+
+// `history` is one series, oldest first.
+void spare_in_series(const Store& store, const std::vector<Run>& history, const std::string& cutoff,
+                     RunIds& needed) {
+  const auto decision = latest_decision(store, history[0].series);
+  const RunIds members = baseline_members(history, decision);
+  std::set<std::pair<std::string, bool>> seen;
+  std::vector<Run> remaining;
+  for (auto run = history.rbegin(); run != history.rend(); ++run) {
+    const bool latest = !run->is_probe() && seen.emplace(run->origin, run->outcome == Outcome::kPass).second;
+    const bool named = decision && std::ranges::count(decision->runs, run->id) > 0;
+    if (latest || named || members.contains(run->id) || members.contains("chosen " + run->id))
+      needed.insert(folder_name(*run));
+    if (needed.contains(folder_name(*run)) || run->started >= cutoff) remaining.push_back(*run);
+  }
+  std::ranges::reverse(remaining);
+  // A baseline that began with a clear improvement also depends on the runs that it improved on.
+  if (baseline_members(remaining, decision) == members) return;
+  for (const Run& run : history) {
+    if (run.outcome == Outcome::kPass && !run.is_probe()) needed.insert(folder_name(run));
+  }
+}
+
+uintmax_t bytes_under(const fs::path& path) {
+  if (!fs::is_directory(fs::symlink_status(path))) return fs::is_symlink(path) ? 0 : fs::file_size(path);
+  uintmax_t bytes = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(path)) {
+    if (!entry.is_symlink() && entry.is_regular_file()) bytes += entry.file_size();
+  }
+  return bytes;
+}
+
+class Pruner {
+ public:
+  Pruner(const Store& store, double age, bool dry_run)
+      : store_(store),
+        dry_run_(dry_run),
+        started_before_(timestamp(age)),
+        changed_before_(fs::file_time_type::clock::now() -
+                        std::chrono::milliseconds(static_cast<int64_t>(std::min(age, 1e9) * 1000))) {}
+
+  Pruned run() {
+    for (const Triage& triage : standing_triages(store_)) needed_.insert(triage.failure.id);
+    prune_runs();
+    for (const char* folder : {"downloads", "narrowed", "nightlies", "triage"}) {
+      for (const fs::path& entry : list_folder(store_.root() / folder)) {
+        const bool has_run = fs::exists(store_.root() / "runs" / entry.filename());
+        if (!has_run && !needed_.contains(entry.filename()) && is_old(entry) && !is_locked(entry))
+          discard("other", entry);
+      }
+    }
+    sweep_workspace(store_.root() / "workspace", changed_before_, dry_run_,
+                    [&](const char* kind, const fs::path& path) { discard(kind, path); });
+    if (!dry_run_) fs::remove_all(trash());
+    return std::move(result_);
+  }
+
+ private:
+  bool is_old(const fs::path& path) const { return last_changed(path) < changed_before_; }
+  static bool is_locked(const fs::path& path) { return fs::is_regular_file(path) && !try_lock(path); }
+  fs::path trash() const { return store_.root() / "trash"; }
+
+  // A finished run's age is its own, since a store that CI has restored has new file times.
+  void prune_runs() {
+    std::map<std::string, std::vector<Run>> by_series;
+    std::map<std::string, bool> old;
+    for (Run& run : store_.runs()) {
+      old[folder_name(run)] = run.started < started_before_;
+      if (!run.series.empty()) by_series[run.series].push_back(std::move(run));
+    }
+    for (const auto& entry : by_series) spare_in_series(store_, entry.second, started_before_, needed_);
+    for (const fs::path& dir : list_folder(store_.root() / "runs")) {
+      const auto finished = old.find(dir.filename());
+      if (finished != old.end() ? !finished->second : !is_abandoned(dir)) continue;
+      if (needed_.contains(dir.filename())) {
+        ++result_.spared_runs;
+      } else {
+        discard("runs", dir);
+      }
+    }
+  }
+
+  // What cannot be read may be a newer release's baseline, and is left to a person.
+  bool is_abandoned(const fs::path& dir) const {
+    try {
+      return is_old(dir) && !is_being_written(dir) && !load_run(dir).finished;
+    } catch (const InputError&) {
+      return false;
+    }
+  }
+
+  // By renaming, so that a crash never leaves half of something under its own name.
+  void discard(const char* kind, const fs::path& path) {
+    throw_if_interrupted();
+    result_.items.push_back({kind, path, bytes_under(path)});
+    if (dry_run_) return;
+    std::error_code stays;  // A full disk has no room for a folder, and a workspace may be a link to another.
+    const fs::path aside = trash() / random_hex(8);
+    fs::create_directory(trash(), stays);
+    fs::rename(path, aside, stays);
+    fs::remove_all(stays ? path : aside);
+  }
+
+  const Store& store_;
+  bool dry_run_;
+  std::string started_before_;
+  fs::file_time_type changed_before_;
+  RunIds needed_;
+  Pruned result_;
+};
+
+}  // namespace
+
+Pruned prune_store(const Store& store, double age, bool dry_run) { return Pruner(store, age, dry_run).run(); }
+
+}  // namespace evalbisect

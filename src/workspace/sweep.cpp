@@ -1,0 +1,41 @@
+#include "workspace/sweep.h"
+
+#include "workspace/build_cache.h"
+#include "workspace/locks.h"
+#include "workspace/trees.h"
+
+namespace evalbisect {
+
+void sweep_workspace(const fs::path& root, fs::file_time_type cutoff, bool dry_run,
+                     const std::function<void(const char* kind, const fs::path&)>& discard) {
+  const auto is_old = [&](const fs::path& path) { return last_changed(path) < cutoff; };
+  for (const fs::path& home : list_folder(root)) {
+    if (!fs::exists(home / "trees")) continue;
+    bool in_use = false;
+    {
+      const Fd rivals = wait_for_lock(home / "trees/lock");
+      for (const fs::path& folder : list_folder(home / "trees")) {
+        if (!fs::exists(folder / "src")) continue;
+        Tree tree{folder, {}, try_lock(folder / "lock")};
+        in_use |= !tree.lock;
+        if (!tree.lock || !is_old(folder / "state.json")) continue;
+        if (!dry_run) tree.begin_changes();
+        discard("checkouts", tree.dir());
+      }
+    }
+    if (in_use) continue;  // A build under way goes on from a saved one, and writes its log.
+    const BuildCache locked(home);
+    for (const auto& [kind, folder] : {std::pair("builds", "builds"), std::pair("other", "logs")}) {
+      for (const fs::path& entry : list_folder(home / folder)) {
+        if (is_old(entry)) discard(kind, entry);
+      }
+    }
+  }
+  if (!fs::exists(root / "jit")) return;
+  const Fd rivals = wait_for_lock(root / "jit.lock");
+  for (const fs::path& cache : list_folder(root / "jit")) {
+    if (is_old(cache) && try_lock(cache / "lock")) discard("other", cache);
+  }
+}
+
+}  // namespace evalbisect
