@@ -62,7 +62,7 @@ need_venv() {
   cmp -s "$2" "$dir/requirements.txt" && return 0
   say "Installing the Python packages of ${2#"$ROOT"/}"
   python3 -m venv --clear "$dir"
-  "$dir/bin/pip" install -q -r "$2" >&2
+  "$dir/bin/pip" install -q --no-compile -r "$2" >&2
   cp "$2" "$dir/requirements.txt"
 }
 

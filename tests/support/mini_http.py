@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ class Request:
     body: bytes
 
 
-# A status, and bytes as they are or anything else as JSON. Status 0 writes the bytes raw and hangs up.
+# A status, and bytes as they are or anything else as JSON. Status 0 writes the bytes, or a stream of them, raw and hangs up.
 Response = tuple[int, Any]
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -32,6 +32,11 @@ async def listen(handler: Handler, host: str, port: int, reuse_port: bool = Fals
             while True:
                 first, headers, body = await read_message(reader)
                 status, reply = await handler(Request(first[0], first[1], headers, body))
+                if isinstance(reply, AsyncIterator):
+                    async for piece in reply:
+                        writer.write(piece)
+                        await writer.drain()
+                    return
                 data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
                 if status == 0:
                     writer.write(data)

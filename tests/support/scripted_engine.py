@@ -12,6 +12,7 @@ import signal
 import sys
 import time
 from collections import Counter
+from collections.abc import AsyncIterator
 from typing import Any
 
 from mini_http import Request, Response, call, listen
@@ -41,6 +42,13 @@ def with_logprobs(reply: dict[str, Any], shape: str, steps: list[dict[str, float
         lists = [[{"token": token, "logprob": value} for token, value in step.items()] for step in steps]
         reply["choices"][0]["logprobs"] = {"content": [{**top[0], "top_logprobs": top} for top in lists]}
     return reply
+
+
+async def endless_reply(piece: bytes, pause: float) -> AsyncIterator[bytes]:
+    yield b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"
+    while True:
+        yield piece
+        await asyncio.sleep(pause)
 
 
 class Engine:
@@ -141,6 +149,8 @@ class Engine:
             print(self.behaviour.fail_log, flush=True)
         if kind == "slow":
             await asyncio.sleep(3600)
+        if kind in ("endless", "drip"):
+            return 0, endless_reply(b" " * (1 if kind == "drip" else 1 << 20), 0.05 if kind == "drip" else 0)
         if kind == "huge":
             return 200, b" " * (17 << 20)
         failures: dict[str, Response] = {
@@ -149,6 +159,8 @@ class Engine:
             "abort": (200, generation(path, prompt, "So", finish="abort")),
             "cut": (0, b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"choices": ['),
             "drop": (0, b""),
+            "deep": (200, b"[" * 1_000_000),
+            "latin1": (200, b'{"choices": [{"text": "caf\xe9 \xff\xfe", "finish_reason": "stop"}]}'),
         }
         return failures.get(kind) or (int(kind), {"error": {"message": "scripted failure"}})
 

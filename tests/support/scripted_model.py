@@ -38,7 +38,7 @@ class Behaviour:
     shift_above_bytes: int = 0
     context_bytes: int = 10**9
     # Failed requests.
-    fail: str = ""  # An HTTP status, or empty, error_body, abort, cut, drop, huge or slow.
+    fail: str = ""  # An HTTP status, or empty, error_body, abort, cut, drop, huge, slow, endless, drip, deep or latin1.
     fail_share: float = 1.0  # Of the questions.
     fail_times: int = 10**9  # For each of them.
     fail_log: str = ""
