@@ -19,3 +19,13 @@ foreach(layer IN LISTS LAYERS)
     set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
   endif()
 endforeach()
+
+# Always compiled, so that it keeps up with the readers; only Clang can link it.
+add_library(fuzz_targets OBJECT fuzz/parsers.cpp)
+target_link_libraries(fuzz_targets PUBLIC eb_workflow)
+target_compile_options(fuzz_targets PRIVATE -O0)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(fuzz_parsers)
+  target_link_libraries(fuzz_parsers PRIVATE fuzz_targets)
+  target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+endif()

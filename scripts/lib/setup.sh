@@ -102,10 +102,10 @@ need_model() {
   printf '%s\n' "$file"
 }
 
-# build TARGET [CMAKE OPTION...]
+# build TARGET [CMAKE OPTION...]: in build/, or in $BUILD_FOLDER.
 build() {
-  local target=$1
+  local target=$1 folder=${BUILD_FOLDER:-$ROOT/build}
   shift
-  cmake -S "$ROOT" -B "$ROOT/build" -G Ninja -DCMAKE_UNITY_BUILD=ON --log-level=WARNING "$@" >&2
-  cmake --build "$ROOT/build" --target "$target" --parallel "$(nproc)" >&2
+  cmake -S "$ROOT" -B "$folder" -G Ninja -DCMAKE_UNITY_BUILD=ON --log-level=WARNING "$@" >&2
+  cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2
 }

@@ -25,7 +25,9 @@ Strings every_change(const RecipeDifferences& differences) {
 std::vector<Strings> launched_words(const Recipe& recipe) {
   std::vector<Strings> roles;
   const Environment caller{{"PREFILL_IP", "127.0.0.2"}, {"DECODE_IP", "127.0.0.3"}, {"GGUF", "m"}};
-  for (const PlannedProcess& process : resolve_plan(recipe, {caller, {"/src"}, "/tmp", "self"}).processes) {
+  for (const PlannedProcess& process :
+       resolve_plan(recipe, {.caller = caller, .subject = {"/src"}, .scratch = "/tmp", .self = "self"})
+           .processes) {
     Strings& words = roles.emplace_back(process.argv());
     for (const auto& [name, variable] : process.env)
       words.push_back(name + "=" + variable.value.value_or("unset"));

@@ -1,0 +1,108 @@
+"""The manual's examples run, its recipes load, and its links lead somewhere."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from harness import BINARY, ROOT, Evalbisect, Repo, merged
+from histories import GARBAGE, behaving, source_recipe
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These need another host, a CI service, another project's files or a real engine. Only their options are checked.
+ELSEWHERE = re.compile(
+    r"runner\.(ssh|slurm)|import github|vllm/|sglang/scripts|samples_gsm8k|--command|^evalbisect doctor"
+)
+
+
+def blocks(page: Path, language: str) -> list[str]:
+    return [
+        text for kind, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S) if kind == language
+    ]
+
+
+def commands(page: Path) -> list[str]:
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [line.partition(" #")[0].strip() for line in lines if re.match(r"(\w+=\S+ )*(evalbisect|git bisect) ", line)]
+
+
+def lay_out_a_team(tool: Evalbisect, repo: Repo, home: Path) -> dict[str, str]:
+    """The files that the examples name: an engine that broke after v0.5.1, and a night on either side of that."""
+    commits = behaving(repo, 2, {2: GARBAGE})
+    repo.git("tag", "v0.5.1", commits[0])
+    (tool.dir / "sglang").symlink_to(repo.dir)
+    small = {"eval": {"limit": 24, "fingerprint": False}, "gate": {"min_accuracy": 0.5}}
+    recipe = source_recipe(tool, source={"repo": str(repo.dir)}, **small)
+    faulty = {"rules": [{"has": ["--dcp 2"], "then": GARBAGE}]}
+    (home / "recipes").mkdir(parents=True)
+    shutil.copy(recipe, home)
+    for name, dcp in {"old.yaml": 1, "new.yaml": 2, "recipes/qwen3-30b-a3b-dcp.yaml": 2}.items():
+        tool.recipe(faulty, f"{home.name}/{name}", topology={"tp": 2, "dcp": dcp}, **small)
+    (home / "job-logs").mkdir()
+    log = "HEAD is now at 1234567 Merge {0} into {0}\ntest_disaggregation_basic.py::test_gsm8k PASSED\n"
+    (home / "job-logs/1.txt").write_text(log.format(commits[0]))
+    tool("import", home / "job-logs", code=0)
+    good = tool.json("nightly", recipe, "--commit", commits[0])["results"][0]["run"]
+    bad = tool.json("nightly", recipe, code=1)["results"][0]["run"]
+    shutil.make_archive(str(home / "nightly-runs"), "zip", tool.store / "runs")
+    return {"20261027-081502-8f3a1c": bad, "8f3a1c": good}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_the_commands_run(evalbisect: Evalbisect, repo: Repo, gsm8k: Path, page: Path) -> None:
+    home = evalbisect.dir / "ci"
+    evalbisect.env["SCRIPTED_QUESTIONS"] = str(evalbisect.questions)
+    stand_ins = lay_out_a_team(evalbisect, repo, home)
+    url = evalbisect.serve(questions=gsm8k / "test.jsonl", record="")
+    stand_ins |= {"http://127.0.0.1:8000": url, "http://localhost:8000": url}
+    if "--baseline ID" in page.read_text():
+        stand_ins[" ID"] = " " + evalbisect.json("eval", "--url", url)["run"]
+    path = {"PATH": f"{BINARY.parent}:{evalbisect.env['PATH']}"}
+    for command in commands(page):
+        if ELSEWHERE.search(command):
+            words = re.sub(r"'[^']*'", "", command).partition("evalbisect ")[2].split()
+            manual = evalbisect(*words[: 2 if words[1] == "github" else 1], "--help", code=0).out
+            assert all(word in manual for word in words if word.startswith("--")), command
+            continue
+        for name, value in stand_ins.items():
+            command = command.replace(name, value)
+        child = evalbisect.spawn(["sh", "-c", command], path, cwd=repo.dir if command.startswith("git") else home)
+        said = child.communicate(timeout=120)
+        meets_the_fault = re.match("evalbisect (run|nightly|repro) ", command) and "--dry-run" not in command
+        assert child.returncode == (1 if meets_the_fault else 0), (command, *said)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")], ids=lambda page: page.name)
+def test_the_recipes_load(evalbisect: Evalbisect, repo: Repo, page: Path) -> None:
+    repo.commit("one")
+    repo.git("branch", "release")
+    repo.git("tag", "v1.0")
+    (evalbisect.dir / "models.yaml").write_text("models: [{model: DeepSeek-V3}]")
+    for text in blocks(page, "yaml"):
+        if text.startswith("# models.yaml"):
+            (evalbisect.dir / "models.yaml").write_text(text)
+            continue
+        text = re.sub(r"(since|before) [0-9a-f]{10}", r"\1 main", text)
+        whole = merged({"model": {"path": "/m", "engine": "vllm"}}, yaml.safe_load(text))
+        (evalbisect.dir / "example.yaml").write_text(yaml.safe_dump(whole))
+        evalbisect("plan", "example.yaml", "--repo", repo.dir, "--candidate", "vllm==0.21.0", code=0)
+
+
+def test_the_links_lead_somewhere() -> None:
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text()):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, link)
+            headings = re.findall("^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], (
+                page.name,
+                link,
+            )
+
+
+def test_every_command_is_in_the_manual(evalbisect: Evalbisect) -> None:
+    listed = re.findall(r"^  ([a-z]+) ", evalbisect("--help", code=0).out, re.M)
+    assert len(listed) > 10
+    assert [name for name in listed if f"`{name}" not in (ROOT / "docs/reference.md").read_text()] == []
