@@ -182,6 +182,8 @@ Engine read_engine(const Node& entry, const Node& transfer, const std::string& v
     engine.profile.merge(*profile);
     if (const Node& variant = (*profile)["transfers"][engine.transfer]) engine.profile.merge(variant);
   }
+  // They are read elsewhere, and every cell of a matrix would hold a copy.
+  for (const char* key : {"transfers", "log"}) engine.profile.erase(key);
   engine.profile.key = "engine";
   engine.profile.where = entry.where;
   engine.profile.require("serve");

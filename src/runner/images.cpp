@@ -100,6 +100,9 @@ class ImageStore {
       image.digest = parts.back();
       break;
     }
+    // An image that has lost its tag lists no digest, but is still found by one.
+    if (const size_t at = reference.find('@'); at != std::string::npos)
+      image.digest = reference.substr(at + 1);
     const Json& labels = json_at(found, "Config.Labels");
     for (const char* label : {"org.label-schema.vcs-ref", "org.opencontainers.image.revision"}) {
       if (labels.contains(label)) image.revision = labels.at(label).get<std::string>();

@@ -64,7 +64,9 @@ size_t sweep_lease(const fs::path& path, const std::string& token) {
     }
   }
   const size_t killed = kill_leftovers(token, listed);
-  if (!cleanup.empty()) run_command({cleanup});
+  // A runtime that has yet to notice the death of a container's monitor refuses to remove the container.
+  for (int tries = 0; !cleanup.empty() && tries < 5 && !run_command({cleanup}).status.ok(); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
   std::error_code ignored;
   if (!scratch.empty()) fs::remove_all(scratch, ignored);
   fs::remove(path, ignored);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
@@ -13,18 +14,23 @@ namespace {
 // For a process to finish its traceback, or for its peer to be seen to have died first.
 constexpr double kSettleSeconds = 1;
 
+// Of reading one log while requests are in flight, so that a flood of output cannot starve them.
+constexpr double kLogSlice = 0.25;
+
 }  // namespace
 
 Stack::Member::Member(const PlannedProcess& planned, Supervised& started, const LogRules& rules,
                       const fs::path& log_path)
     : role(planned.role), process(started), log(open_file(log_path, O_RDONLY)), scanner(rules) {}
 
-void Stack::Member::read_log() {
-  // Bounded, so that a flood of output cannot starve the requests.
-  for (const double deadline = now() + 0.25; now() < deadline;) {
+void Stack::Member::read_log(double seconds) {
+  struct stat facts{};
+  if (fstat(log.get(), &facts) != 0) throw_errno("cannot read " + role + "'s log");
+  for (const double deadline = now() + seconds; log_bytes_read < facts.st_size && now() < deadline;) {
     const auto block = read_some(log.get());
-    if (!block || block->empty()) return;
+    if (!block || block->empty() || interrupt_signal() != 0) return;
     scanner.feed(*block);
+    log_bytes_read += std::ssize(*block);
   }
 }
 
@@ -89,7 +95,7 @@ void Stack::check() {
     throw fault_of_ending(*ended);
   }
   if (now() < next_log_read_) return;
-  for (Member& member : members_) member.read_log();
+  for (Member& member : members_) member.read_log(kLogSlice);
   next_log_read_ = now() + 0.1;
   const auto doomed =
       std::ranges::find_if(members_, [](const Member& member) { return member.scanner.doomed(); });
@@ -102,7 +108,7 @@ void Stack::check() {
 std::string Stack::progress() {
   std::string state;
   for (Member& member : members_) {
-    member.read_log();
+    member.read_log(kLogSlice);
     if (member.role == "router") continue;
     state += fmt::format("{} ", member.scanner.progress_lines());
     if (engine_.progress_counters.empty()) continue;

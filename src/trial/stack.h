@@ -46,12 +46,13 @@ class Stack : public ServerWatch {
   struct Member {
     Member(const PlannedProcess& planned, Supervised& started, const LogRules& rules,
            const fs::path& log_path);
-    void read_log();
+    void read_log(double seconds = 1e9);  // What has been written so far.
 
     std::string role;
     Supervised& process;
     Fd log;
     LogScanner scanner;
+    int64_t log_bytes_read = 0;
   };
 
   Fault fault_of(Member& member, Outcome outcome, const std::string& what);

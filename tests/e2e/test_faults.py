@@ -89,7 +89,7 @@ def test_processes_share_a_store_while_its_index_is_destroyed(evalbisect: Evalbi
 
 @pytest.mark.parametrize(
     ("failure", "said"),
-    [("endless", "larger than the limit of 16 MiB"), ("drip", "timed out"), ("deep", "not JSON")],
+    [("endless", "larger than the limit of 16 MiB"), ("drip", "timed out"), ("deep", "bad body")],
 )
 def test_a_reply_that_never_ends_is_a_failed_request(evalbisect: Evalbisect, failure: str, said: str) -> None:
     timeout = 0.5 if failure == "drip" else 60

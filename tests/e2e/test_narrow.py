@@ -52,7 +52,7 @@ def test_a_time_limit_ends_the_launch_under_way(evalbisect: Evalbisect) -> None:
 
 
 def test_another_symptom_is_not_the_same_failure(evalbisect: Evalbisect) -> None:
-    refused = {"has": ["--a"], "lacks": ["--d"], "then": {"start_exit": 2, "start_log": "error: --a needs --d"}}
+    refused = {"has": ["--a"], "lacks": ["--d"], "then": {"start_exit": 2, "start_log": "error: a needs d"}}
     found = evalbisect.json(
         *pair(evalbisect, {"rules": [when("--c"), refused]}, {"flags": "--a --b --c --d"}, gate=FLOOR)
     )
@@ -76,7 +76,7 @@ def test_ends_that_misbehave_name_nothing(evalbisect: Evalbisect) -> None:
 
 
 def test_a_fault_that_comes_and_goes_needs_repeats(evalbisect: Evalbisect) -> None:
-    behaviour = {"rules": [when("--b", garbage="salad", garbage_every=2)]}
+    behaviour = {"rules": [when("--b", garbage="salad", garbage_every=3)]}
     command = pair(evalbisect, behaviour, {"flags": "--a --b"}, gate=FLOOR, eval={"limit": 8})
     assert evalbisect.json(*command, code=125)["changes"] == []
     assert evalbisect.json(*command, "--repeat", 3)["changes"] == ["--b"]

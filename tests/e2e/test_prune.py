@@ -66,7 +66,8 @@ def test_checkouts_and_builds_go_unless_they_are_in_use(evalbisect: Evalbisect, 
     running = kept(evalbisect)
     for folder in evalbisect.store.glob("runs/*"):
         os.utime(folder, (0, 0))
-    assert evalbisect.json("prune", "--older-than", "0.001")["removed"] == []
+    assert [item["kind"] for item in evalbisect.json("prune", "--older-than", "0.001")["removed"]] == ["other"]
+    assert len(list(evalbisect.store.glob("workspace/jit/*"))) == 1  # That was the other commit's JIT cache.
     child.kill()
     wait_until(lambda: not evalbisect.survivors())
     evalbisect("prune", "--older-than", "0.001", code=0)

@@ -16,7 +16,7 @@ constexpr size_t kLongestValueShown = 160;
 // As an engine would get it: 1 and "1" are the same, and so are "--a=b" and "--a b".
 std::string value_text(const Node& node) {
   if (node.is_scalar()) return node.text;
-  if (!node.is_list()) return dump_json(node.to_json());
+  if (!node.is_list()) return dump_json(nlohmann::json(node.to_json()));  // With its keys sorted.
   Strings words;
   for (const Node& word : node.children) words.push_back(value_text(word));
   return join(words, " ");

@@ -37,6 +37,7 @@ class Investigation {
         last_pass_(open.last_pass),
         options_(options),
         store_(store),
+        given_(*open.cell),
         changed_(*open.cell, failure_, last_pass_),
         cell_(changed_.held()),
         target_(complete_target(cell_.recipe, options.target)) {
@@ -185,8 +186,11 @@ class Investigation {
   }
 
   void narrow() {
-    NarrowOptions options{
-        .bad = cell_, .target = target_, .baseline = load_baseline(failure_), .deadline = options_.deadline};
+    // With its candidate filled in, a setting that chooses the code would look optional.
+    NarrowOptions options{.bad = failure_.candidate.empty() ? cell_ : given_,
+                          .target = target_,
+                          .baseline = load_baseline(failure_),
+                          .deadline = options_.deadline};
     options.recipe_file = triage_folder(store_, triage_) / "minimal.yaml";
     if (triage_.cause == FailureCause::kRecipe && last_pass_) {
       options.bad = changed_.recipe_of(failure_);
@@ -206,6 +210,7 @@ class Investigation {
   const std::optional<Run>& last_pass_;
   const TriageOptions& options_;
   const Store& store_;
+  const Cell& given_;
   ChangedSince changed_;
   Cell cell_;
   Target target_;
