@@ -58,7 +58,8 @@ def gaps(tool: Evalbisect) -> None:
         starts.append(questions[0] - max(event["time"] for event in tool.events("listening")))
         ends.append(ended - questions[-1])
     print(
-        f"last server ready to first question: at most {max(starts):.2f} s; last answer to exit: at most {max(ends):.2f} s"
+        f"last server ready to first question: at most {max(starts):.2f} s; "
+        f"last answer to exit: at most {max(ends):.2f} s"
     )
 
 

@@ -41,8 +41,11 @@ def main() -> int:
             print(result.stdout or result.stderr, flush=True)
         return result.returncode == 0
 
+    # Of what CMake writes, only the unity files hold our code. The others are embedded data.
+    units = json.loads((build / "compile_commands.json").read_text())
+    units = [unit for unit in units if "/Unity/" in unit["file"] or build.resolve() not in Path(unit["file"]).parents]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(check, json.loads((build / "compile_commands.json").read_text())))
+        results = list(pool.map(check, units))
     return 0 if all(results) else 1
 
 

@@ -24,11 +24,13 @@ cache_variables: [VLLM_CACHE_ROOT, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, DG
 progress_counters: ["vllm:generation_tokens_total", "vllm:prompt_tokens_total"]
 accept_length: {accepted: "vllm:spec_decode_num_accepted_tokens_total", drafts: "vllm:spec_decode_num_drafts_total"}
 
-# Both count the prompt tokens that decode did not have itself. It may compute a prompt's last block.
+# Of the prompt tokens that decode did not have itself; it may compute a prompt's last block. Its count of external
+# queries will not do: 0.14 includes the tokens of its own prefix cache there, and 0.35 does not.
 transfer_proof:
   - role: decode
     counter: vllm:external_prefix_cache_hits_total
-    of: vllm:external_prefix_cache_queries_total
+    of: vllm:prompt_tokens_total
+    less: vllm:prefix_cache_hits_total
     share: 0.8
 
 router_health: /readiness

@@ -52,7 +52,8 @@ need_compiled_vllm() {
     tar -xf "vllm-$VLLM_CPU_RELEASE.tar.gz" --strip-components 1
     # Attention is compiled once for each head size, and the test model's is 64.
     sed -i -E '/^ *CPU_ATTN_DISPATCH_CASE\([0-9]+,/{/\(64,/!d}' csrc/cpu/cpu_attn.cpp
-    uv pip install --python "$dir" --no-deps --no-build-isolation .
+    # vLLM knows that it was built for the CPU by its own version.
+    VLLM_VERSION_OVERRIDE=$VLLM_CPU_RELEASE+cpu uv pip install --python "$dir" --no-deps --no-build-isolation .
   )
   rm -rf "$dir/source"
   touch "$dir/compiled-$VLLM_CPU_RELEASE"

@@ -5,6 +5,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${EVALBISECT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/evalbisect}
 LLAMA_CPP_BUILD=9222
 
+# shellcheck disable=SC2034 # For the scripts that source this one.
 BUILD_PACKAGES=(
   ca-certificates ccache cmake curl g++ git ninja-build pkg-config python3 python3-venv
   libarchive-dev libboost-math-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgit2-dev

@@ -160,7 +160,7 @@ std::optional<fs::path> find_program(const std::string& name, const std::string&
   for (const std::string& folder :
        split(search_path.empty() ? "/usr/local/bin:/usr/bin:/bin" : search_path, ':')) {
     std::error_code ignored;
-    const fs::path candidate = fs::absolute(fs::path(folder) / name, ignored);
+    fs::path candidate = fs::absolute(fs::path(folder) / name, ignored);
     if (access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, ignored)) return candidate;
   }
   return std::nullopt;

@@ -32,6 +32,7 @@ std::string ledger_prompt(uint32_t seed, size_t entries, size_t recalled) {
 // Each stops in mid-sentence, so that no model ends its reply at once, and what follows depends on words far
 // back, so that a damaged KV cache shows.
 const Strings& fingerprint_prompts() {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): long prompts continue over lines.
   static const Strings prompts{
       "A crate holds 24 lemons and a sack holds 9. A cook takes two crates and one sack, so the number of "
       "lemons that the cook has is",
@@ -57,6 +58,7 @@ const Strings& fingerprint_prompts() {
       ledger_prompt(1, 21, 3),
       ledger_prompt(2, 25, 22),
       ledger_prompt(3, 77, 40)};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
   return prompts;
 }
 

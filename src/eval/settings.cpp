@@ -12,7 +12,7 @@ namespace {
 constexpr int kMostRows = 10'000'000;
 
 std::string dataset_name(const Node& node, const fs::path& dir, const std::string& fallback) {
-  const std::string name = node.string(fallback);
+  std::string name = node.string(fallback);
   if (is_builtin_dataset(name)) return name;
   // A path given on the command line has no line, and is relative to the caller.
   return fs::absolute(node.where.line > 0 ? dir / name : fs::path(name)).lexically_normal();

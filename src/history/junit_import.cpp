@@ -78,6 +78,7 @@ std::vector<CiTest> read_junit_cases(pugi::xml_node suite) {
     check_test_count(by_name.size());
   }
   std::vector<CiTest> tests;
+  tests.reserve(by_name.size());
   for (auto& [name, test] : by_name) tests.push_back(std::move(test));
   return tests;
 }

@@ -17,7 +17,8 @@ using TextId = uint32_t;  // 0 is the empty text.
 class TextTable {
  public:
   TextTable() = default;
-  TextTable(TextTable&&) = default;  // A copy would point into the original.
+  // A copy would point into the original. Moving a deque allocates.
+  TextTable(TextTable&&) = default;  // NOLINT(performance-noexcept-move-constructor)
   TextTable& operator=(TextTable&&) = default;
 
   TextId intern(std::string_view text);  // Equal texts get equal ids.

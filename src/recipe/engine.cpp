@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "base/pattern.h"
 #include "base/yaml.h"
 
@@ -112,8 +114,7 @@ void add_log_rules(LogRules& rules, const Node& log) {
 // gets the signatures of them all.
 LogRules read_log_rules(const std::vector<const Node*>& chain, bool extends_builtin) {
   LogRules rules;
-  for (auto profile = chain.rbegin(); profile != chain.rend(); ++profile)
-    add_log_rules(rules, (**profile)["log"]);
+  for (const Node* profile : chain | std::views::reverse) add_log_rules(rules, (*profile)["log"]);
   if (!extends_builtin) {
     for (const std::string& name : builtin_engine_names())
       add_log_rules(rules, builtin_profiles().at(name)["log"]);
@@ -154,9 +155,9 @@ void read_endpoints(Engine& engine) {
 
 void read_counters(Engine& engine) {
   for (const Node& item : engine.profile["transfer_proof"].items()) {
-    item.allow_keys({"role", "counter", "of", "share", "starts_absent"});
+    item.allow_keys({"role", "counter", "of", "less", "share", "starts_absent"});
     engine.proofs.push_back({read_counter(item), item["of"].string(), item["share"].number(0, 1).value_or(1),
-                             item["starts_absent"].boolean()});
+                             item["starts_absent"].boolean(), item["less"].string()});
   }
   for (const Node& item : engine.profile["transfer_failures"].items()) {
     item.allow_keys({"role", "counter"});

@@ -42,6 +42,7 @@ struct TransferProof {
   std::string of;
   double share = 1;
   bool starts_absent = false;  // The server lists it only after the first transfer.
+  std::string less;            // A counter of what need not move, which is taken off `of`.
 };
 
 // A value that a server reports, at a dotted path in the JSON of an endpoint.

@@ -61,6 +61,7 @@ std::string shell_command(const PlannedProcess& process) {
 
 std::string explain_command(const PlannedProcess& process) {
   std::vector<Argument> rows;
+  rows.reserve(process.env.size() + process.arguments.size());
   for (const auto& [name, variable] : process.env) {
     rows.push_back(
         {variable.value ? name + "=" + pasteable(*variable.value) : "unset " + name, variable.from});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/unicode.h"
 #include "report/comparison_report.h"
@@ -48,16 +49,23 @@ std::string cost_text(const BisectResult& result) {
   return text + ", " + format_duration(result.seconds);
 }
 
-// "good 31/32, bad 0/16, bad (crashed)"
+// "good 31/32, bad 0/16, bad (crashed)", or for many runs "good 9 times, bad 4 times".
 std::string runs_text(const PointEvidence& point) {
+  constexpr size_t kMostListed = 6;
   Strings parts;
+  std::map<std::string, size_t> counts;
   for (const RunEvidence& run : point.runs) {
     std::string text = replace_all(name_of(run.reading), "_", " ");
+    ++counts[text];
     if (run.answered > 0) text += fmt::format(" {}/{}", run.correct, run.answered);
     const bool scored = run.outcome == Outcome::kPass || run.outcome == Outcome::kAccuracyRegression ||
                         run.outcome == Outcome::kInconclusive;
     if (!scored) text += " (" + name_of(run.outcome) + ")";
     parts.push_back(run.stored ? "stored: " + text : text);
+  }
+  if (parts.size() > kMostListed) {
+    parts.clear();
+    for (const auto& [reading, count] : counts) parts.push_back(reading + " " + count_of(count, "time"));
   }
   if (point.ci_passed > 0) parts.push_back(fmt::format("CI: {} passed", point.ci_passed));
   if (point.ci_failed > 0) parts.push_back(fmt::format("CI: {} failed", point.ci_failed));
@@ -115,7 +123,9 @@ std::string bisection_headline(const BisectResult& result) {
     case SearchVerdict::kNotReproduced:
       return "Not reproduced: nothing is blamed";
     case SearchVerdict::kGoodEndFails:
-      return "The good end fails today: something outside the code changed, or it never was good";
+      return result.symptom.intermittent
+                 ? "The fault comes and goes on the good end too: nothing is blamed"
+                 : "The good end fails today: something outside the code changed, or it never was good";
     case SearchVerdict::kInconclusive:
       break;
   }
@@ -175,6 +185,7 @@ Document forecast_report(const BisectForecast& forecast) {
   if (ranked.empty() || ranked.front().probability < 1.01 * ranked.back().probability) return document;
   ranked.resize(std::min(ranked.size(), kLikeliest));
   std::vector<Strings> rows;
+  rows.reserve(ranked.size());
   for (const PointEvidence& point : ranked) {
     rows.push_back(
         {short_commit(point.point), search_percent(point.probability), one_line(point.subject, 70)});

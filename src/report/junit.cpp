@@ -89,7 +89,7 @@ std::string junit_xml(std::span<const Run> runs) {
   const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
   set_attribute(declaration, "version", "1.0");
   set_attribute(declaration, "encoding", "utf-8");
-  const pugi::xml_node root = add_suite(document, "testsuites", "evalbisect");
+  const pugi::xml_node root = add_suite(document.root(), "testsuites", "evalbisect");
   std::map<std::string, pugi::xml_node> suites;
   for (const Run& run : runs) {
     pugi::xml_node& suite = suites[run.name];

@@ -80,12 +80,14 @@ TransferCheck check_transfer(const Engine& engine, const CounterSnapshot& before
     if (!moved && proof.starts_absent && before.contains(role) && after.contains(role) &&
         !after.at(role).empty())
       moved = 0;
-    const auto expected =
+    auto expected =
         proof.of.empty() ? std::optional<double>(answered) : growth(before, after, {role, proof.of});
+    if (expected) *expected -= growth(before, after, {role, proof.less}).value_or(0);
     if (!moved || expected.value_or(0) <= 0)
       continue;  // With every prompt cached on decode, nothing has to move.
-    const std::string detail = fmt::format("{}'s {} grew by {} for {} {}", role, proof.counter.name, *moved,
-                                           *expected, proof.of.empty() ? "replies" : "of " + proof.of);
+    const std::string detail = fmt::format(
+        "{}'s {} grew by {} for {} {}", role, proof.counter.name, *moved, *expected,
+        proof.of.empty() ? "replies" : "of " + proof.of + (proof.less.empty() ? "" : " less " + proof.less));
     if (*moved <= 0 || *moved < proof.share * *expected)
       return {State::kMissing, "decode computed prompts itself: " + detail};
     check = {State::kVerified, detail};

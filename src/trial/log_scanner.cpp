@@ -9,7 +9,7 @@ constexpr size_t kTailLines = 20;
 constexpr size_t kQuotedCharacters = 500;
 constexpr const char* kTraceback = "Traceback (most recent call last)";
 constexpr const char* kSuspiciousWords =
-    R"((?i:error|exception|fatal|panic|abort|fail|refus|cannot|traceback))";
+    R"((?i:error|exception|fatal|panic|abort|fail|refus|reject|cannot|traceback))";
 
 Pattern any_of_patterns(const Strings& patterns) {
   return Pattern(patterns.empty() ? R"([^\x00-\x{10FFFF}])" : "(?:" + join(patterns, ")|(?:") + ")");

@@ -68,7 +68,7 @@ class Launch {
   // A server that fails as its node is lost, or its job is preempted, is not at fault.
   std::optional<Fault> attempt(const std::function<void()>& work) {
     std::optional<Fault> fault = catch_fault(work);
-    if (!fault || !deployment_ || !(is_fault(fault->outcome) || fault->outcome == Outcome::kInfrastructure))
+    if (!fault || !deployment_ || (!is_fault(fault->outcome) && fault->outcome != Outcome::kInfrastructure))
       return fault;
     const std::optional<Fault> cause = catch_fault([&] {
       const std::string trouble = deployment_->trouble();

@@ -1,5 +1,6 @@
 #include "workflow/prune.h"
 
+#include <ranges>
 #include <set>
 
 #include "base/clock.h"
@@ -33,12 +34,12 @@ void spare_in_series(const Store& store, const std::vector<Run>& history, const 
   const RunIds members = baseline_members(history, decision);
   std::set<std::pair<std::string, bool>> seen;
   std::vector<Run> remaining;
-  for (auto run = history.rbegin(); run != history.rend(); ++run) {
-    const bool latest = !run->is_probe() && seen.emplace(run->origin, run->outcome == Outcome::kPass).second;
-    const bool named = decision && std::ranges::count(decision->runs, run->id) > 0;
-    if (latest || named || members.contains(run->id) || members.contains("chosen " + run->id))
-      needed.insert(folder_name(*run));
-    if (needed.contains(folder_name(*run)) || run->started >= cutoff) remaining.push_back(*run);
+  for (const Run& run : history | std::views::reverse) {
+    const bool latest = !run.is_probe() && seen.emplace(run.origin, run.outcome == Outcome::kPass).second;
+    const bool named = decision && std::ranges::count(decision->runs, run.id) > 0;
+    if (latest || named || members.contains(run.id) || members.contains("chosen " + run.id))
+      needed.insert(folder_name(run));
+    if (needed.contains(folder_name(run)) || run.started >= cutoff) remaining.push_back(run);
   }
   std::ranges::reverse(remaining);
   // A baseline that began with a clear improvement also depends on the runs that it improved on.

@@ -95,7 +95,8 @@ def test_request_settings_reach_the_server(evalbisect: Evalbisect) -> None:
     body = json.loads(evalbisect.events("post")[-1]["body"])
     assert len(body.pop("messages")) == 5
     assert body == {"model": "m", "max_tokens": 77, "temperature": 0.5, "top_p": 0.9, "seed": 1234,
-                    "stop": ["Question:", "</s>", "<|im_end|>"], "chat_template_kwargs": {"enable_thinking": False}}  # fmt: skip
+                    "stop": ["Question:", "</s>", "<|im_end|>"],
+                    "chat_template_kwargs": {"enable_thinking": False}}  # fmt: skip
     refused = score(evalbisect, url, *options, "--api-key", "wrong-sesame", limit=1, code=1)
     assert "HTTP 401" in refused["reason"]
     assert "wrong-sesame" not in json.dumps(refused)

@@ -54,7 +54,8 @@ def test_three_attention_backends_end_three_ways(
     ]
     prefill, decode = f"127.0.{node}.1", f"127.0.{node}.2"  # The ports are fixed, so each test has its own addresses.
     run = incident(
-        evalbisect, "run", "kimi-k2.6-1p1d", rules, *(["--set", f"model.vendors.amd.base_flags={flags}"] if flags else []),
+        evalbisect, "run", "kimi-k2.6-1p1d", rules,
+        *(["--set", f"model.vendors.amd.base_flags={flags}"] if flags else []),
         "--set", f"roles.router.flags=--host {prefill} --prefill http://{prefill}:8100 --decode http://{decode}:8200",
         code=0 if outcome == "pass" else 1, PREFILL_IP=prefill, DECODE_IP=decode,
     )  # fmt: skip

@@ -63,7 +63,8 @@ def test_the_sglang_incidents(evalbisect: Evalbisect) -> None:
     assert options(dcp["server"]["argv"]).items() >= options(wanted.split()).items()
 
     (llama,) = launches(evalbisect, "llama-3.1-8b-hicache")
-    pasted = """python3 -m sglang.launch_server --model-path meta-llama/Llama-3.1-8B-Instruct --enable-hierarchical-cache
+    pasted = """python3 -m sglang.launch_server --model-path meta-llama/Llama-3.1-8B-Instruct
+        --enable-hierarchical-cache
         --mem-fraction-static 0.7 --hicache-size 200 --device cuda --host 127.0.0.1 --port 11000"""
     assert options(llama["server"]["argv"]) == options(pasted.split())
 

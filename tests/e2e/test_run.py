@@ -21,7 +21,8 @@ def test_a_healthy_1p1d_stack_passes_and_is_recorded(evalbisect: Evalbisect) -> 
     run = evalbisect.json("run", recipe)
     assert not evalbisect.survivors()
     expected = {"schema": 1, "outcome": "pass", "role": None, "planned": 40, "answered": 40, "failed_requests": 0,
-                "correct": 40, "accuracy": 1.0, "stopped_early": False, "gated": True, "transfer": "verified"}  # fmt: skip
+                "correct": 40, "accuracy": 1.0, "stopped_early": False, "gated": True,
+                "transfer": "verified"}  # fmt: skip
     assert {key: run[key] for key in expected} == expected
     folder = Path(run["dir"])
     assert folder == evalbisect.store / "runs" / run["run"]
@@ -94,6 +95,13 @@ def test_request_errors_are_blamed_on_the_role_that_logged_them(evalbisect: Eval
     run = evalbisect.json("run", recipe, code=1)
     assert (run["outcome"], run["role"], run["answered"]) == ("request_errors", "prefill", 0)
     assert "fmha_fwd_bf16_opus_fwd" in run["reason"]
+
+
+def test_a_refusal_behind_an_empty_reply_is_quoted(evalbisect: Evalbisect) -> None:
+    refusal = "rejected: 5100 tokens asked, limit 4096"
+    behaviour = only("decode", fail="empty", fail_share=0.2, fail_log=refusal)
+    run = evalbisect.json("run", evalbisect.recipe(behaviour, topology=PD, eval={"retries": 0}), code=1)
+    assert (run["role"], run["diagnosis"]["line"], run["accuracy"]) == ("decode", refusal, 1.0)
 
 
 @pytest.mark.parametrize("share", [1.0, 0.3])

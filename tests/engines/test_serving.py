@@ -27,7 +27,7 @@ def test_1p1d_is_healthy_and_the_transfer_is_proved(evalbisect: Evalbisect, inst
     engine = install.partition("-")[0]
     result = run(evalbisect, install, cpu_recipe(evalbisect, engine), 0)
     assert (result["answered"], result["transfer"]) == (QUESTIONS, "verified")
-    assert result["surroundings"]["engine_version"] == version
+    assert result["surroundings"]["engine_version"].partition("+")[0] == version
     assert result["surroundings"]["packages"][engine].startswith(version)
     prompts = json.loads(text_of(evalbisect, "fingerprint.json"))["alone"]
     assert all(prompts), "a prompt got no log-probabilities"

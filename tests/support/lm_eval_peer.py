@@ -17,7 +17,8 @@ def lm_eval_command(
     task |= {"dataset_path": "json", "dataset_name": None, "dataset_kwargs": {"data_files": files}}
     (folder / "gsm8k.yaml").write_text(yaml.safe_dump(task))
     route = "chat/completions" if chat else "completions"
-    arguments = f"model=m,base_url={url}/v1/{route},num_concurrent={concurrency},tokenized_requests=False,tokenizer_backend=none"
+    arguments = f"model=m,base_url={url}/v1/{route},num_concurrent={concurrency}"
+    arguments += ",tokenized_requests=False,tokenizer_backend=none"
     command = [str(VENV / "bin/lm_eval"), "--tasks", str(folder / "gsm8k.yaml"), "--model_args", arguments]
     command += (
         ["--model", "local-chat-completions", "--apply_chat_template"] if chat else ["--model", "local-completions"]

@@ -15,7 +15,8 @@ class Request:
     body: bytes
 
 
-# A status, and bytes as they are or anything else as JSON. Status 0 writes the bytes, or a stream of them, raw and hangs up.
+# A status, and bytes as they are or anything else as JSON.
+# Status 0 writes the bytes, or a stream of them, raw and hangs up.
 Response = tuple[int, Any]
 Handler = Callable[[Request], Awaitable[Response]]
 

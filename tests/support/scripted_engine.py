@@ -93,7 +93,7 @@ class Engine:
             counters = {
                 "sglang:kv_transfer_total_mb_count": self.transfers,
                 "vllm:external_prefix_cache_hits_total": self.transfers,
-                "vllm:external_prefix_cache_queries_total": self.served,
+                "vllm:prompt_tokens_total": self.served,
                 "vllm:spec_decode_num_drafts_total": self.questions if b.accept_length else 0,
                 "vllm:spec_decode_num_accepted_tokens_total": self.questions * (b.accept_length - 1),
                 "vllm:generation_tokens_total": time.monotonic() if b.works_silently else self.model.replies,
@@ -108,7 +108,7 @@ class Engine:
         if time.monotonic() - self.started < self.behaviour.generation_delay:
             return 503, b"no workers yet"
         prefill, decode = self.peers
-        status, body = await call(prefill, request)
+        status, _ = await call(prefill, request)
         if status != 200:
             return 500, {"error": {"message": f"upstream returned {status}"}}
         return await call(decode, request)

@@ -81,6 +81,19 @@ TEST(TransferProofs, ReadTheRealEnginesCounters) {
             State::kMissing);
 }
 
+TEST(TransferProof, DoesNotAskForTokensThatDecodeHadItself) {
+  const auto state = [](double transferred, double cached) {
+    const CounterValues values{{"vllm:prompt_tokens_total", 4360},
+                               {"vllm:external_prefix_cache_queries_total", 4360},
+                               {"vllm:external_prefix_cache_hits_total", transferred},
+                               {"vllm:prefix_cache_hits_total", cached}};
+    return check_transfer(profile("vllm", "nixl"), {{"decode", {}}}, {{"decode", values}}, 4).state;
+  };
+  EXPECT_EQ(state(2952, 1408), TransferCheck::State::kVerified);
+  EXPECT_EQ(state(2952, 0), TransferCheck::State::kMissing);
+  EXPECT_EQ(state(0, 1408), TransferCheck::State::kMissing);
+}
+
 TEST(BaseCommit, ComesFromATagOrAVersionThatHasOne) {
   const std::string full(40, 'a');
   EXPECT_EQ(commit_in_image("vllm/vllm-openai-rocm:nightly-" + full), full);

@@ -159,7 +159,7 @@ class Descent {
   std::string reproduce_command() const {
     const BisectStatus& status = found_->status();
     const size_t good = result_.fix ? status.last : status.first - 1;
-    const std::string at_fault = run_command_at(result_.fix ? status.first - 1 : status.last);
+    std::string at_fault = run_command_at(result_.fix ? status.first - 1 : status.last);
     const Run* baseline = nullptr;
     for (const PlacedRun& placed : found_->runs()) {
       const Run& run = placed.marked->run;

@@ -85,7 +85,8 @@ Evaluation NarrowCriteria::evaluation_of(Cell cell) const {
     const int enough = std::max(kAnswersToClearACollapse, 4 * symptom_->tally.answered);
     evaluation.stop_when = [enough, floor, seen = 0, right = 0](const Answer& answer) mutable {
       right += answer.correct ? 1 : 0;
-      return ++seen >= enough && right >= *floor * seen;
+      ++seen;
+      return seen >= enough && right >= *floor * seen;
     };
     return evaluation;
   }

@@ -1,0 +1,85 @@
+"""What each release stored still opens, whole. To add a release's store, run this file with its version."""
+
+import json
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pytest
+from fake_gpus import Nvidia
+from harness import ROOT, Evalbisect, Repo, wait_until
+from histories import GARBAGE, behaving, source_recipe
+
+STORES = ROOT / "tests/stores"
+
+
+def team(tool: Evalbisect, repo: Repo) -> tuple[list[Any], list[str]]:
+    """A nightly and its commits, which are the same wherever they are made; so is the hardware."""
+    Nvidia(tool, 1)
+    commits = behaving(repo, 3, {2: GARBAGE})
+    recipe = source_recipe(tool, behaviour={"logprobs": "completions"}, eval={"limit": 24}, gate={"min_accuracy": 0.5})
+    return ["nightly", recipe, "--repo", repo.dir, "--bisect", "--commit"], commits
+
+
+def holds(now: Any, then: Any) -> bool:
+    """Keys may be added, but none changed or lost."""
+    if isinstance(then, dict):
+        return all(key == "dir" or (key in now and holds(now[key], value)) for key, value in then.items())
+    return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else bool(now == then)
+
+
+@pytest.mark.parametrize("archive", sorted(STORES.glob("*.tar.gz")), ids=lambda path: path.name)
+def test_the_store_opens_and_goes_on(evalbisect: Evalbisect, repo: Repo, archive: Path) -> None:
+    with tarfile.open(archive) as file:
+        file.extractall(evalbisect.store, filter="data")
+    nightly, commits = team(evalbisect, repo)
+    stored = [json.loads(path.read_text()) for path in sorted(evalbisect.store.glob("runs/*/run.json"))]
+    assert holds(evalbisect.json("report", *(run["run"] for run in stored))["results"], stored)
+    good, _, bad = sorted((run for run in stored if run["origin"] == "nightly"), key=lambda run: run["started"])
+    assert len(evalbisect.json("compare", good["run"], bad["run"])["lost"]) > 0
+    assert "of lamp the is river" in evalbisect("report", "--format", "html", code=0).out
+    grouped = evalbisect.json("group", "--repo", repo.dir, "--test", "outside")["tests"][0]
+    assert (grouped["verdict"], grouped["first_bad"]) == ("regressed", commits[2])
+
+    healthy_again = evalbisect.json(
+        "run", nightly[1], "--repo", repo.dir, "--commit", commits[1], "--baseline", good["run"]
+    )
+    assert healthy_again["fingerprint"]["distance"] == 0
+    red = evalbisect.json(*nightly, commits[3], code=1)
+    assert red["results"][0]["gate"]["baseline_runs"] == [good["run"]]  # It was pinned.
+    assert [(failure["known"], failure["culprit"]) for failure in red["failures"]] == [(True, commits[2])]
+    assert "scripted_engine.py" in evalbisect("repro", bad["run"], "--repo", repo.dir, "--dry-run", code=0).out
+
+
+def write_store(version: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        tool, repo = Evalbisect(Path(folder)), Repo(Path(folder, "engine"))
+        nightly, commits = team(tool, repo)
+        pinned = tool.json(*nightly, commits[0])["results"][0]["run"]
+        tool(*nightly, commits[1], code=0)
+        tool("baseline", "pin", pinned, code=0)
+        tool(*nightly, commits[3], code=1)
+        rows = [f"{commits[base]},outside,{'pass' if base < 2 else 'fail'}\n" for base in (0, 1, 2, 3) * 5]
+        Path(folder, "jobs.csv").write_text("base,test,result\n" + "".join(rows))
+        tool("import", "jobs.csv", code=0)
+        tool.events_file.unlink()
+        killed = tool.start("run", tool.recipe({"hang_after": 8}, "killed.yaml"))
+        wait_until(lambda: len(tool.events("post")) > 16)
+        killed.kill()
+        wait_until(lambda: not tool.survivors())
+        with tarfile.open(STORES / f"{version}.tar.gz", "x:gz") as archive:
+            for path in sorted(tool.store.rglob("*")):
+                name = path.relative_to(tool.store)
+                if not path.is_file() or name.parts[0] in ("workspace", "index.sqlite"):
+                    continue
+                text = path.read_text()
+                for place, neutral in [(sys.executable, "python3"), (ROOT, "/src/evalbisect"), (folder, "/ci")]:
+                    text = text.replace(str(place), neutral)
+                path.write_text(text)
+                archive.add(path, name)
+
+
+if __name__ == "__main__":
+    write_store(sys.argv[1])
