@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "history/judge.h"
 #include "support/simulated_ci.h"
 
@@ -15,9 +17,9 @@ constexpr std::array kLengths{6, 10, 18, 40, 100, 400};
 
 bool ends_with_three_failures(const TestHistory& history) {
   int failures = 0;
-  for (auto base = history.bases.rbegin(); base != history.bases.rend(); ++base) {
-    if (base->passed > 0) return failures >= 3;
-    failures += base->failed;
+  for (const auto& base : history.bases | std::views::reverse) {
+    if (base.passed > 0) return failures >= 3;
+    failures += base.failed;
   }
   return false;
 }

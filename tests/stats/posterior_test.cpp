@@ -35,6 +35,7 @@ class WorkedExample {
     LaunchLikelihood launch{.commit = commit};
     for (int step = -4; step <= 4; ++step) {
       std::vector<double> by_loss;
+      by_loss.reserve(std::size(kLosses));
       for (const double loss : kLosses) by_loss.push_back(likelihood(wrong, loss, error(step)));
       const double clean = likelihood(wrong, 0, error(step));
       const double fluke = by_loss.back() / 2 + std::accumulate(by_loss.begin(), by_loss.end(), clean) / 20;
