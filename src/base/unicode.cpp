@@ -70,6 +70,13 @@ bool is_hidden_control(char32_t c) {
 
 }  // namespace
 
+std::string_view trim_pasted(std::string_view text) {
+  text = trim(text);
+  while (text.starts_with(kNoBreakSpace)) text = trim(text.substr(kNoBreakSpace.size()));
+  while (text.ends_with(kNoBreakSpace)) text = trim(text.substr(0, text.size() - kNoBreakSpace.size()));
+  return text;
+}
+
 char32_t take_character(std::string_view& text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   const size_t length = lead < 0x80   ? 1

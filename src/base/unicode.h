@@ -6,6 +6,11 @@
 namespace evalbisect {
 
 inline constexpr char32_t kReplacementCharacter = 0xFFFD;
+// Text pasted from a web page has these where it shows spaces.
+inline constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+
+// Also removes no-break spaces.
+std::string_view trim_pasted(std::string_view text);
 
 // Removes and returns the first character of a non-empty text. A byte that is not UTF-8 gives U+FFFD.
 char32_t take_character(std::string_view& text);

@@ -5,6 +5,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <sstream>
+#include <utility>
 
 #include "base/unicode.h"
 
@@ -139,6 +140,13 @@ std::string syntax_hint(const std::string& text, int line) {
   const std::string content = line >= 0 && static_cast<size_t>(line) < lines.size() ? lines[line] : "";
   if (contains(content.substr(0, content.find_first_not_of(" \t")), "\t"))
     return "; indent with spaces, not tabs";
+  if (content.starts_with("```")) return "; remove the Markdown fence";
+  // The parser reads on past one, and stumbles later.
+  for (size_t at = 0; std::cmp_less_equal(at, line) && at < lines.size(); ++at) {
+    if (contains(lines[at], kNoBreakSpace))
+      return "; line " + std::to_string(at + 1) +
+             " has a no-break space, which YAML does not read as a space";
+  }
   if (contains(content, "${")) return "; inside [...] or {...}, put quotes around a value with ${NAME}";
   return "";
 }

@@ -2,19 +2,9 @@
 
 #include <algorithm>
 
+#include "base/unicode.h"
+
 namespace evalbisect {
-namespace {
-
-// Also removes no-break spaces, which come with text pasted from a web page.
-std::string_view trim_cell(std::string_view cell) {
-  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-  cell = trim(cell);
-  while (cell.starts_with(kNoBreakSpace)) cell = trim(cell.substr(2));
-  while (cell.ends_with(kNoBreakSpace)) cell = trim(cell.substr(0, cell.size() - 2));
-  return cell;
-}
-
-}  // namespace
 
 void CsvReader::read_quoted(std::string& cell) {
   for (bool first = true; rest_.starts_with('"'); first = false) {
@@ -37,7 +27,7 @@ bool CsvReader::next(Strings& cells) {
     read_quoted(cell);
     const size_t end =
         std::ranges::find_if(rest_, [&](char c) { return c == delimiter_ || c == '\n'; }) - rest_.begin();
-    cells.emplace_back(trim_cell(cell.append(rest_.substr(0, end))));
+    cells.emplace_back(trim_pasted(cell.append(rest_.substr(0, end))));
     more = end < rest_.size() && rest_[end] == delimiter_;
     rest_.remove_prefix(std::min(end + 1, rest_.size()));
   }

@@ -101,6 +101,7 @@ void JobLog::read_line(std::string_view line) {
   const std::string_view job = remove_log_stamp(line) ? std::string_view() : remove_job_prefix(line);
   const bool coloured_as_echo = line.starts_with("\x1b[36;1m");
   if (contains(line, "\x1b")) line = plain_ = strip_escapes(line);
+  if (contains(line, kNoBreakSpace)) line = plain_ = replace_all(line, kNoBreakSpace, " ");
   while (line.ends_with(' ')) line.remove_suffix(1);
   if (line.empty()) return;
   auto reader = readers_.find(job);

@@ -57,7 +57,7 @@ std::optional<bool> parse_result(const std::string& text, const Position& where)
 std::optional<double> parse_accuracy(const std::string& text, const Position& where) {
   if (contains(",,-,na,n/a,#n/a,nan,null,none,", "," + lower(text) + ",")) return std::nullopt;
   // An accuracy is at most 1 or 100%, so a comma in it can only be a decimal one.
-  const std::string plain = replace_all(replace_all(replace_all(text, ",", "."), "\xC2\xA0", ""), " ", "");
+  const std::string plain = replace_all(replace_all(replace_all(text, ",", "."), kNoBreakSpace, ""), " ", "");
   const bool percent = plain.ends_with('%');
   const double value =
       parse_double(plain.substr(0, plain.size() - (percent ? 1 : 0))).value_or(-1) / (percent ? 100 : 1);

@@ -49,7 +49,7 @@ std::string take_word(std::string_view& text, const Node& source) {
   std::string word;
   bool at_start = true;  // Of the word, of a value after "=", or right after a quoted piece.
   bool was_quoted = false;
-  while (!text.empty() && !contains(kBlank, text.substr(0, 1))) {
+  while (!text.empty() && !contains(kBlank, text.substr(0, 1)) && !text.starts_with(kNoBreakSpace)) {
     if (at_start && (text[0] == '\'' || text[0] == '"')) {
       take_quoted(text, word, source);
       was_quoted = true;
@@ -97,7 +97,7 @@ std::vector<Node> split_flags(const Node& flags) {
     }
     return words;
   }
-  for (std::string_view rest = trim(flags.text); !rest.empty(); rest = trim(rest)) {
+  for (std::string_view rest = trim_pasted(flags.text); !rest.empty(); rest = trim_pasted(rest)) {
     if (take_sequence(rest, words, flags)) continue;
     std::string word = take_word(rest, flags);
     if (word != "\\")

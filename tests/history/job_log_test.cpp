@@ -84,6 +84,10 @@ TEST(Checkout, ABranchCheckoutIgnoresThePreviousJobAndOtherRepositories) {
   EXPECT_EQ(job.head, kBaseHash);
 }
 
+TEST(Checkout, IsReadFromALogCopiedOutOfABrowser) {
+  EXPECT_EQ(read_job_log(replace_all(merge_line(kBaseHash), " ", "\u00A0")).base, kBaseHash);
+}
+
 TEST(Checkout, BuildkitesMergeAfterAPlugin) {
   const CiJob job = read_job_log("$ git checkout -f " + kStaleHash +
                                  "\n\x1b_bk;t=1\a~~~ Preparing working directory\r\n"

@@ -51,6 +51,10 @@ TEST(SplitFlags, KeepsJsonWholeWithOrWithoutShellQuotes) {
               ElementsAre("--a", R"({"k": ["x y"]})", "--b", R"({"k": 1})", "--c=d e", "${X:-f g}", "it's"));
 }
 
+TEST(SplitFlags, CutsAtANoBreakSpaceOutsideQuotes) {
+  EXPECT_THAT(words_of("--a\u00A0x \u00A0'y\u00A0z'\u00A0"), ElementsAre("--a", "x", "y\u00A0z"));
+}
+
 TEST(SplitFlags, UndoesShellQuoting) {
   EXPECT_PROPERTY([] {
     const auto words = *rc::gen::container<Strings>(

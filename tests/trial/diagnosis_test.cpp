@@ -76,9 +76,11 @@ TEST(TransferProofs, ReadTheRealEnginesCounters) {
   const Engine sglang = profile("sglang", "mooncake");
   EXPECT_EQ(check_transfer(sglang, start, {{"prefill", counters("sglang-prefill.metrics")}}, 5).state,
             State::kVerified);
-  // Decode's counters are what a prefill server that never transferred would show.
+  const CounterSnapshot standing{{"prefill", counters("sglang-prefill.metrics")}};
+  EXPECT_EQ(check_transfer(sglang, standing, standing, 5).state, State::kMissing);
+  // Decode's counters lack the histogram, as those of an older release do, and that proves nothing.
   EXPECT_EQ(check_transfer(sglang, start, {{"prefill", counters("sglang-decode.metrics")}}, 5).state,
-            State::kMissing);
+            State::kUnknown);
 }
 
 TEST(TransferProof, DoesNotAskForTokensThatDecodeHadItself) {

@@ -62,7 +62,8 @@ TEST(Differences, TheSimplestStackKeepsWhatChoosesTheCode) {
 TEST(Differences, AllChangesTogetherLaunchEveryShippedCellAsItIs) {
   size_t cells = 0;
   for (const auto& file : fs::directory_iterator("recipes")) {
-    for (const Cell& cell : file.is_directory() ? std::vector<Cell>() : load_cells(file, {})) {
+    if (file.path().extension() != ".yaml") continue;
+    for (const Cell& cell : load_cells(file, {})) {
       const RecipeDifferences differences(simplest_stack(flatten_recipe(cell)), flatten_recipe(cell));
       ChangeSet all(differences.size());
       std::iota(all.begin(), all.end(), size_t{0});

@@ -25,6 +25,11 @@ TEST(Pasted, ReadsWhatPeoplePasteIntoIssues) {
               ElementsAre("A=1", "B=x ${HOME}", "C=", "vllm", "serve", "m", "--j", "{\"a\": 1}"));
 }
 
+TEST(Pasted, CutsAtANoBreakSpaceOutsideQuotes) {
+  EXPECT_THAT(split_pasted_command("vllm\u00A0serve \u00A0'y\u00A0z'"),
+              ElementsAre("vllm", "serve", "y\u00A0z"));
+}
+
 TEST(Pasted, LayoutAndAddressBecomeTheRecipesOwnKeys) {
   const Json recipe =
       recipe_from_command(

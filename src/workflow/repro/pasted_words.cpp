@@ -17,7 +17,8 @@ class PastedWords {
   Strings read() {
     while (!rest_.empty()) {
       const char c = rest_.front();
-      if (skip("\\\n") || skip("\\\r\n") || skip(" ") || skip("\t") || skip("\r")) continue;
+      if (skip("\\\n") || skip("\\\r\n") || skip(" ") || skip("\t") || skip("\r") || skip(kNoBreakSpace))
+        continue;
       if (skip("\n") || skip(";") || skip("&&")) {
         ended_ = has_program_;
       } else if (c == '#' || c == '|' || c == '&' || c == '>' || c == '<' || rest_.starts_with("2>") ||
@@ -56,7 +57,8 @@ class PastedWords {
 
   std::string take_word() {
     word_.clear();
-    while (!rest_.empty() && !contains(" \t\r\n;|&<>", rest_.substr(0, 1))) {
+    while (!rest_.empty() && !contains(" \t\r\n;|&<>", rest_.substr(0, 1)) &&
+           !rest_.starts_with(kNoBreakSpace)) {
       if (skip("\\\n") || skip("\\\r\n")) continue;
       if (skip("'")) {
         while (!closes("'")) take_literal();

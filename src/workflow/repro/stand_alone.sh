@@ -30,8 +30,10 @@ END_OF_REQUESTS
   "${PYTHON:-python3}" "$work/ask.py" "$work/requests.jsonl" $pids
 }
 
+# shellcheck disable=SC2317 # The trap calls these two.
 signal_all() { for pid in $pids; do kill -s "$1" -- "-$pid" 2>/dev/null && echo "$pid"; done; }
 
+# shellcheck disable=SC2317
 stop() {
   signal_all TERM >/dev/null
   for _ in $(seq 50); do
