@@ -60,6 +60,7 @@ void describe_host(Document& document, const HostCheckup& host, double busy_abov
   document.fact("tools", pairs_in_line(host.tools, " "))
       .fact("variables", pairs_in_line(host.facts.variables, "="));
   std::vector<Strings> rows;
+  rows.reserve(host.facts.gpus.size());
   for (const Gpu& gpu : host.facts.gpus) {
     rows.push_back({std::to_string(rows.size()), gpu.name, fmt::format("{:.0f}", gpu.used_mib),
                     fmt::format("{:.0f}", gpu.total_mib), gpu_state(gpu, host, busy_above)});

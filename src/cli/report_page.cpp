@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/progress.h"
@@ -17,15 +18,15 @@ constexpr size_t kChartedRuns = 60, kRepliesOfAFailure = 12, kRepliesOfAPass = 3
 
 // The newest run of its baseline that is at hand, else the cell's last pass.
 const Run* run_to_set_beside(const Run& run, std::span<const Run> stored, CellEvidence& evidence) {
-  for (auto other = stored.rbegin(); other != stored.rend(); ++other) {
-    if (std::ranges::count(run.gate.baseline_runs, other->id) == 0) continue;
+  for (const Run& other : std::views::reverse(stored)) {
+    if (std::ranges::count(run.gate.baseline_runs, other.id) == 0) continue;
     evidence.earlier = "the baseline";
-    return &*other;
+    return &other;
   }
-  for (auto other = evidence.history.rbegin(); other != evidence.history.rend(); ++other) {
-    if (other->outcome != Outcome::kPass || other->id == run.id) continue;
+  for (const Run& other : std::views::reverse(evidence.history)) {
+    if (other.outcome != Outcome::kPass || other.id == run.id) continue;
     evidence.earlier = "the last pass";
-    return &*other;
+    return &other;
   }
   return nullptr;
 }
