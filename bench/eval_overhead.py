@@ -33,13 +33,15 @@ def cost(tool: Evalbisect, command: list[str], env: dict[str, str]) -> tuple[flo
 def compare(tool: Evalbisect, gsm8k: Path) -> None:
     url = tool.serve(questions=gsm8k / "test.jsonl", record="", accuracy=0.9)
     ours = [str(BINARY), "eval", "--url", url, "--concurrency", str(CONCURRENCY)]
-    medians = []
-    for name, (command, env) in {
+    commands = {
         "evalbisect": (ours, {"EVALBISECT_DATASETS": str(gsm8k.parent)}),
         "lm_eval": lm_eval_command(tool.dir, gsm8k, url, concurrency=CONCURRENCY),
-    }.items():
-        rounds = [cost(tool, command, env) for _ in range(ROUNDS + 1)][1:]  # The first fills caches.
-        medians.append([statistics.median(column) for column in zip(*rounds, strict=True)])
+    }
+    # They take turns, since a shared machine's speed drifts. The first round fills caches.
+    rounds = [{name: cost(tool, *command) for name, command in commands.items()} for _ in range(ROUNDS + 1)][1:]
+    medians = []
+    for name in commands:
+        medians.append([statistics.median(column) for column in zip(*(costs[name] for costs in rounds), strict=True)])
         print("{:<12}{:8.3f} s wall {:8.3f} s CPU {:6.1f} MB".format(name, *medians[-1]))
     print(
         "ratios: 1/{:.0f} wall, 1/{:.0f} CPU, 1/{:.1f} memory".format(*(b / a for a, b in zip(*medians, strict=True)))

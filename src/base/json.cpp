@@ -10,7 +10,15 @@
 namespace evalbisect {
 namespace {
 
+bool has_few(std::string_view text, char bracket) {
+  size_t at = text.find(bracket);
+  for (int seen = 0; seen < kMaxJsonDepth / 2 && at != std::string_view::npos; ++seen)
+    at = text.find(bracket, at + 1);
+  return at == std::string_view::npos;
+}
+
 bool nests_too_deep(std::string_view text) {
+  if (has_few(text, '{') && has_few(text, '[')) return false;  // Many times faster than the scan.
   int depth = 0;
   bool quoted = false;
   for (size_t at = 0; at < text.size(); ++at) {

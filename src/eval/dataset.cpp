@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <map>
 #include <mutex>
 
@@ -25,7 +26,8 @@ std::string question_field(const Json& row, const std::string& name, const Posit
   for (const auto& [key, value] : row.items()) {
     keys.push_back(key);
     if (key != name && (row.contains(name) || lower(trim(key)) != name)) continue;
-    if (value.is_number_float() && value == value.get<int64_t>()) return std::to_string(value.get<int64_t>());
+    if (value.is_number_float() && value == std::trunc(value.get<double>()))
+      return fmt::format("{:.0f}", value.get<double>());
     if (value.is_number()) return dump_json(value);
     if (!value.is_string() || trim(value.get_ref<const std::string&>()).empty()) {
       throw InputError(where, fmt::format("'{}' must be a text that is not empty", name));

@@ -20,6 +20,7 @@ std::string padding(size_t bytes) {
   static const Strings verbs{"lies beside", "runs past", "looks toward", "bends around"};
   static const Strings objects{"the hills",    "a stone bridge", "the forest",
                                "a small town", "the coast",      "an orchard"};
+  if (bytes == 0) return "";
   PythonRandom random(0);
   const auto any = [&](const Strings& words) { return words[random.below(words.size())]; };
   std::string text;
@@ -27,7 +28,7 @@ std::string padding(size_t bytes) {
     for (const Strings* words : {&subjects, &verbs}) text += any(*words) + " ";
     text += any(objects) + ". ";
   }
-  return text.empty() ? text : std::string(trim(text)) + "\n\n";
+  return std::string(trim(text)) + "\n\n";
 }
 
 }  // namespace

@@ -49,7 +49,9 @@ struct CiJob {
 class JobId {
  public:
   JobId& bytes(std::string_view data) {
-    for (const char c : data) value_ = (value_ ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+    uint64_t value = value_;  // The member would be stored after each byte, since a char may alias it.
+    for (const char c : data) value = (value ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+    value_ = value;
     return *this;
   }
   JobId& field(std::string_view text) { return bytes(text).bytes("\x1f"); }

@@ -115,7 +115,9 @@ void JobLog::read_line(std::string_view line) {
 void JobLog::feed(std::string_view data) {
   digest_.bytes(data);
   if (contains(data, "\r")) {  // What a progress bar overwrites is a line too.
-    std::ranges::replace(block_.assign(data), '\r', '\n');
+    block_.assign(data);
+    for (size_t at = block_.find('\r'); at != std::string::npos; at = block_.find('\r', at))
+      block_[at] = '\n';
     data = block_;
   }
   lines_.feed(data, [this](std::string_view line) { read_line(line); });
