@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/progress.h"
 #include "base/yaml.h"
 #include "recipe/dialects/dialects.h"
 #include "recipe/flags.h"
@@ -135,7 +136,12 @@ void apply_override(Node& tree, const Override& change) {
 std::vector<Recipe> load_recipes(const fs::path& file, const RecipeOptions& options) {
   CellBuilder builder(file, options);
   const std::vector<MatrixPoint> points = expand_matrix(builder.matrix(), options.overrides);
-  if (!options.matrix) return {builder.build({}, 0)};
+  if (!options.matrix) {
+    if (points.size() > 1)
+      warn(fmt::format("{} has a matrix of {} cells, which is not used; --cell picks one",
+                       file.filename().string(), points.size()));
+    return {builder.build({}, 0)};
+  }
 
   std::vector<Node> variations = split_flags(builder.variations());
   for (const std::string& name : options.variations) variations.push_back(Node::scalar(name, {"--vary"}));

@@ -25,8 +25,12 @@ topology:
 gate:
   min_accuracy: 0.2
 
-# To test and bisect commits, pass --repo, and either build each or take its image:
-#   build: {{command: pip install -e ., inputs: ["csrc/**", setup.py]}}
+# To test and bisect commits, pass --repo, and either build each commit or take its image:
+#   build:  # It must write only inside the checkout, since several commits are kept at once.
+#     command: python3 -m venv --system-site-packages venv && venv/bin/pip install -e .
+#     inputs: ["csrc/**", setup.py, pyproject.toml]
+#   env: {{PATH: "${{SOURCE}}/venv/bin:${{PATH}}"}}
+# or
 #   image: "my-registry/engine:nightly-${{COMMIT}}"
 # For several cells in a nightly:
 #   matrix: {{topology.mode: [aggregated, 1p1d], eval.concurrency: [8, 64]}}

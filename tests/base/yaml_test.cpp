@@ -23,6 +23,7 @@ TEST(Yaml, NamesTheLineAndTheCause) {
   EXPECT_EQ(yaml_error("a: 1\nb: 2\na: 3\n"), "f.yaml:3: the key 'a' is repeated; it is also on line 1");
   EXPECT_THAT(yaml_error("a: [x, ${PORT}]\n"), testing::HasSubstr("put quotes around"));
   EXPECT_THAT(yaml_error("a:\u00A0x\nb: 2\n"), testing::HasSubstr("line 1 has a no-break space"));
+  EXPECT_THAT(yaml_error(std::string("a: 1\nb\0", 7)), testing::StartsWith("f.yaml:2: has a NUL byte"));
   EXPECT_THAT(yaml_error("```yaml\na: 1\n```\n"), testing::HasSubstr("Markdown fence"));
   EXPECT_THAT(yaml_error("a: 1\n---\nb: 2\n"), testing::StartsWith("f.yaml:3: a second YAML document"));
   EXPECT_THAT(yaml_error("a: &x [*x]\n"), testing::HasSubstr("refers to the value that contains it"));

@@ -114,6 +114,7 @@ def test_filters_and_shards_divide_the_matrix(evalbisect: Evalbisect) -> None:
     assert cells("--shard", "4/4") == []
     assert "no cell matches" in evalbisect("nightly", recipe, "--cell", "tp=3", code=2).err
     assert "--shard" in evalbisect("nightly", recipe, "--shard", "0/2", code=2).err
+    assert "matrix of 6 cells, which is not used" in evalbisect("run", recipe, code=0).err
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
