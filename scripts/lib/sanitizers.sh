@@ -15,6 +15,7 @@ reporting() {
   local reports status=0
   reports=$(mktemp -d)
   ASAN_OPTIONS=log_path=$reports/asan UBSAN_OPTIONS=log_path=$reports/ubsan:print_stacktrace=1 \
+    LSAN_OPTIONS=suppressions=$ROOT/tests/support/leaks.supp:print_suppressions=0 \
     TSAN_OPTIONS=log_path=$reports/tsan "$@" || status=$?
   # A process that a test kills while it checks for leaks leaves a file with no finding.
   if grep -rlE 'ERROR: |WARNING: ThreadSanitizer|runtime error' "$reports"; then

@@ -75,7 +75,7 @@ class Evalbisect:
         self.store = folder / "store"
         self.questions = write_questions(folder / "questions.jsonl", 1319)
         self.events_file = folder / "events.jsonl"
-        inherited = ("PATH", "HOME", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+        inherited = ("PATH", "HOME", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
         self.env = {name: os.environ[name] for name in inherited if name in os.environ} | {
             "EVALBISECT_STORE": str(self.store),
             "EVALBISECT_CACHE": str(folder / "cache"),
