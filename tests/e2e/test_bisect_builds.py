@@ -31,7 +31,9 @@ def test_commits_share_builds_and_each_runs_its_own_files(evalbisect: Evalbisect
 
     commits = grow(repo, 16, files)
     recipe = built_recipe(evalbisect, "mkdir -p out; cp csrc/kernel.json out/engine.json")
-    found = evalbisect.json(*bisect_arguments(recipe, repo, commits), "--set", "flags+=--behaviour ${SOURCE}/own.json")
+    # A build made ahead may be stopped for a probe's, and begun again, so the count would depend on timing.
+    options = ["--no-build-ahead", "--set", "flags+=--behaviour ${SOURCE}/own.json"]
+    found = evalbisect.json(*bisect_arguments(recipe, repo, commits), *options)
     assert found["culprit"] == commits[9]
     assert len(lines(evalbisect, "builds")) == found["builds"] == 3
 
