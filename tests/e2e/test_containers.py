@@ -13,7 +13,7 @@ from typing import Any
 import daemons
 import pytest
 from daemons import Podman
-from harness import Evalbisect, Repo, wait_until
+from harness import Evalbisect, Repo, about, wait_until
 from histories import behaving, bisect_arguments
 
 IMAGE = "localhost/engine:nightly"
@@ -67,7 +67,7 @@ def test_kill_9_leaves_no_container_and_secrets_stay_off_the_clients_arguments(
                         env={"HF_TOKEN": "hf_verysecret"})  # fmt: skip
     started = evalbisect.events("start")[0]
     assert (started["argv"][-2:], started["env"]["HF_TOKEN"]) == (["sk-a $b secret", ""], "hf_verysecret")
-    lines = [Path(f"/proc/{pid}/cmdline").read_text() for pid in evalbisect.survivors()]
+    lines = [about(pid, "cmdline") for pid in evalbisect.survivors()]
     (client,) = (line for line in lines if "\0--entrypoint\0" in line)
     assert "secret" not in client.replace(str(evalbisect.dir), "")
     child.kill()
@@ -77,7 +77,7 @@ def test_kill_9_leaves_no_container_and_secrets_stay_off_the_clients_arguments(
 
 def test_the_next_run_removes_the_container_of_a_killed_supervisor(evalbisect: Evalbisect, podman: Podman) -> None:
     child = start_stuck(evalbisect, podman)
-    supervisors = [pid for pid in evalbisect.survivors() if Path(f"/proc/{pid}/comm").read_text() == "eb-supervisor\n"]
+    supervisors = [pid for pid in evalbisect.survivors() if about(pid, "comm") == "eb-supervisor\n"]
     for stop in (signal.SIGSTOP, signal.SIGKILL):
         for pid in (*supervisors, child.pid):
             os.kill(pid, stop)

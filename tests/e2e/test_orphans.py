@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import Evalbisect, read_lines, wait_until
+from harness import Evalbisect, about, read_lines, wait_until
 
 
 def start_mid_run(evalbisect: Evalbisect) -> tuple[subprocess.Popen[str], Path]:
@@ -19,7 +19,7 @@ def start_mid_run(evalbisect: Evalbisect) -> tuple[subprocess.Popen[str], Path]:
 
 
 def supervisors(evalbisect: Evalbisect) -> list[int]:
-    return [pid for pid in evalbisect.survivors() if Path(f"/proc/{pid}/comm").read_text() == "eb-supervisor\n"]
+    return [pid for pid in evalbisect.survivors() if about(pid, "comm") == "eb-supervisor\n"]
 
 
 @pytest.mark.parametrize(("behaviour", "code"), [({}, 0), ({"start_exit": 1}, 1)])

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 from daemons import sshd
 from fake_gpus import Nvidia
-from harness import ENGINE, ROOT, Evalbisect, Repo, wait_until
+from harness import ENGINE, ROOT, Evalbisect, Repo, about, wait_until
 
 PD = {"mode": "1p1d"}
 ON_HOST = ["--host", "${HOST}"]
@@ -24,7 +24,7 @@ def runner(evalbisect: Evalbisect) -> Iterator[dict[str, Any]]:
 
 
 def named(evalbisect: Evalbisect, name: str) -> list[int]:
-    return [pid for pid in evalbisect.survivors() if Path(f"/proc/{pid}/comm").read_text() == name + "\n"]
+    return [pid for pid in evalbisect.survivors() if about(pid, "comm") == name + "\n"]
 
 
 def test_roles_run_on_different_hosts_whose_hardware_is_recorded(evalbisect: Evalbisect) -> None:

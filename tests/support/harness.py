@@ -48,6 +48,14 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]] if path.exists() else []
 
 
+def about(pid: int, entry: str) -> str:
+    """A process's file in /proc, or nothing if it has just ended."""
+    try:
+        return Path(f"/proc/{pid}/{entry}").read_text()
+    except OSError:
+        return ""
+
+
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in changes.items():
