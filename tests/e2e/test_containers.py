@@ -77,7 +77,7 @@ def test_kill_9_leaves_no_container_and_secrets_stay_off_the_clients_arguments(
 
 def test_the_next_run_removes_the_container_of_a_killed_supervisor(evalbisect: Evalbisect, podman: Podman) -> None:
     child = start_stuck(evalbisect, podman)
-    supervisors = [pid for pid in evalbisect.survivors() if about(pid, "comm") == "eb-supervisor\n"]
+    supervisors = evalbisect.named("eb-supervisor")
     for stop in (signal.SIGSTOP, signal.SIGKILL):
         for pid in (*supervisors, child.pid):
             os.kill(pid, stop)

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import Evalbisect, about, read_lines, wait_until
+from harness import Evalbisect, read_lines, wait_until
 
 
 def start_mid_run(evalbisect: Evalbisect) -> tuple[subprocess.Popen[str], Path]:
@@ -16,10 +16,6 @@ def start_mid_run(evalbisect: Evalbisect) -> tuple[subprocess.Popen[str], Path]:
     wait_until(lambda: any(len(read_lines(path)) == 16 for path in evalbisect.store.glob("runs/*/answers.jsonl")))
     assert len(evalbisect.survivors()) == 10  # Itself, and for each role a supervisor, a server and a worker.
     return child, next(evalbisect.store.glob("runs/*"))
-
-
-def supervisors(evalbisect: Evalbisect) -> list[int]:
-    return [pid for pid in evalbisect.survivors() if about(pid, "comm") == "eb-supervisor\n"]
 
 
 @pytest.mark.parametrize(("behaviour", "code"), [({}, 0), ({"start_exit": 1}, 1)])
@@ -49,14 +45,14 @@ def test_after_kill_9(evalbisect: Evalbisect) -> None:
 
 def test_a_killed_supervisor_is_infrastructure(evalbisect: Evalbisect) -> None:
     child, _ = start_mid_run(evalbisect)
-    os.kill(supervisors(evalbisect)[0], signal.SIGKILL)
+    os.kill(evalbisect.named("eb-supervisor")[0], signal.SIGKILL)
     assert json.loads(child.communicate()[0])["outcome"] == "infrastructure"
     assert not evalbisect.survivors()
 
 
 def test_the_next_run_sweeps_up_when_the_supervisors_are_killed_too(evalbisect: Evalbisect) -> None:
     child, _ = start_mid_run(evalbisect)
-    victims = [*supervisors(evalbisect), child.pid]
+    victims = [*evalbisect.named("eb-supervisor"), child.pid]
     for stop in (signal.SIGSTOP, signal.SIGKILL):
         for pid in victims:
             os.kill(pid, stop)

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 from daemons import sshd
 from fake_gpus import Nvidia
-from harness import ENGINE, ROOT, Evalbisect, Repo, about, wait_until
+from harness import ENGINE, ROOT, Evalbisect, Repo, wait_until
 
 PD = {"mode": "1p1d"}
 ON_HOST = ["--host", "${HOST}"]
@@ -21,10 +21,6 @@ ROLES = {role: {"flags": ON_HOST} for role in ("server", "prefill", "decode", "r
 def runner(evalbisect: Evalbisect) -> Iterator[dict[str, Any]]:
     with sshd(evalbisect) as section:
         yield section
-
-
-def named(evalbisect: Evalbisect, name: str) -> list[int]:
-    return [pid for pid in evalbisect.survivors() if about(pid, "comm") == name + "\n"]
 
 
 def test_roles_run_on_different_hosts_whose_hardware_is_recorded(evalbisect: Evalbisect) -> None:
@@ -82,7 +78,7 @@ def test_a_lost_connection_leaves_nothing_running(evalbisect: Evalbisect, runner
     section = runner | {"ssh": "a", "lost_after": 8 if loss == "ssh frozen" else 600}
     child = evalbisect.start("run", evalbisect.recipe(engine=engine, runner=section), "--json")
     wait_until(lambda: len(evalbisect.events("post")) > 1)
-    (client,) = named(evalbisect, "ssh")
+    (client,) = evalbisect.named("ssh")
     if loss == "ssh frozen":
         for pid in (client, child.pid):
             os.kill(pid, signal.SIGSTOP)

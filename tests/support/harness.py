@@ -171,6 +171,10 @@ class Evalbisect:
                 continue
         return found
 
+    def named(self, name: str) -> list[int]:
+        """The survivors with this process name."""
+        return [pid for pid in self.survivors() if about(pid, "comm") == name + "\n"]
+
     def close(self) -> None:
         for child in self.children:
             child.kill()
