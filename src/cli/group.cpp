@@ -18,7 +18,7 @@ struct GroupOptions {
 int group_results(GroupOptions options) {
   GroupRequest& request = options.request;
   if (!request.recipe.empty()) {
-    const auto cells = load_recipes(request.recipe, {.models = options.models});
+    const auto cells = load_recipes(request.recipe, {.models = options.models, .matrix = false});
     request.hints = hints_from_recipe(cells.front().tree.to_json());
   }
   const Grouping grouping = group_history(Store(request.store), request);

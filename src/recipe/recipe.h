@@ -36,7 +36,8 @@ struct Recipe {
   std::string vendor;  // amd, nvidia or empty.
   Engine engine;
   bool disaggregated = false;
-  bool commit_from_matrix = false;                        // The cell itself sets source.commit.
+  bool commit_from_matrix = false;  // The cell itself sets source.commit.
+  size_t unused_cells = 0;          // Of the matrix that RecipeOptions::matrix left out.
   std::map<std::string, std::string> fallback_variables;  // For those that the caller's environment lacks.
 
   std::string label() const { return cell_label(name, axes); }

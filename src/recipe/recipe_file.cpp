@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "base/progress.h"
 #include "base/yaml.h"
 #include "recipe/dialects/dialects.h"
 #include "recipe/flags.h"
@@ -137,10 +136,9 @@ std::vector<Recipe> load_recipes(const fs::path& file, const RecipeOptions& opti
   CellBuilder builder(file, options);
   const std::vector<MatrixPoint> points = expand_matrix(builder.matrix(), options.overrides);
   if (!options.matrix) {
-    if (points.size() > 1)
-      warn(fmt::format("{} has a matrix of {} cells, which is not used; --cell picks one",
-                       file.filename().string(), points.size()));
-    return {builder.build({}, 0)};
+    Recipe plain = builder.build({}, 0);
+    plain.unused_cells = points.size() > 1 ? points.size() : 0;
+    return {std::move(plain)};
   }
 
   std::vector<Node> variations = split_flags(builder.variations());

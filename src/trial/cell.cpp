@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/progress.h"
 #include "eval/scoring.h"
 #include "recipe/plan.h"
 #include "runner/machine.h"
@@ -89,6 +90,10 @@ Cell load_one_cell(const fs::path& file, RecipeOptions options, const std::strin
   if (cells.size() > 1) {
     throw InputError(fmt::format("'{}' matches {} cells, and this command takes one:{}", filter, cells.size(),
                                  list_cells(cells)));
+  }
+  if (const size_t unused = cells[0].recipe.unused_cells) {
+    warn(fmt::format("{} has a matrix of {} cells, which is not used; --cell picks one",
+                     file.filename().string(), unused));
   }
   return std::move(cells[0]);
 }

@@ -69,7 +69,9 @@ def test_a_recipe_and_a_traceback_rank_the_suspects(evalbisect: Evalbisect, repo
         output = "Accuracy: 0.9" if number < 4 else f"Accuracy: 0.1\n{frame}\nAssertionError: 0.1 not greater than 0.7"
         (evalbisect.dir / f"{number}.log").write_text(github_log(good if number < 4 else commits[-1], number, output))
     evalbisect("import", *evalbisect.dir.glob("*.log"), code=0)
-    recipe = evalbisect.recipe(watch=["csrc/**"], model={"model": "Kimi-K2", "base_flags": "--fused-sampler"})
+    model = {"model": "Kimi-K2", "base_flags": "--fused-sampler"}
+    recipe = evalbisect.recipe(watch=["csrc/**"], model=model, matrix={"model.model": ["another", "a-third"]})
+    assert "matrix" not in evalbisect("group", "--repo", repo.dir, "--recipe", recipe, code=0).err
     found = only_test(evalbisect, repo.dir, "--recipe", recipe)
     assert (found["suspects"][0], found["suspects"][-1]) == (commits[4], commits[0])
     reasons = " ".join(suspect["reasons"][0] for suspect in found["ranking"])
