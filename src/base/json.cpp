@@ -67,8 +67,7 @@ Json parse_json(std::string_view text, const Position& where) {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
     Position at = where;
-    if (at.line == 0)
-      at.line = 1 + static_cast<int>(std::ranges::count(text.substr(0, error.byte - 1), '\n'));
+    if (at.line == 0) at.line = line_at(text, error.byte - 1);
     const std::string_view message = error.what();
     throw InputError(at, "broken JSON: " + one_line(message.substr(message.find(": ") + 2)));
   } catch (const Json::out_of_range&) {

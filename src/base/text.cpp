@@ -74,6 +74,10 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
   return result.append(text);
 }
 
+int line_at(std::string_view text, size_t offset) {
+  return 1 + static_cast<int>(std::ranges::count(text.substr(0, offset), '\n'));
+}
+
 std::optional<int64_t> parse_int(std::string_view text) { return parse_number<int64_t>(text); }
 
 std::optional<double> parse_double(std::string_view text) {

@@ -21,6 +21,9 @@ Strings split(std::string_view text, char separator);
 std::string join(const Strings& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
+// The number of the line that holds this byte, from 1.
+int line_at(std::string_view text, size_t offset);
+
 // The whole text as a finite number, or nothing.
 std::optional<int64_t> parse_int(std::string_view text);
 std::optional<double> parse_double(std::string_view text);

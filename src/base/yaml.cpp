@@ -175,8 +175,7 @@ void emit(YAML::Emitter& out, const Node& node) {
 Node parse_yaml(const std::string& text, const std::string& file) {
   // yaml-cpp would guess an encoding from where the NULs are.
   if (const size_t nul = text.find('\0'); nul != std::string::npos) {
-    throw InputError({file, 1 + static_cast<int>(std::ranges::count(text.substr(0, nul), '\n'))},
-                     "has a NUL byte; save the file as UTF-8");
+    throw InputError({file, line_at(text, nul)}, "has a NUL byte; save the file as UTF-8");
   }
   std::istringstream stream(text);
   TreeBuilder builder(file);

@@ -96,10 +96,8 @@ void FileImport::read_junit(const std::string& text, const std::string& file) {
   pugi::xml_document document;  // It expands no entity that a document declares, and opens no other file.
   const auto parsed =
       document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
-  const auto line_at = [&](ptrdiff_t offset) {
-    return 1 + static_cast<int>(std::ranges::count(std::string_view(text).substr(0, offset), '\n'));
-  };
-  if (!parsed) throw InputError({file, line_at(parsed.offset)}, "broken XML: " + lower(parsed.description()));
+  if (!parsed)
+    throw InputError({file, line_at(text, parsed.offset)}, "broken XML: " + lower(parsed.description()));
   const JobId digest = JobId().bytes(text);
   const pugi::xml_node root = document.document_element();
   int suites = 0;
