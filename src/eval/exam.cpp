@@ -20,7 +20,6 @@ std::string padding(size_t bytes) {
   static const Strings verbs{"lies beside", "runs past", "looks toward", "bends around"};
   static const Strings objects{"the hills",    "a stone bridge", "the forest",
                                "a small town", "the coast",      "an orchard"};
-  if (bytes == 0) return "";
   PythonRandom random(0);
   const auto any = [&](const Strings& words) { return words[random.below(words.size())]; };
   std::string text;
@@ -28,13 +27,15 @@ std::string padding(size_t bytes) {
     for (const Strings* words : {&subjects, &verbs}) text += any(*words) + " ";
     text += any(objects) + ". ";
   }
-  return std::string(trim(text)) + "\n\n";
+  return text.empty() ? text : std::string(trim(text)) + "\n\n";
 }
 
 }  // namespace
 
 Exam::Exam(EvalSettings settings)
-    : settings_(std::move(settings)), dataset_(load_dataset(settings_.dataset)) {
+    : settings_(std::move(settings)),
+      padding_(padding(settings_.pad_bytes)),
+      dataset_(load_dataset(settings_.dataset)) {
   choose_rows();
   choose_shots();
 }
@@ -80,7 +81,7 @@ void Exam::choose_shots() {
 }
 
 Json Exam::prompt(int row) const {
-  std::string text = padding(settings_.pad_bytes);
+  std::string text = padding_;
   Json messages = Json::array();
   const auto ask = [&](const Question& question) {
     text.append("Question: ").append(question.text).append("\nAnswer:").append(settings_.answer_prefix);

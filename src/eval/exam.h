@@ -32,6 +32,7 @@ class Exam {
   void choose_shots();
 
   EvalSettings settings_;
+  std::string padding_;
   std::shared_ptr<const Dataset> dataset_, shot_source_;
   std::vector<int> rows_;
   std::vector<std::vector<uint32_t>> shots_;  // By row; or one list for all.
