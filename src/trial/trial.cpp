@@ -193,6 +193,7 @@ class Launch {
     endpoint_ = wait_until_serving(*stack_, first_);
     shared_.seconds["startup"] = now() - start;
     tell("Ready after " + format_duration(now() - start));
+    if (trial_.on_serving) trial_.on_serving();
   }
 
   // A warm pass right after a complete pass over the same prompts finds the caches as it wants them.

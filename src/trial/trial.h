@@ -29,6 +29,7 @@ struct Trial {
   std::function<void(const Run&)> on_finished;  // It is on disk.
   std::function<bool()> may_continue;           // Asked between evaluations.
   std::function<void(const Checkout*)> on_prepared;  // Any build is done. Null if it needs no checkout.
+  std::function<void()> on_serving;                  // The stack is up, and nothing has been asked.
   Json search;                                       // For Run::search.
   // The last run has its verdict, and whatever is left of the stack is still up.
   std::function<void(const Stack&, const Run&)> before_teardown;

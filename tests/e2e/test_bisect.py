@@ -1,11 +1,13 @@
 """What `bisect` blames, and what it refuses to."""
 
+import os
+import pty
 import shlex
 from typing import Any
 
 import pytest
 import yaml
-from harness import BINARY, Evalbisect, Repo
+from harness import BINARY, Evalbisect, Repo, wait_until
 from histories import GARBAGE, HEALTHY, behaving, bisect_arguments, grow, launched, source_recipe
 
 NO_KERNELS = {"start_exit": 1, "start_log": "ImportError: cannot import name 'transfer_kv_all_layer' from 'sgl_kernel'"}
@@ -39,6 +41,15 @@ def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: 
     assert found["revert"] == f"git -C {repo.dir} revert {commits[21]}"
     codes = [evalbisect(*shlex.split(line)[1:]).code for line in found["reproduce"].splitlines()]
     assert codes == [0, 1]
+
+
+def test_the_live_line_tells_a_slow_reply_from_a_slow_start(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 1, {0: {"delay": 600}})
+    master, terminal = pty.openpty()
+    os.set_blocking(master, False)
+    with open(master, "rb", buffering=0) as screen, open(terminal, "wb") as stderr:
+        evalbisect.start(*bisect_arguments(source_recipe(evalbisect), repo, commits), stderr=stderr)
+        wait_until(lambda: b"; asking" in (screen.read(65536) or b""))
 
 
 def test_case_a_needs_no_search_beyond_its_four_suspects(evalbisect: Evalbisect, repo: Repo) -> None:

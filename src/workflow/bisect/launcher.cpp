@@ -131,6 +131,7 @@ MarkedRun Launcher::launch(ProbeOrder order, ProbeProgress& progress, const std:
     if (checkout != nullptr && !checkout->builds_in_place) in_place_ = false;
     progress.prepared = true;
   };
+  trial.on_serving = [&] { progress.serving = true; };
   stop_thread_with(stop);
   mute_thread_status();
   return MarkedRun::load(run_trial(trial, store_).at(0).dir);

@@ -23,6 +23,7 @@ struct ProbeOrder {
 // What another thread may watch.
 struct ProbeProgress {
   std::atomic<bool> prepared = false;  // It has its tree, if it needs one.
+  std::atomic<bool> serving = false;
   std::atomic<size_t> answered = 0;
 };
 

@@ -35,9 +35,10 @@ std::string ProbePool::activity() const {
   Strings parts;
   for (const Worker& worker : workers_) {
     const size_t answered = worker.progress.answered;
-    parts.push_back(!worker.progress.prepared ? "building"
-                    : answered == 0           ? "starting"
-                                              : count_of(answered, "answer"));
+    parts.push_back(!worker.progress.prepared  ? "building"
+                    : !worker.progress.serving ? "starting"
+                    : answered == 0            ? "asking"
+                                               : count_of(answered, "answer"));
   }
   return join(parts, ", ");
 }
