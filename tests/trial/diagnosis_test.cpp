@@ -96,6 +96,19 @@ TEST(TransferProof, DoesNotAskForTokensThatDecodeHadItself) {
   EXPECT_EQ(state(0, 1408), TransferCheck::State::kMissing);
 }
 
+TEST(TransferProof, TakesAnAbsentCounterForZeroOnlyWhereTheProfileSaysSo) {
+  const auto state = [](const std::string& starts_absent, const CounterValues& values) {
+    const Engine engine = profile(
+        "{serve: [s], transfer_proof: [{role: decode, counter: moved, starts_absent: " + starts_absent +
+        "}]}");
+    return check_transfer(engine, {{"decode", {}}}, {{"decode", values}}, 4).state;
+  };
+  EXPECT_EQ(state("false", {{"other", 1}}), TransferCheck::State::kUnknown);
+  EXPECT_EQ(state("true", {{"other", 1}}), TransferCheck::State::kMissing);
+  EXPECT_EQ(state("true", {}), TransferCheck::State::kUnknown);  // It reports no counter at all.
+  EXPECT_EQ(state("true", {{"moved", 4}}), TransferCheck::State::kVerified);
+}
+
 TEST(BaseCommit, ComesFromATagOrAVersionThatHasOne) {
   const std::string full(40, 'a');
   EXPECT_EQ(commit_in_image("vllm/vllm-openai-rocm:nightly-" + full), full);
