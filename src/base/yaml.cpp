@@ -12,6 +12,18 @@
 namespace evalbisect {
 namespace {
 
+// yaml-cpp reads the escapes \N and \_, which PyYAML writes, as single bytes that are not UTF-8.
+std::string mend_escapes(std::string_view value) {
+  std::string text;
+  while (!value.empty()) {
+    const std::string_view before = value;
+    if (before[0] == '\x85' || before[0] == '\xA0') text += '\xC2';
+    take_character(value);
+    text += before.substr(0, before.size() - value.size());
+  }
+  return text;
+}
+
 // Builds from the parser's events, since yaml-cpp's own tree hides repeated keys and has no limits.
 class TreeBuilder : public YAML::EventHandler {
  public:
@@ -33,7 +45,8 @@ class TreeBuilder : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     if (contains(value, {"\0", 1})) throw InputError(at(mark), "a value holds a NUL character");
-    add({.kind = Node::Kind::kScalar, .text = value, .quoted = tag != "?", .where = at(mark)}, anchor);
+    add({.kind = Node::Kind::kScalar, .text = mend_escapes(value), .quoted = tag != "?", .where = at(mark)},
+        anchor);
   }
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -170,6 +183,14 @@ void emit(YAML::Emitter& out, const Node& node) {
   }
 }
 
+bool reads_back_as(const std::string& text, const Json& value) {
+  try {
+    return parse_yaml(text, "").to_json() == value;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Node parse_yaml(const std::string& text, const std::string& file) {
@@ -199,7 +220,9 @@ Node read_yaml(const fs::path& path) { return parse_yaml(decode_text(read_file(p
 std::string dump_yaml(const Node& node) {
   YAML::Emitter out;
   emit(out, node);
-  return std::string(out.c_str()) + "\n";
+  // The emitter alters a few texts, such as U+FFFF and the key "<<". JSON is YAML too, and alters none.
+  const Json value = node.to_json();
+  return (reads_back_as(out.c_str(), value) ? out.c_str() : dump_json(value, 2)) + "\n";
 }
 
 }  // namespace evalbisect

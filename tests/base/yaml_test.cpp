@@ -56,5 +56,21 @@ TEST(Yaml, WhatIsDumpedReadsBack) {
   });
 }
 
+TEST(Yaml, WhatTheEmitterWouldAlterReadsBackToo) {
+  const auto copy = [](const Json& value) {
+    return parse_yaml(dump_yaml(Node::from_json(value, {})), "f.yaml").to_json();
+  };
+  for (const std::string text :
+       {"\uFFFF", "\uFDD0", "\U0001FFFE", "<<", "\uFEFF", "\u00A0", "\xC2\x85", "\r", "\x04", "\x7F"}) {
+    const Json value{{text, text}, {"list", {"a" + text, 1}}};
+    EXPECT_EQ(copy(value), value);
+  }
+  EXPECT_EQ(dump_yaml(parse_yaml("{a: {b: é}}", "f.yaml")), "a:\n  b: é\n");
+}
+
+TEST(Yaml, EveryEscapeGivesUtf8) {
+  EXPECT_EQ(parse_yaml(R"("\_\N\xA0\L à…")", "f.yaml").text, "\u00A0\xC2\x85\u00A0\u2028 à…");
+}
+
 }  // namespace
 }  // namespace evalbisect
