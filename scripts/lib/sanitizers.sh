@@ -25,11 +25,12 @@ reporting() {
   return "$status"
 }
 
-# fuzz SECONDS: for each target. What it learns is kept in $CACHE/fuzz, and a failing input in build-asan.
+# fuzz SECONDS [TARGET...]: that long for each target. What it learns is kept in $CACHE/fuzz, and a failing input in build-asan.
 fuzz() {
-  local target seeds
+  local target seeds targets=("${@:2}")
+  ((${#targets[@]})) || targets=(recipe log table reply command text)
   with_address_sanitizer fuzz_parsers
-  for target in recipe log table reply command text; do
+  for target in "${targets[@]}"; do
     seeds=tests/fuzz/seeds/$target
     [[ $target != recipe ]] || seeds=recipes
     mkdir -p "$CACHE/fuzz/$target"
