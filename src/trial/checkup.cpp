@@ -69,7 +69,9 @@ class Inspection {
     const bool found = contains(argv[0], "/") ? exists(argv[0])
                                               : supervisor_.ask("program", {{"name", argv[0]}}).get<bool>();
     if (!found) checkup_.lacks.push_back(fmt::format("{} has no program {}", where_, argv[0]));
-    if (!found || argv.size() < 3 || argv[1] != "-m" || process.env.contains("PYTHONPATH")) return;
+    const bool runs_module =
+        fs::path(argv[0]).filename().string().starts_with("python") && argv.size() > 2 && argv[1] == "-m";
+    if (!found || !runs_module || process.env.contains("PYTHONPATH")) return;
     const std::string module = split(argv[2], '.')[0];
     const char* script = "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))";
     if (!supervisor_.run({argv[0], "-c", script, module}).status.ok())

@@ -151,6 +151,16 @@ def test_doctor_says_what_a_recipe_lacks(evalbisect: Evalbisect) -> None:
     assert "is for nvidia GPUs" in evalbisect.json("doctor", fitting, "--vendor", "nvidia", code=125)["lacks"][0]
 
 
+def test_doctor_takes_the_word_after_m_for_a_module_only_from_python(evalbisect: Evalbisect) -> None:
+    def lacks(program: str, word: str, code: int) -> Any:
+        recipe = evalbisect.recipe(model={"path": "tiny"}, engine={"serve": [program, "-m", word, "${PORT}"]})
+        return evalbisect.json("doctor", recipe, code=code)["lacks"]
+
+    assert lacks("python3", "no_such_engine.server", 125) == ["this machine has no Python module no_such_engine"]
+    assert lacks("python3", "http.server", 0) == []
+    assert lacks("false", "model.gguf", 0) == []
+
+
 @pytest.mark.parametrize("runtime", ["docker", "podman"])
 @pytest.mark.parametrize("vendor", ["amd", "nvidia"])
 def test_a_container_gets_its_vendors_devices(evalbisect: Evalbisect, runtime: str, vendor: str) -> None:
