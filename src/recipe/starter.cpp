@@ -27,9 +27,7 @@ gate:
 
 # To test and bisect commits, pass --repo, and either build each commit or take its image:
 #   build:  # It must write only inside the checkout, since several commits are kept at once.
-#     command: python3 -m venv --system-site-packages venv && venv/bin/pip install -e .
-#     inputs: ["csrc/**", setup.py, pyproject.toml]
-#   env: {{PATH: "${{SOURCE}}/venv/bin:${{PATH}}"}}
+{build}
 # or
 #   image: "my-registry/engine:nightly-${{COMMIT}}"
 # For several cells in a nightly:
@@ -43,6 +41,15 @@ constexpr const char* kStarterEngine = R"(  # replace these commands with your o
   prefill: [--role, prefill]
   decode: [--role, decode]
   router: [my-router, --port, "${PORT}", --prefill, "${PREFILL_URL}", --decode, "${DECODE_URL}"])";
+
+constexpr const char* kStarterPythonBuild =
+    R"(#     command: python3 -m venv --system-site-packages venv && venv/bin/pip install -e .
+#     inputs: ["csrc/**", setup.py, pyproject.toml]
+#   env: {PATH: "${SOURCE}/venv/bin:${PATH}"})";
+
+constexpr const char* kStarterCompiledBuild =
+    R"(#     command: cmake -B build && cmake --build build -j $(nproc)
+#   env: {PATH: "${SOURCE}/build/bin:${PATH}"})";
 
 constexpr const char* kStarterEvalOnGpus =
     R"(  protocol: lm-eval  # or lm-eval-chat, sglang-few-shot, sglang-chat, vllm
@@ -62,11 +69,13 @@ std::string_view recipe_schema() { return schema_files().at(kSchemaFile); }
 
 std::string starter_recipe(const Starter& starter) {
   const bool is_llama = starter.engine == "llama.cpp";
+  const bool is_custom = starter.engine == "custom";
   if (is_llama && starter.tp) throw InputError("llama.cpp has no tensor-parallel size; leave out --tp");
   return fmt::format(kStarterRecipe, fmt::arg("schema", kSchemaFile),
                      fmt::arg("model", dump_json(replace_all(starter.model, "${", "$${"))),
                      fmt::arg("flags", is_llama ? "-np 8 -c 8192" : R"("")"),
-                     fmt::arg("engine", starter.engine == "custom" ? kStarterEngine : " " + starter.engine),
+                     fmt::arg("engine", is_custom ? kStarterEngine : " " + starter.engine),
+                     fmt::arg("build", is_llama || is_custom ? kStarterCompiledBuild : kStarterPythonBuild),
                      fmt::arg("mode", starter.mode),
                      fmt::arg("tp", is_llama ? "" : fmt::format("  tp: {}\n", starter.tp.value_or(1))),
                      fmt::arg("eval", is_llama ? kStarterEvalOnCpu : kStarterEvalOnGpus));

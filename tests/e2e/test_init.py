@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 import yaml
-from harness import ROOT, Evalbisect
+from harness import ROOT, Evalbisect, Repo
 from jsonschema import Draft7Validator
 
 SCHEMA = json.loads((ROOT / "recipes/recipe.schema.json").read_text())
@@ -26,6 +26,20 @@ def test_the_first_recipe_plans_and_fits_its_schema(evalbisect: Evalbisect, engi
     assert [process["role"] for process in processes] == ["prefill", "decode", "router"]
     assert model in processes[0]["argv"]
     assert "exists already" in evalbisect("init", recipe, code=2).err
+
+
+@pytest.mark.parametrize(("engine", "tool"), [("vllm", "pip install"), ("llama.cpp", "cmake --build")])
+def test_the_first_recipes_comments_can_be_switched_on(
+    evalbisect: Evalbisect, repo: Repo, engine: str, tool: str
+) -> None:
+    repo.commit("start")
+    evalbisect("init", "--engine", engine, "--model", "model.gguf", code=0)
+    recipe = evalbisect.dir / "recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("\n#   ", "\n"))
+    assert tool in yaml.safe_load(recipe.read_text())["build"]["command"]
+    launches = evalbisect.json("plan", recipe, "--repo", repo.dir)["launches"]
+    assert [len(launch["processes"]) for launch in launches] == [1, 3]
+    assert launches[0]["processes"][0]["env"]["PATH"].startswith(str(repo.dir))
 
 
 def test_the_shipped_files_fit_the_schema() -> None:
