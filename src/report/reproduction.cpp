@@ -13,10 +13,11 @@ Strings before_after_row(const std::string& label, const Run& run) {
   const std::string code = !run.candidate.empty() ? run.candidate
                            : run.base             ? short_commit(*run.base)
                                                   : "unknown";
-  return {
-      label, code, name_of(run.outcome),
-      fmt::format("{} of {}{}", tally.correct, tally.answered, run.stopped_early ? ", stopped early" : ""),
-      tally.accuracy ? fmt::format("{:.2f}%", *tally.accuracy * 100) : ""};
+  return {label, code, name_of(run.outcome),
+          tally.planned == 0 ? "not asked"
+                             : fmt::format("{} of {}{}", tally.correct, tally.answered,
+                                           run.stopped_early ? ", stopped early" : ""),
+          tally.accuracy ? fmt::format("{:.2f}%", *tally.accuracy * 100) : ""};
 }
 
 void add_differences(Document& document, const Reproduction& result) {

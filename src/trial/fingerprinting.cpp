@@ -58,7 +58,11 @@ void apply_drift(const GateRules& gate, Run& run) {
     run.outcome = Outcome::kInconclusive;
     run.reason = "nothing was measured: no question was asked, and there is no fingerprint";
   }
-  if (!run.fingerprint) return;
+  if (!run.fingerprint) {
+    if (run.tally.planned == 0 && run.fingerprinted)
+      run.reason += ", and the fingerprint has no other to be compared with";
+    return;
+  }
   run.gated = run.gated || gate.fingerprint;
   const Drift& drift = *run.fingerprint;
   if (!drift.drifted) {

@@ -46,8 +46,10 @@ Run evaluate_remote(const RemoteEvaluation& remote, const std::vector<Run>& base
     run.surroundings.engine_version = remote_version(endpoint.url, headers);
     record_base(run, target);
     if (!run.base) note_missing_base(run);
-    say(fmt::format("Asking {} {}, {} at a time", endpoint.url, count_of(run.tally.planned, "question"),
-                    remote.eval.concurrency));
+    if (run.tally.planned > 0) {
+      say(fmt::format("Asking {} {}, {} at a time", endpoint.url, count_of(run.tally.planned, "question"),
+                      remote.eval.concurrency));
+    }
     ServerWatch unknown;
     evaluate({exam, remote.gate, reference, endpoint, remote.stall}, unknown, writer, run);
   });

@@ -212,8 +212,10 @@ class Launch {
                     is_already_warm(index)};
     if (!cell.eval.model.empty()) sitting.endpoint.model = cell.eval.model;
     if (index > 0 && !sitting.already_warm) flush_caches(*stack_, run_);
-    tell(fmt::format("Asking {}, {} at a time{}", count_of(run_.tally.planned, "question"),
-                     cell.eval.concurrency, exams_.size() > 1 ? ", for " + run_.cell : ""));
+    if (run_.tally.planned > 0) {
+      tell(fmt::format("Asking {}, {} at a time{}", count_of(run_.tally.planned, "question"),
+                       cell.eval.concurrency, exams_.size() > 1 ? ", for " + run_.cell : ""));
+    }
     const CounterSnapshot before = snapshot_counters(*stack_);
     evaluate(sitting, *stack_, *writer_, run_);
     if (run_.outcome == Outcome::kRequestErrors || run_.outcome == Outcome::kHung) {

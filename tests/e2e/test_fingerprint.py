@@ -53,6 +53,13 @@ def test_the_report_says_where_the_difference_starts(evalbisect: Evalbisect, fau
     assert onset in evalbisect("run", recipe, "--baseline", first["run"], code=0).out
 
 
+def test_a_run_with_no_questions_speaks_of_its_fingerprint(evalbisect: Evalbisect) -> None:
+    first = evalbisect("run", evalbisect.recipe(NOISY, eval={"limit": 0}), code=0)
+    assert "no other to be compared with" in first.out and "Asking" not in first.err
+    again = evalbisect("repro", "latest", code=0).out
+    assert "not asked" in again and "0 of 0" not in again
+
+
 def test_a_prompt_beyond_the_context_is_left_out_and_the_questions_are_unchanged(evalbisect: Evalbisect) -> None:
     result = run(evalbisect, {**NOISY, "context_bytes": 2000})
     stored = json.loads((Path(result["dir"]) / "fingerprint.json").read_text())
