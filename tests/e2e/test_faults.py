@@ -18,8 +18,8 @@ LOG_MIB = int(os.environ.get("LOG_MIB", 300))  # More than the cap.
 
 def capped(tool: Evalbisect, *arguments: Any) -> Result:
     """Runs a command that may not allocate more than MEMORY_CAP; nor may the processes that it starts."""
-    if "SAN_OPTIONS" in " ".join(tool.env):
-        pytest.skip("a sanitizer needs more memory than the cap")
+    if "SAN_OPTIONS" in " ".join(tool.env):  # A sanitizer needs more than the cap, but must still see this input.
+        return tool(*arguments, timeout=1200)
     child = tool.start(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP,) * 2))
     out, err = child.communicate(timeout=1200)
     return Result(child.returncode, out, err)
