@@ -68,6 +68,15 @@ def test_1p1d_equals_one_server_and_a_corrupted_hand_off_does_not(evalbisect: Ev
     assert all(ours != theirs for ours, theirs in zip(texts(corrupted), texts(healthy), strict=True))
 
 
+def test_the_steps_that_init_prints_lead_to_a_run(evalbisect: Evalbisect) -> None:
+    steps = [line.partition("#")[0].split()[1:] for line in evalbisect("init", "--model", MODEL, code=0).out.splitlines()
+             if line.lstrip().startswith("evalbisect ")]  # fmt: skip
+    assert [step[0] for step in steps] == ["plan", "doctor", "run"]
+    brief = ["eval.dataset=smoke", "eval.limit=1", "eval.max_tokens=2", "eval.fingerprint=false", "gate.min_accuracy=0"]
+    results = [evalbisect.json(*step, *(f"--set={text}" for text in brief)) for step in steps]
+    assert (results[1]["lacks"], results[2]["transfer"]) == ([], "verified")
+
+
 def test_a_lost_hand_off_is_no_transfer(evalbisect: Evalbisect) -> None:
     run = run_demo_recipe(evalbisect, "eval.limit=1", damage="lose", code=1)
     assert (run["outcome"], run["answered"]) == ("no_transfer", 1)

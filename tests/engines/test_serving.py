@@ -25,7 +25,9 @@ def text_of(evalbisect: Evalbisect, name: str) -> str:
 @pytest.mark.parametrize(("install", "version"), [("sglang-newest", "1.0.1"), ("vllm", "0.14.1")])
 def test_1p1d_is_healthy_and_the_transfer_is_proved(evalbisect: Evalbisect, install: str, version: str) -> None:
     engine = install.partition("-")[0]
-    result = run(evalbisect, install, cpu_recipe(evalbisect, engine), 0)
+    recipe = cpu_recipe(evalbisect, engine)
+    assert evalbisect.json("doctor", recipe, env=environment(install))["lacks"] == []
+    result = run(evalbisect, install, recipe, 0)
     assert (result["answered"], result["transfer"]) == (QUESTIONS, "verified")
     assert result["surroundings"]["engine_version"].partition("+")[0] == version
     assert result["surroundings"]["packages"][engine].startswith(version)
