@@ -69,8 +69,8 @@ def test_1p1d_equals_one_server_and_a_corrupted_hand_off_does_not(evalbisect: Ev
 
 
 def test_the_steps_that_init_prints_lead_to_a_run(evalbisect: Evalbisect) -> None:
-    steps = [line.partition("#")[0].split()[1:] for line in evalbisect("init", "--model", MODEL, code=0).out.splitlines()
-             if line.lstrip().startswith("evalbisect ")]  # fmt: skip
+    lines = evalbisect("init", "--model", MODEL, code=0).out.splitlines()
+    steps = [line.partition("#")[0].split()[1:] for line in lines if line.lstrip().startswith("evalbisect ")]
     assert [step[0] for step in steps] == ["plan", "doctor", "run"]
     brief = ["eval.dataset=smoke", "eval.limit=1", "eval.max_tokens=2", "eval.fingerprint=false", "gate.min_accuracy=0"]
     results = [evalbisect.json(*step, *(f"--set={text}" for text in brief)) for step in steps]
