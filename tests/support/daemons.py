@@ -5,13 +5,14 @@ import io
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -150,6 +151,15 @@ class Slurm:
         (self.dir / "slurm.conf").write_text("".join(line.strip() + "\n" for line in settings.splitlines()))
 
 
+def end_step_daemons() -> None:
+    """A step's daemon outlives slurmd, and calls the controller for ever. Ours are in this network namespace."""
+    ours = Path("/proc/thread-self/ns/net").readlink()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "comm").read_text() == "slurmstepd\n" and (process / "ns/net").readlink() == ours:
+                os.kill(int(process.name), signal.SIGKILL)
+
+
 @contextmanager
 def slurm(evalbisect: Evalbisect) -> Iterator[Slurm]:
     """The nodes n1 and n2, at 127.0.0.2 and .3, with one GPU each. Jobs in `urgent` preempt the others."""
@@ -159,6 +169,7 @@ def slurm(evalbisect: Evalbisect) -> Iterator[Slurm]:
         cluster = Slurm(folder)
         cluster.configure()
         stack.enter_context(loopback_only())
+        stack.callback(end_step_daemons)
         files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
         stack.enter_context(daemon(folder / "munge.log", "munged", "-F", "-f", f"--socket={folder}/munge", *files))
         wait_until((folder / "munge").exists)
