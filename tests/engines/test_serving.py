@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import Evalbisect, read_lines, wait_until
+from harness import Evalbisect, about, read_lines, wait_until
 from real_engines import PATIENCE, QUESTIONS, cpu_recipe, environment
 
 NO_FINGERPRINT = {"fingerprint": False}
@@ -72,7 +72,7 @@ def test_tp3_answers_and_nothing_is_left_after_kill_9(evalbisect: Evalbisect) ->
     child = evalbisect.start("run", recipe, env=environment("vllm"), start_new_session=True)
     wait_until(lambda: child.poll() is not None or text_of(evalbisect, "answers.jsonl").count("\n") >= 2, PATIENCE)
     assert child.poll() is None, child.communicate()
-    titles = [Path(f"/proc/{pid}/cmdline").read_text() for pid in evalbisect.survivors()]
+    titles = [about(pid, "cmdline") for pid in evalbisect.survivors()]
     os.killpg(child.pid, signal.SIGKILL)
     assert sum("VLLM::Worker" in title for title in titles) == 3, titles
     wait_until(lambda: not evalbisect.survivors(), 60)
