@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 install(TARGETS evalbisect)
 install(FILES models.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/evalbisect)
 install(DIRECTORY recipes examples DESTINATION ${CMAKE_INSTALL_DATADIR}/evalbisect USE_SOURCE_PERMISSIONS)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB)

@@ -15,6 +15,7 @@
 namespace evalbisect {
 namespace {
 
+constexpr const char* kMark = ".made-by-evalbisect";
 constexpr size_t kLongestJournalLine = size_t{128} << 20;
 
 // Reads to the end, or to a little past `limit` bytes.
@@ -173,6 +174,10 @@ Fd try_lock(const fs::path& path) {
   if (errno != EWOULDBLOCK) throw_errno("cannot lock " + path.string());
   return {};
 }
+
+void set_mark(const fs::path& folder) { open_file(folder / kMark, O_WRONLY | O_CREAT | O_NOFOLLOW); }
+
+bool has_mark(const fs::path& folder) { return !fs::is_symlink(folder) && fs::exists(folder / kMark); }
 
 TempDir::TempDir(const fs::path& parent) {
   std::string pattern = parent / "evalbisect-XXXXXX";

@@ -96,6 +96,10 @@ class Journal {
 // An exclusive lock on a file, held until the descriptor closes or the process dies. Empty if it is taken.
 Fd try_lock(const fs::path& path);
 
+// A file in a folder that says that evalbisect made the folder and may remove it, with all that it holds.
+void set_mark(const fs::path& folder);
+bool has_mark(const fs::path& folder);
+
 // A new folder that is removed with its contents.
 class TempDir {
  public:

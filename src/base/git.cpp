@@ -120,6 +120,10 @@ Repository::Repository(const fs::path& dir)
   std::ranges::sort(cut_);
 }
 
+bool Repository::is_bisecting() const {
+  return fs::exists(fs::path(git_repository_path(handle_.get())) / "BISECT_START");
+}
+
 std::string Repository::shallow_advice() const {
   return is_shallow() ? "; the clone is shallow, so try `git fetch --unshallow`" : "";
 }

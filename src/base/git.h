@@ -23,6 +23,7 @@ class Repository {
   explicit Repository(const fs::path& dir);
 
   const fs::path& dir() const { return dir_; }  // The top of the working tree, or the bare repository.
+  bool is_bisecting() const;                    // Between `git bisect start` and `git bisect reset`.
   bool is_shallow() const { return !cut_.empty(); }
 
   // The commit that a branch, tag, short hash or expression such as HEAD~3 names. Throws InputError saying

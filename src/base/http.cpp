@@ -10,6 +10,7 @@
 
 #include "base/environment.h"
 #include "base/interrupt.h"
+#include "base/secrets.h"
 #include "base/unicode.h"
 
 namespace evalbisect {
@@ -194,7 +195,7 @@ size_t HttpLoop::in_flight() const { return state_->exchanges.size(); }
 std::string HttpResponse::describe() const {
   if (failure != Failure::kNone) return error;
   return fmt::format("HTTP {}{}{}", status, trim(body).empty() ? "" : ": ",
-                     one_line(body.substr(0, 4096), 300));
+                     one_line(redact_message(body.substr(0, 4096)), 300));
 }
 
 HttpResponse fetch(HttpRequest request) {

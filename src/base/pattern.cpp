@@ -37,6 +37,23 @@ std::optional<std::string_view> Pattern::find_last(std::string_view text) const 
   return last;
 }
 
+std::vector<std::vector<std::string_view>> Pattern::find_all(std::string_view text) const {
+  std::vector<std::vector<std::string_view>> matches;
+  for (size_t from = 0; from < text.size();) {
+    auto match = find(text, from);
+    if (!match) break;
+    from = match->at(0).data() - text.data() + std::max<size_t>(match->at(0).size(), 1);
+    matches.push_back(std::move(*match));
+  }
+  return matches;
+}
+
+std::string Pattern::replace(std::string_view text, const char* rewrite) const {
+  std::string result(text);
+  RE2::GlobalReplace(&result, *compiled_, rewrite);
+  return result;
+}
+
 bool glob_matches(std::string_view glob, std::string_view path) {
   // reached[i]: the part of the glob read so far matches the first i bytes of the path.
   std::vector<char> reached(path.size() + 1, 0);

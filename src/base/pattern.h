@@ -28,6 +28,12 @@ class Pattern {
   // The last of the leftmost, non-overlapping matches.
   std::optional<std::string_view> find_last(std::string_view text) const;
 
+  // Every one of them, each as find() gives it.
+  std::vector<std::vector<std::string_view>> find_all(std::string_view text) const;
+
+  // Replaces each match. In `rewrite`, \1 stands for the first group.
+  std::string replace(std::string_view text, const char* rewrite) const;
+
  private:
   std::shared_ptr<const re2::RE2> compiled_;
 };

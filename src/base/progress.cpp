@@ -67,7 +67,8 @@ void say(std::string_view line) {
 
 void warn(std::string_view line) {
   const std::scoped_lock lock(console().mutex);
-  if (console().warnings.emplace(line).second) console().put("warning: " + console_text(line) + "\n");
+  if (console().warnings.emplace(line).second)
+    console().put("warning: " + console_text(redact_message(line)) + "\n");
 }
 
 void mute_thread_status() { status_muted = true; }

@@ -1,15 +1,33 @@
 #include "base/secrets.h"
 
+#include <curl/curl.h>
+
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <set>
+
+#include "base/environment.h"
+#include "base/pattern.h"
 
 namespace evalbisect {
 namespace {
 
+// Where a value is searched for. Each includes those before it.
+enum class Reach {
+  kLogs,        // A short or plain one that the caller merely has: only a server could print it.
+  kCommands,    // The same, if a launch uses it.
+  kContent,     // Too long to occur by chance, though it may be a commit or one of our own hashes.
+  kEverywhere,  // Random, and no hash.
+};
+
+constexpr size_t kShortest = 4;
+constexpr size_t kUnlikelyByChance = 12;
+
 struct SecretRegister {
   std::mutex mutex;
-  Strings values;  // Longest first, so that a secret containing another is removed whole.
+  std::map<std::string, Reach> values;
+  std::set<std::string> protected_texts;
 };
 
 SecretRegister& secret_register() {
@@ -17,89 +35,129 @@ SecretRegister& secret_register() {
   return instance;
 }
 
-void register_url_password(std::string_view text) {
-  for (size_t at = text.find("://"); at != std::string_view::npos; at = text.find("://", at + 3)) {
-    const std::string_view authority = text.substr(at + 3, text.find_first_of("/ \"", at + 3) - at - 3);
-    const size_t end = authority.rfind('@');
-    const size_t colon = authority.find(':');
-    if (end != std::string_view::npos && colon < end)
-      register_secret(authority.substr(colon + 1, end - colon - 1));
+// As it is, and as JSON and URLs spell it.
+Strings spellings_of(std::string_view value) {
+  const std::string quoted = dump_json(std::string(value));
+  Strings spellings{std::string(value), quoted.substr(1, quoted.size() - 2)};
+  const int size = static_cast<int>(value.size());
+  for (char* text : {curl_easy_escape(nullptr, value.data(), size),
+                     curl_easy_unescape(nullptr, value.data(), size, nullptr)}) {
+    if (text != nullptr) spellings.emplace_back(text);
+    curl_free(text);
+  }
+  return spellings;
+}
+
+void add_secret(std::string_view value, bool used, Reach furthest = Reach::kEverywhere) {
+  static const Pattern unbroken("[[:alnum:]]{12}");
+  value = trim(value);
+  if (contains(value, "\n")) {  // Logs and errors quote it line by line.
+    for (const std::string& line : split(value, '\n')) add_secret(line, used, furthest);
+    return;
+  }
+  const bool is_long = used ? value.size() >= kUnlikelyByChance : unbroken.found_in(value);
+  const Reach reach = looks_random(value) ? Reach::kEverywhere
+                      : is_long           ? Reach::kContent
+                      : used              ? Reach::kCommands
+                                          : Reach::kLogs;
+  SecretRegister& secrets = secret_register();
+  const std::scoped_lock lock(secrets.mutex);
+  for (const std::string& spelling : spellings_of(value)) {
+    if (spelling.size() < kShortest + (parse_double(spelling) ? 1 : 0)) continue;
+    Reach& known = secrets.values[spelling];
+    known = std::max(known, std::min(reach, furthest));
   }
 }
 
-void register_json_secrets(const Json& value) {
-  if (!value.is_structured()) return;
-  for (const auto& item : value.items()) {
-    if (item.value().is_string()) register_variable(item.key(), item.value().get<std::string>());
-    register_json_secrets(item.value());
+// A short value counts only as a whole word.
+void add_occurrences(TextParts& parts, std::string_view text, const std::string& value) {
+  const auto is_letter = [&](size_t at) {
+    return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+  };
+  for (size_t at = text.find(value); at != std::string::npos; at = text.find(value, at + 1)) {
+    if (value.size() >= kUnlikelyByChance || (!is_letter(at - 1) && !is_letter(at + value.size())))
+      parts.push_back(text.substr(at, value.size()));
   }
+}
+
+TextParts with_registered(TextParts parts, std::string_view text, Reach least) {
+  SecretRegister& secrets = secret_register();
+  const std::scoped_lock lock(secrets.mutex);
+  for (const auto& [value, reach] : secrets.values) {
+    if (reach >= least) add_occurrences(parts, text, value);
+  }
+  return parts;
+}
+
+// Calls `visit` with each text or number of a tree, and what the key or flag before it says of it.
+void for_each_setting(Json& value, Secrecy owner,
+                      const std::function<void(Json&, std::string_view, Secrecy)>& visit) {
+  if (value.is_string() || value.is_number())
+    return visit(value, value.is_string() ? value.get<std::string>() : value.dump(), owner);
+  if (!value.is_structured()) return;
+  const Secrecy inherited = owner >= Secrecy::kPossible ? owner : Secrecy::kIdentifier;
+  Secrecy next = owner;
+  bool several = false;
+  for (const auto& item : value.items()) {
+    const std::string word =
+        value.is_array() && item.value().is_string() ? item.value().get<std::string>() : "";
+    const bool is_flag = word.size() > 1 && word[0] == '-' && !contains(word, " ") &&
+                         (next != Secrecy::kCertain || word[1] == '-');
+    if (value.is_object()) next = std::max(inherited, secrecy_of(item.key()));
+    for_each_setting(item.value(), is_flag ? Secrecy::kUnknown : next, visit);
+    if (is_flag) several = takes_several_secrets(word);
+    if (is_flag || !several)
+      next = is_flag && !contains(word, "=") ? secrecy_of(word == "-H" ? "header" : word) : owner;
+  }
+}
+
+// In one argument of the form --name=VALUE, the value may have a blank, as a header does.
+TextParts secrets_in_value(std::string_view text, Secrecy owner) {
+  static const Pattern assignment(R"(^(--[\w.-]+)=([^"']\S*(?: [^\s-]\S*)?)$)");
+  TextParts parts = secrets_in_setting(text, owner);
+  if (const auto match = assignment.find(text))
+    std::ranges::copy(secrets_in_setting(match->at(2), secrecy_of(match->at(1))), std::back_inserter(parts));
+  return parts;
+}
+
+Json redact_tree(Json tree, Secrecy owner, Reach least) {
+  for_each_setting(tree, owner, [least](Json& value, std::string_view text, Secrecy secrecy) {
+    TextParts parts = with_registered(secrets_in_value(text, secrecy), text, least);
+    if (!parts.empty()) value = without_parts(text, std::move(parts));
+  });
+  return tree;
 }
 
 }  // namespace
 
-bool is_secret_name(std::string_view name) {
-  static const std::set<std::string> anywhere{"apikey", "credential", "credentials", "passphrase",
-                                              "passwd", "password",   "secret",      "secrets"};
-  static const std::set<std::string> last{"auth", "authorization", "key", "keys", "pass", "pat", "token"};
-  // These end in "token" or "key" but name a piece of the vocabulary or of a cache.
-  static const std::set<std::string> harmless{"bos", "cache", "end", "eos", "pad", "per", "start", "stop"};
-  static const std::set<std::string> locations{"dir", "file", "path"};
-  const Strings words = split(replace_all(replace_all(lower(name), "-", "_"), ".", "_"), '_');
-  if (locations.contains(words.back())) return false;
-  if (std::ranges::any_of(words, [](const std::string& word) { return anywhere.contains(word); }))
-    return true;
-  return last.contains(words.back()) && (words.size() < 2 || !harmless.contains(words[words.size() - 2]));
-}
-
-void register_secret(std::string_view value) {
-  value = trim(value);
-  if (value.size() < 6 || (value.size() < 10 && parse_double(value))) return;
-  if (contains(value, "\n")) {  // Logs are redacted line by line.
-    for (const std::string& line : split(value, '\n')) register_secret(line);
-    return;
-  }
-  const std::string escaped = dump_json(std::string(value));
-  SecretRegister& secrets = secret_register();
-  const std::scoped_lock lock(secrets.mutex);
-  for (const std::string& form : {std::string(value), escaped.substr(1, escaped.size() - 2)}) {
-    if (std::ranges::find(secrets.values, form) == secrets.values.end()) secrets.values.push_back(form);
-  }
-  std::ranges::stable_sort(secrets.values, std::greater(), &std::string::size);
-}
-
-void register_variable(std::string_view name, std::string_view value) {
-  if (is_secret_name(name)) register_secret(value);
-  register_url_password(value);
-}
-
-void register_arguments(const Strings& argv) {
-  for (size_t i = 0; i < argv.size(); ++i) {
-    const std::string& word = argv[i];
-    const size_t equals = word.find('=');
-    if (equals != std::string::npos) register_variable(word.substr(0, equals), word.substr(equals + 1));
-    const bool is_value =
-        i > 0 && argv[i - 1].starts_with('-') && !contains(argv[i - 1], "=") && !word.starts_with("--");
-    register_variable(is_value ? argv[i - 1] : "", word);
-    if (const size_t brace = word.find('{'); brace != std::string::npos) {
-      register_json_secrets(try_parse_json(word.substr(brace)).value_or(Json()));
-    }
+void register_environment() {
+  for (const auto& [name, value] : current_environment()) {
+    const Secrecy owner = secrecy_of(name);
+    // A job's or a folder's name may look random too, and our own paths may hold it.
+    const bool by_shape = owner < Secrecy::kPossible && unmistakable_secrets(value).empty();
+    for (const std::string_view part : secrets_in_setting(value, owner))
+      add_secret(part, false, by_shape ? Reach::kLogs : Reach::kEverywhere);
   }
 }
 
-Strings registered_secrets() {
-  SecretRegister& secrets = secret_register();
-  const std::scoped_lock lock(secrets.mutex);
-  return secrets.values;
+void register_secret(std::string_view value) { add_secret(value, true); }
+
+void register_variable(std::string_view name, std::string_view value) { register_settings({{name, value}}); }
+
+void register_settings(const Json& settings) {
+  Json copy = settings;
+  for_each_setting(copy, Secrecy::kUnknown, [](Json& /*value*/, std::string_view text, Secrecy owner) {
+    for (const std::string_view part : secrets_in_value(text, owner)) register_secret(part);
+  });
+}
+
+void protect_in_logs(std::string_view text) {
+  const std::scoped_lock lock(secret_register().mutex);
+  secret_register().protected_texts.insert(lower(text));
 }
 
 std::string redact(std::string_view text) {
-  SecretRegister& secrets = secret_register();
-  const std::scoped_lock lock(secrets.mutex);
-  std::string result(text);
-  for (const std::string& secret : secrets.values) {
-    if (contains(result, secret)) result = replace_all(result, secret, kRedacted);
-  }
-  return result;
+  return without_parts(text, with_registered(unmistakable_secrets(text), text, Reach::kEverywhere));
 }
 
 void redact_json(Json& value) {
@@ -109,6 +167,78 @@ void redact_json(Json& value) {
   } else if (value.is_structured()) {
     for (Json& child : value) redact_json(child);
   }
+}
+
+Json redact_settings(Json settings) {
+  return redact_tree(std::move(settings), Secrecy::kUnknown, Reach::kContent);
+}
+
+Strings redact_arguments(const Strings& argv) {
+  return redact_tree(argv, Secrecy::kUnknown, Reach::kCommands).get<Strings>();
+}
+
+std::string redact_variable(std::string_view name, std::string_view value) {
+  return redact_tree(value, secrecy_of(name), Reach::kCommands);
+}
+
+std::string redact_content(std::string_view text, std::string_view known) {
+  TextParts parts = with_registered({}, text, Reach::kContent);
+  std::erase_if(parts, [&](std::string_view part) { return contains(known, part); });
+  return without_parts(text, std::move(parts));
+}
+
+std::string redact_message(std::string_view text) {
+  return without_parts(text, with_registered(secrets_in_log(text), text, Reach::kCommands));
+}
+
+Strings secrets_for_logs() {
+  SecretRegister& secrets = secret_register();
+  const std::scoped_lock lock(secrets.mutex);
+  Strings values;
+  for (const auto& entry : secrets.values) {
+    const auto has_it = [word = lower(entry.first)](const std::string& text) { return contains(text, word); };
+    if (std::ranges::none_of(secrets.protected_texts, has_it)) values.push_back(entry.first);
+  }
+  return values;
+}
+
+TextParts find_in_log(std::string_view text, const Strings& values) {
+  TextParts parts = secrets_in_log(text);
+  for (const std::string& value : values) add_occurrences(parts, text, value);
+  return parts;
+}
+
+std::string redact_quoted(std::string_view text) {
+  TextParts parts = with_registered({}, text, Reach::kLogs);
+  std::erase_if(parts,
+                [](std::string_view part) { return part.size() < kUnlikelyByChance || contains(part, " "); });
+  return redact(without_parts(text, std::move(parts)));
+}
+
+Json export_secrets() {
+  const Strings values = secrets_for_logs();
+  const std::scoped_lock lock(secret_register().mutex);
+  return {{"values", values}, {"protected", secret_register().protected_texts}};
+}
+
+void import_secrets(const Json& secrets) {
+  for (const Json& value : secrets.at("values")) register_secret(value.get<std::string>());
+  for (const Json& text : secrets.at("protected")) protect_in_logs(text.get<std::string>());
+}
+
+std::string without_parts(std::string_view text, TextParts parts) {
+  std::ranges::sort(parts, {}, [](std::string_view part) { return part.data(); });
+  std::string result;
+  const char* from = text.data();
+  const char* const end = text.data() + text.size();
+  for (const std::string_view part : parts) {
+    const char* const part_end = std::min(end, part.data() + part.size());
+    if (part.empty() || part_end <= from || part.data() >= end) continue;
+    if (part.data() > from || result.empty())
+      result.append(from, std::max(from, part.data())).append(kRedacted);
+    from = part_end;
+  }
+  return result.append(from, end);
 }
 
 }  // namespace evalbisect

@@ -23,12 +23,13 @@ int show_baselines(const Store& store, const std::vector<Run>& runs, const Outpu
   Json baselines = Json::array();
   std::vector<Strings> rows;
   for (const auto& [key, run] : latest) {
-    const auto decision = latest_decision(store, run.series);
+    const auto decision = read_decisions(store, run.series).latest;
     const std::string chosen =
         !decision || decision->kind == BaselineDecision::Kind::kReset ? "automatic" : name_of(decision->kind);
     Strings ids;
     Strings scores;
-    for (const Run& member : stored_baseline(store, run.series)) {
+    for (const Run& member : stored_baseline(store, run.series).runs) {
+      if (!has_whole_answers(member)) continue;
       ids.push_back(member.id);
       scores.push_back(member.tally.accuracy ? fmt::format("{:.3f}", *member.tally.accuracy) : "-");
     }

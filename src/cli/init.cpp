@@ -26,6 +26,8 @@ int write_first_recipe(InitOptions options) {
     throw InputError("llama.cpp serves a file; pass --model FILE.gguf");
   if (fs::exists(starter.model)) starter.model = fs::absolute(starter.model).lexically_normal();
   const fs::path schema = file.parent_path() / kSchemaFile;
+  if (fs::exists(schema) && !contains(read_file(schema), "evalbisect recipe"))
+    throw InputError({schema}, "exists already, and is not evalbisect's; write the recipe in another folder");
   write_file(file, starter_recipe(starter));
   write_file(schema, recipe_schema());
 

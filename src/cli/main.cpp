@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/environment.h"
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/secrets.h"
 #include "cli/commands.h"
+#include "cli/git_bisect.h"
 #include "cli/output.h"
 #include "result/outcome.h"
 #include "runner/fleet.h"
@@ -36,7 +36,8 @@ void add_commands(Arguments top) {
 }
 
 // A script that asked for JSON gets its one object even when the command ends in an error.
-int fail(const Strings& words, const std::string& message, const Json& outcome, int code) {
+int fail(const Strings& words, const std::string& error, const Json& outcome, int code) {
+  const std::string message = redact_message(error);
   say("error: " + message);
   if (std::ranges::find(words, "--json") != words.end()) {
     print_json({{"outcome", outcome}, {"reason", message}, {"error", message}});
@@ -44,26 +45,31 @@ int fail(const Strings& words, const std::string& message, const Json& outcome, 
   return code;
 }
 
-int run_program(int argc, char** argv) {
-  const Strings words(argv + 1, argv + argc);
+int run_command_line(int argc, char** argv, const Strings& words) {
   try {
     catch_signals();
-    for (const auto& [name, value] : current_environment()) register_variable(name, value);
-    register_arguments(words);
+    register_environment();
+    register_settings(words);
     const FleetScope fleets;
     const int code =
         Arguments::dispatch(argc, argv, "Score an LLM inference engine on GSM8K, and find what broke it.",
                             EVALBISECT_VERSION, add_commands);
     return interrupt_signal() != 0 ? kExitSignalBase + interrupt_signal() : code;
   } catch (const InputError& error) {
-    // Looked for here, since the error may be that the options cannot be parsed.
-    const bool under_git = std::ranges::find(words, "--git-bisect") != words.end();
-    return fail(words, error.what(), nullptr, under_git ? kExitAbortGitBisect : kExitUsage);
+    return fail(words, error.what(), nullptr, kExitUsage);
   } catch (const Interrupted& error) {
     return fail(words, error.what(), "interrupted", kExitSignalBase + interrupt_signal());
   } catch (const std::exception& error) {
     return fail(words, error.what(), "infrastructure", kExitNoVerdict);
   }
+}
+
+int run_program(int argc, char** argv) {
+  const Strings words(argv + 1, argv + argc);
+  const int code = run_command_line(argc, argv, words);
+  if (code != kExitUsage || !may_be_under_git_bisect(words)) return code;
+  say("Exiting with 128 rather than 2, which `git bisect run` would take for a bad commit.");
+  return kExitAbortGitBisect;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/progress.h"
+#include "base/secrets.h"
 #include "base/unicode.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -21,7 +22,7 @@ struct PlanOptions {
 
 Json process_json(const PlannedProcess& process) {
   Json json{{"role", process.role},
-            {"argv", process.argv()},
+            {"argv", redact_arguments(process.argv())},
             {"env", Json::object()},
             {"unset", Json::array()},
             {"url", process.url}};
@@ -29,7 +30,7 @@ Json process_json(const PlannedProcess& process) {
   for (const auto& [name, variable] : process.env) {
     json["env_from"][name] = variable.from.str();
     if (variable.value) {
-      json["env"][name] = *variable.value;
+      json["env"][name] = redact_variable(name, *variable.value);
     } else {
       json["unset"].push_back(name);
     }

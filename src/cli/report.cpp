@@ -1,6 +1,7 @@
 #include <set>
 
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "cli/commands.h"
 #include "cli/report_files.h"
 #include "cli/report_page.h"
@@ -8,6 +9,7 @@
 #include "report/junit.h"
 #include "report/matrix_summary.h"
 #include "report/run_summary.h"
+#include "store/records.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {
@@ -32,7 +34,10 @@ std::vector<Run> latest_of_each_cell(const Store& store, const std::string& earl
     const bool superseded =
         places.contains(run->surroundings.hardware) || (!run->series.empty() && places.contains(run->series));
     places.insert({"", run->surroundings.hardware, run->series});
-    if (!superseded) latest.push_back(load_run(run->dir));
+    if (superseded) continue;
+    // The index still has the verdict of a run whose record has since been damaged.
+    latest.push_back(
+        unless_damaged("the details of run " + run->id, [&] { return load_run(run->dir); }).value_or(*run));
   }
   std::ranges::reverse(latest);
   return latest;
@@ -42,10 +47,16 @@ int write_reports(const ReportOptions& options) {
   if (!options.runs.empty() && !options.since.empty())
     throw InputError("give either runs or --since, not both");
   const Store store(options.store);
-  const std::vector<Run> runs =
+  std::vector<Run> runs =
       options.runs.empty()
           ? latest_of_each_cell(store, options.since.empty() ? "" : timestamp(parse_duration(options.since)))
           : find_runs(store, options.runs);
+  for (Run& run : runs) {
+    if (!run.diagnosis) continue;
+    run.reason = redact_quoted(run.reason);
+    run.diagnosis->line = redact_quoted(run.diagnosis->line);
+    for (std::string& line : run.diagnosis->tail) line = redact_quoted(line);
+  }
   const bool written = options.files.publish(store, runs);
   if (options.json) {
     print_json({{"summary", verdict_headline(runs)}, {"results", runs}});
@@ -57,7 +68,7 @@ int write_reports(const ReportOptions& options) {
     print_text(summarise_runs(runs).markdown());
   } else {
     const bool one_named = runs.size() == 1 && !options.runs.empty();
-    print_text((one_named ? summarise_run(runs[0], load_answers(runs[0].dir)) : summarise_runs(runs)).text());
+    print_text((one_named ? summarise_run(runs[0], answers_to_show(runs[0])) : summarise_runs(runs)).text());
   }
   return written ? kExitPass : kExitNoVerdict;
 }

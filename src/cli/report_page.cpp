@@ -46,9 +46,9 @@ CellEvidence gather_evidence(const Run& run, std::span<const Run> stored) {
     if (const Run* earlier = run_to_set_beside(run, stored, evidence)) {
       evidence.earlier_id = earlier->id;
       evidence.differences = run_differences(load_run(earlier->dir), load_run(run.dir));
-      earlier_answers = load_answers(earlier->dir);
+      earlier_answers = answers_to_show(*earlier);
     }
-    evidence.replies = telling_replies(load_answers(run.dir), earlier_answers,
+    evidence.replies = telling_replies(answers_to_show(run), earlier_answers,
                                        run.exit_code() == kExitPass ? kRepliesOfAPass : kRepliesOfAFailure);
   } catch (const InputError& error) {
     warn(fmt::format("the HTML report has no replies for {}: {}", run.cell, error.what()));

@@ -7,6 +7,7 @@
 #include "base/secrets.h"
 #include "base/unicode.h"
 #include "cli/commands.h"
+#include "cli/consent.h"
 #include "cli/output.h"
 #include "cli/recipe_options.h"
 #include "report/bug_report.h"
@@ -26,7 +27,7 @@ struct ReproArguments {
   ReplayChanges changes;
   TargetArguments target;
   std::optional<int> repeat;
-  bool keep = false, dry_run = false;
+  bool keep = false, dry_run = false, yes = false;
   Output output;
 
   // No run's id has a blank in it, so a command line may also stand in a run's place.
@@ -66,13 +67,14 @@ void write_stand_alone_script(const std::string& path, const Replay& replay,
 }
 
 // Of the failure: the new run if it shows the recorded symptom or there is no other, else the recorded one.
-void write_bug_report(const std::string& path, const Reproduction& result) {
+void write_bug_report(const std::string& path, const Reproduction& result, const Store& store) {
   const bool is_new = !result.runs.empty() && (!result.original || !is_fault(result.original->outcome) ||
                                                result.verdict == ReproVerdict::kReproduced);
   const Run& run = is_new ? result.runs[result.shown] : *result.original;
   const bool repeated = result.original && !result.runs.empty();
   const std::string where = result.other_code ? ", with other code" : "";
-  write_named_file(path, redact(bug_report(run, load_answers(run.dir),
+  write_named_file(path, redact(bug_report(run, answers_to_show(run),
+                                           store.command({"repro", store.holds(run) ? run.id : run.dir}),
                                            repeated ? reproduction_headline(result) + where : "")
                                     .markdown()));
 }
@@ -96,6 +98,12 @@ int repro_run(const ReproArguments& given) {
     if (!path.empty() && !fs::is_directory(fs::absolute(path).parent_path()))
       throw InputError({path}, "its folder does not exist");
   }
+  if (launches && original && !store.holds(*original) && !given.yes) {
+    say("This run is from outside the store, so it needs your consent or --yes. It executes as you:\n\n" +
+        show_commands(replay) + "\n");
+    check_replayable(replay, original);
+    ask_consent();
+  }
   if (!given.script.empty()) write_stand_alone_script(given.script, replay, original);
   if (!given.recipe_file.empty())
     write_named_file(given.recipe_file, recipe_file_text(replay.cell.recipe, replay.target));
@@ -104,9 +112,9 @@ int repro_run(const ReproArguments& given) {
   result.other_code = !given.target.commit.empty() || !given.target.candidate.empty() ||
                       !given.target.patch.empty() ||
                       std::ranges::count(changes.overrides, "image", &Override::key) > 0;
-  if (!given.report.empty()) write_bug_report(given.report, result);
+  if (!given.report.empty()) write_bug_report(given.report, result, store);
   const std::vector<Answer> answers =
-      launches ? load_answers(result.runs[result.shown].dir) : std::vector<Answer>();
+      launches ? answers_to_show(result.runs[result.shown]) : std::vector<Answer>();
   given.output.print(reproduction_json(result), reproduction_report(result, answers));
   return launches ? result.runs[result.shown].exit_code() : kExitPass;
 }
@@ -123,6 +131,7 @@ void add_repro_command(Arguments top) {
       .option("--command", "TEXT", given->command,
               "Instead, a pasted `vllm serve` or `sglang.launch_server` command; - reads standard input")
       .flag("--dry-run", given->dry_run, "Show the commands that the run names, and execute none")
+      .flag("--yes", given->yes, "Execute the commands of a run from outside the store without asking")
       .option("--map", "OLD=NEW", given->changes.maps, "Replace a path or host; may be repeated")
       .option("--set", "KEY=VALUE", given->sets, "Override a key of the recorded recipe")
       .option("--repo", "DIR", given->target.repo, "The engine's git repository (default: the recorded path)")

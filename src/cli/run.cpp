@@ -1,5 +1,6 @@
 #include "base/progress.h"
 #include "cli/commands.h"
+#include "cli/git_bisect.h"
 #include "cli/recipe_options.h"
 #include "cli/run_output.h"
 #include "trial/baseline.h"
@@ -21,6 +22,7 @@ int run_recipe(const RunOptions& options) {
   const Store store(options.store);
   Evaluation evaluation{load_one_cell(options.file, options.recipe.options(), options.cell)};
   const Cell& cell = evaluation.cell;
+  require_bisected_commit(cell.recipe, options.target.target());
   if (!options.baselines.empty()) {
     evaluation.reference.baseline =
         make_baseline(find_runs(store, options.baselines), Exam(cell.eval), cell.gate.metric);
@@ -41,7 +43,7 @@ void add_run_command(Arguments top) {
   command.option("--baseline", "RUN", options->baselines,
                  "Compare with this run, question by question; may be repeated");
   command.flag("--git-bisect", options->git_bisect,
-               "Exit 128 on a usage error, which aborts `git bisect run`");
+               "Exit 128 on a usage error, even if no `git bisect` can be seen from here");
   options->recipe.declare(command);
   declare_store(command, options->store);
   options->output.declare(command);

@@ -6,7 +6,7 @@
 namespace evalbisect {
 
 int print_run(const Run& run, const Output& output) {
-  output.print(run, output.json ? Document() : summarise_run(run, load_answers(run.dir)));
+  output.print(run, output.json ? Document() : summarise_run(run, answers_to_show(run)));
   return run.exit_code();
 }
 

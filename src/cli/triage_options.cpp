@@ -28,8 +28,7 @@ Document TriageArguments::run(const NightlyOptions& nightly, const NightlyResult
   Document document;
   if (!wanted) return document;
   const double deadline = now() + triage_seconds(budget);
-  const TriageOptions options{nightly.target, test, std::min(deadline, nightly.deadline.value_or(deadline)),
-                              store};
+  const TriageOptions options{nightly.target, test, std::min(deadline, nightly.deadline.value_or(deadline))};
   const std::vector<Triage> triages = triage_failures(nightly.cells, result.runs, options, Store(store));
   for (const Triage& triage : triages) {
     if (triage.known) {

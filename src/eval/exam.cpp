@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/hash.h"
+#include "base/secrets.h"
 #include "eval/python_random.h"
 
 namespace evalbisect {
@@ -121,8 +122,8 @@ Json Exam::protocol() const {
           {"top_p", s.top_p.value_or(1)},
           {"top_k", s.top_k.value_or(-1)},
           {"seed", s.seed ? Json(*s.seed) : Json()},
-          {"chat_template_kwargs", s.chat_template_kwargs},
-          {"extra_body", s.extra_body}};
+          {"chat_template_kwargs", redact_settings(s.chat_template_kwargs)},
+          {"extra_body", redact_settings(s.extra_body)}};
 }
 
 std::string Exam::protocol_key() const {

@@ -109,7 +109,9 @@ FingerprintPass FingerprintTaker::ask(size_t first, size_t count, int concurrenc
     pass[delivery.index] = read_token_odds(try_parse_json(delivery.body).value_or(Json()));
     return true;
   };
-  send_requests({count, request, deliver, concurrency, std::min(settings_.retries, 1), stall_}, servers_);
+  send_requests(
+      {count, request, deliver, concurrency, std::min(settings_.retries, 1), stall_, kTokensPerPrompt},
+      servers_);
   return pass;
 }
 

@@ -25,6 +25,16 @@ Strings answered_questions(std::span<const Answer> answers) {
   return questions;
 }
 
+// As the server was given them.
+Strings stop_words_of(const Json& protocol) {
+  const Json& extra = json_at(protocol, "extra_body");
+  Strings words;
+  for (const Json& word : extra.contains("stop") ? extra["stop"] : json_at(protocol, "stop")) {
+    if (word.is_string()) words.push_back(word);
+  }
+  return words;
+}
+
 std::vector<PositionBand> position_bands(std::span<const Answer> answers) {
   const int span = std::ranges::max(answers, {}, &Answer::position).position + 1;
   const int count = std::clamp(span / 20, 1, 6);
@@ -59,23 +69,24 @@ bool declines_with_position(std::span<const Answer> answers, double accuracy) {
 Grader::Grader(const Exam& exam, const std::string& metric)
     : metric_(metric),
       metrics_(metrics_with(exam.settings().protocol->metrics, metric)),
-      losses_(asked_questions(exam), !exam.settings().stop.empty()) {}
+      losses_(asked_questions(exam), stop_words_of(exam.protocol())) {}
 
 Grader::Grader(const Run& stored, std::span<const Answer> answers, const std::string& metric)
     : metric_(metric),
       metrics_(metrics_with(find_protocol(json_string(stored.protocol, "protocol")).metrics, metric)),
-      losses_(answered_questions(answers), !json_at(stored.protocol, "stop").empty()) {}
+      losses_(answered_questions(answers), stop_words_of(stored.protocol)) {}
 
 void Grader::grade(Answer& answer) {
   answer.metrics.clear();
   for (const std::string& metric : metrics_) {
-    const Score score = score_reply(metric, answer.reply.text, answer.gold);
+    const Score score = score_reply(metric, answer.reply.text, answer.gold, answer.question);
     answer.metrics[metric] = score.correct;
     if (metric != metric_) continue;
     answer.correct = score.correct;
     answer.extracted = score.extracted.value_or("");
   }
   answer.loss = answer.correct ? std::nullopt : std::optional(losses_.classify(answer));
+  answer.flaw = answer.correct ? losses_.flaw(answer.reply) : std::nullopt;
 }
 
 void count_answers(Tally& tally, std::span<const Answer> answers) {
@@ -90,6 +101,8 @@ void count_answers(Tally& tally, std::span<const Answer> answers) {
     tally.correct += answer.correct ? 1 : 0;
     for (const auto& [metric, correct] : answer.metrics) tally.metrics[metric] += correct ? 1 : 0;
     if (answer.loss) ++tally.losses[name_of(*answer.loss)];
+    if (answer.flaw) ++tally.flaws[name_of(*answer.flaw)];
+    tally.out_of_context += answer.loss == Loss::kOutOfBudget && answer.reply.tokens_to_spare ? 1 : 0;
     tally.peak_in_flight = std::max(tally.peak_in_flight, answer.in_flight);
     tally.longest_prompt = std::max(tally.longest_prompt, answer.reply.prompt_tokens);
   }

@@ -5,12 +5,10 @@
 #include <set>
 
 #include "base/pattern.h"
-#include "base/unicode.h"
+#include "eval/damage.h"
 
 namespace evalbisect {
 namespace {
-
-constexpr size_t kBytesExamined = 16384;
 
 // The words that say what a text is about, and its numbers: sorted, distinct, without a plural's "s".
 std::vector<std::string> topic_terms(std::string_view text) {
@@ -42,20 +40,6 @@ std::vector<std::string> shared_terms(const std::vector<std::string>& a, const s
   return shared;
 }
 
-// Broken characters, or a jumble of writing systems.
-bool has_stray_characters(std::string_view text) {
-  size_t characters = 0;
-  size_t broken = 0;
-  std::set<char32_t> scripts;
-  for (text = text.substr(0, kBytesExamined); !text.empty(); ++characters) {
-    const char32_t c = take_character(text);
-    broken += c == kReplacementCharacter || (c < ' ' && c != '\n' && c != '\t' && c != '\r') ? 1 : 0;
-    if (c >= 0x400 && c < 0x1E00) scripts.insert(c >> 8);                     // Cyrillic, Arabic, Thai...
-    if (c >= 0x3040 && c < 0xD7B0) scripts.insert(c < 0xAC00 ? 0x30 : 0xAC);  // Chinese and Japanese; Korean.
-  }
-  return broken * 20 > characters || scripts.size() >= 3;
-}
-
 // Words with no arithmetic in them that have nothing to do with the question, or never form a sentence.
 bool is_word_salad(std::string_view text, const std::vector<std::string>& question) {
   static const Pattern purposeful(
@@ -72,28 +56,34 @@ bool is_word_salad(std::string_view text, const std::vector<std::string>& questi
   return (words >= 12 && shared * 10 < question.size()) || (words >= 4 && no_sentence && shared == 0);
 }
 
+// Whole sentences on a subject of their own. A refusal has none.
+bool is_off_topic(std::string_view text, const std::vector<std::string>& reply,
+                  const std::vector<std::string>& question) {
+  static const Pattern refusal(
+      R"(####|(?i:\b(?:sorry|cannot|can.t|unable|not (?:sure|know|enough)|n.t know|answer|problem|question)\b))");
+  const auto words = std::ranges::count_if(reply, [](const std::string& term) { return term[0] > '9'; });
+  // One small number is in nearly every text.
+  const auto shared = shared_terms(reply, question);
+  const bool unrelated = shared.empty() || (shared.size() == 1 && shared[0].size() == 1);
+  return words >= 7 && question.size() >= 4 && unrelated &&
+         text.find_first_of(".?!") != std::string_view::npos &&
+         !refusal.found_in(text.substr(0, kBytesExamined));
+}
+
 // A stop word is meant to end a reply between examples, which is after a line's end.
 bool is_cut_short(const Reply& reply) {
-  if (trim(reply.text).empty() || contains(reply.text, "####") || reply.text.ends_with('\n')) return false;
+  const bool thinking = trim(reply.text).empty();
+  const std::string& text = thinking ? reply.reasoning : reply.text;
+  if (trim(text).empty()) return false;
+  if (!thinking && (contains(text, "####") || text.ends_with('\n'))) return false;
   if (!reply.stop_word.empty()) return !reply.stop_word.starts_with('<');  // Not an end-of-turn token.
-  return reply.text.ends_with(' ') && std::isalpha(static_cast<unsigned char>(trim(reply.text).back())) != 0;
+  return text.ends_with(' ') && std::isalpha(static_cast<unsigned char>(trim(text).back())) != 0;
 }
 
 }  // namespace
 
-bool is_looping(std::string_view text) {
-  // A short piece must fill 40 bytes; a whole sentence need only come three times.
-  for (size_t period = 1; period <= 400 && 3 * period <= text.size(); ++period) {
-    const size_t span = std::max<size_t>(40, 3 * period);
-    if (span > text.size()) break;
-    const std::string_view tail = text.substr(text.size() - span);
-    if (tail.substr(period) == tail.substr(0, span - period)) return true;
-  }
-  return false;
-}
-
-LossClassifier::LossClassifier(std::vector<std::string> questions, bool has_stop_words)
-    : questions_(std::move(questions)), has_stop_words_(has_stop_words) {}
+LossClassifier::LossClassifier(std::vector<std::string> questions, std::vector<std::string> stop_words)
+    : questions_(std::move(questions)), stop_words_(std::move(stop_words)) {}
 
 // Rare terms count for more.
 double LossClassifier::weight(const Terms& terms) const {
@@ -133,16 +123,32 @@ bool LossClassifier::fits_another_question(const Terms& reply, const Terms& own)
   });
 }
 
+std::optional<Loss> LossClassifier::flaw(const Reply& reply) const {
+  if (has_undecoded_tokens(reply.text) || has_undecoded_tokens(reply.reasoning)) return Loss::kUndecoded;
+  // A server may be asked to keep the stop word, which then ends the text.
+  const bool ran_on = std::ranges::any_of(stop_words_, [&](const std::string& word) {
+    const size_t at = word.empty() ? std::string::npos : reply.text.find(word);
+    return at != std::string::npos && !trim(reply.text.substr(at + word.size())).empty();
+  });
+  return ran_on ? std::optional(Loss::kIgnoredStopWord) : std::nullopt;
+}
+
 Loss LossClassifier::classify(const Answer& answer) {
   const Reply& reply = answer.reply;
-  const Terms own = topic_terms(answer.question);
+  const std::optional<Loss> visible = flaw(reply);
+  if (visible == Loss::kUndecoded) return *visible;
   if (is_looping(reply.text) || is_looping(reply.reasoning)) return Loss::kLooping;
   if (has_stray_characters(reply.text) || has_stray_characters(reply.reasoning)) return Loss::kGarbage;
-  if (fits_another_question(topic_terms(reply.text + " " + reply.reasoning), own))
-    return Loss::kOtherQuestion;
+  if (visible) return *visible;
+  const std::string whole = reply.text + " " + reply.reasoning;
+  const Terms own = topic_terms(answer.question);
+  const Terms terms = topic_terms(whole);
+  if (fits_another_question(terms, own)) return Loss::kOtherQuestion;
+  if (is_off_topic(whole, terms, own)) return Loss::kOtherQuestion;
   if (is_word_salad(reply.text, own) || is_word_salad(reply.reasoning, own)) return Loss::kGarbage;
   if (reply.finish_reason == "length") return Loss::kOutOfBudget;
-  if (has_stop_words_ && is_cut_short(reply)) return Loss::kCutByStopWord;
+  if (!stop_words_.empty() && is_cut_short(reply)) return Loss::kCutByStopWord;
+  if (trim(reply.text).empty() && !trim(reply.reasoning).empty()) return Loss::kLeftInReasoning;
   return answer.extracted.find_first_of("0123456789") == std::string::npos ? Loss::kNoAnswer : Loss::kWrong;
 }
 

@@ -8,13 +8,17 @@
 
 namespace evalbisect {
 
-// Says why an answer scored nothing. These are heuristics for a person to read; no verdict rests on them.
+// Says why an answer scored nothing. These are heuristics, so a verdict rests on them only when most of an
+// ungated run is damaged.
 class LossClassifier {
  public:
   // `questions` are those that were asked, so that a reply to one of the others can be recognised.
-  LossClassifier(std::vector<std::string> questions, bool has_stop_words);
+  LossClassifier(std::vector<std::string> questions, std::vector<std::string> stop_words);
 
   Loss classify(const Answer& answer);
+
+  // What can be wrong with a reply even if its number is right.
+  std::optional<Loss> flaw(const Reply& reply) const;
 
  private:
   using Terms = std::vector<std::string>;
@@ -23,12 +27,9 @@ class LossClassifier {
   bool fits_another_question(const Terms& reply, const Terms& own);
 
   std::vector<std::string> questions_;
-  bool has_stop_words_;
+  std::vector<std::string> stop_words_;
   std::unordered_map<std::string, std::vector<int>> questions_with_;  // By term; built on first use.
   std::vector<double> question_weights_;
 };
-
-// The text ends in one piece repeated over and over.
-bool is_looping(std::string_view text);
 
 }  // namespace evalbisect

@@ -56,7 +56,7 @@ class RequestLoop {
   void receive(Delivery delivery, HttpResponse response) {
     if (stopped_) return;
     if (response.failure != HttpResponse::Failure::kTimeout) watchdog_.reset();
-    delivery.result = read_reply(response);
+    delivery.result = read_reply(response, batch_.token_budget);
     const auto* error = std::get_if<RequestError>(&delivery.result);
     if (error != nullptr && error->retryable && delivery.attempts <= batch_.retries) {
       waiting_.emplace(now() + retry_delay(response, delivery.attempts),

@@ -56,6 +56,7 @@ struct RequestBatch {
   int concurrency = 1;
   int retries = 0;
   double stall = 300;
+  int token_budget = 0;  // For read_reply().
 };
 
 // Sends the requests in order from one thread, and abandons those in flight when told to stop. Throws

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/pattern.h"
+#include "eval/final_number.h"
 
 namespace evalbisect {
 namespace {
@@ -45,19 +46,6 @@ Score flexible_extract(std::string_view reply, const std::string& gold) {
   return harness_score(last_match(number, reply), gold);
 }
 
-// A decimal in one spelling per value, so that numbers of any length compare as text.
-std::string canonical_number(std::string_view text) {
-  const bool negative = text.starts_with('-');
-  text.remove_prefix(negative ? 1 : 0);
-  if (contains(text, ".")) {
-    text = text.substr(0, text.find_last_not_of('0') + 1);
-    text.remove_suffix(text.ends_with('.') ? 1 : 0);
-  }
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of('0')));
-  if (text.empty()) return "0";
-  return std::string(negative ? "-" : "").append(text.starts_with('.') ? "0" : "").append(text);
-}
-
 // The value of the last match as Python reads a literal: only ASCII digits, and no zero before an integer.
 Extracted last_literal(const Pattern& pattern, std::string_view text) {
   const Extracted match = last_match(pattern, without(text, ","));
@@ -84,30 +72,12 @@ Score last_number(std::string_view reply, const std::string& gold) {
   return literal_score(number, reply, gold);
 }
 
-// The number after the last "####", else the last number, before any next question that the model made up.
-Extracted numeric_value(std::string_view reply) {
-  static const Pattern number(R"((?:\B-)?(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\B\.\d+)");
-  const std::string text =
-      without(replace_all(reply.substr(0, reply.find("\nQuestion:")), "\u2212", "-"), "$");
-  const size_t marker = text.rfind("####");
-  const auto marked = marker == std::string::npos ? std::nullopt : number.find(text, marker);
-  const Extracted found = marked ? Extracted(marked->at(0)) : last_match(number, text);
-  return found ? Extracted(canonical_number(without(*found, ","))) : std::nullopt;
-}
-
-Score numeric(std::string_view reply, const std::string& gold) {
-  Extracted value = numeric_value(reply);
-  const bool correct = value == canonical_number(without(gold, ",$"));
-  return {std::move(value), correct};
-}
-
-const auto& all_metrics() {
+const auto& copied_metrics() {
   static const std::map<std::string, Score (*)(std::string_view, const std::string&)> metrics{
       {"strict-match", strict_match},
       {"flexible-extract", flexible_extract},
       {"last-integer", last_integer},
-      {"last-number", last_number},
-      {"numeric", numeric}};
+      {"last-number", last_number}};
   return metrics;
 }
 
@@ -115,12 +85,17 @@ const auto& all_metrics() {
 
 Strings metric_names() {
   Strings names;
-  for (const auto& entry : all_metrics()) names.push_back(entry.first);
+  for (const auto& entry : copied_metrics()) names.push_back(entry.first);
+  names.emplace_back("numeric");
   return names;
 }
 
-Score score_reply(const std::string& metric, std::string_view reply, const std::string& gold) {
-  return all_metrics().at(metric)(reply, gold);
+Score score_reply(const std::string& metric, std::string_view reply, const std::string& gold,
+                  std::string_view question) {
+  if (metric != "numeric") return copied_metrics().at(metric)(reply, gold);
+  Extracted value = final_number(reply, question);
+  const bool correct = value == canonical_number(without(gold, ",$"));
+  return {std::move(value), correct};
 }
 
 }  // namespace evalbisect

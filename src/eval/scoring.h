@@ -18,6 +18,7 @@ struct Score {
 Strings metric_names();
 
 // Each metric keeps its tool's quirks: for lm-eval 18.00 is not 18, and for last-integer -10 is 10.
-Score score_reply(const std::string& metric, std::string_view reply, const std::string& gold);
+Score score_reply(const std::string& metric, std::string_view reply, const std::string& gold,
+                  std::string_view question = {});
 
 }  // namespace evalbisect

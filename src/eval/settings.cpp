@@ -57,7 +57,9 @@ void read_request(EvalSettings& settings, const Node& eval) {
   settings.api_key = trim(eval["api_key"].string(env_value("OPENAI_API_KEY")));
   if (settings.api_key.find_first_of("\r\n") != std::string::npos)
     eval["api_key"].fail("the API key has a line break");
-  register_secret(settings.api_key);
+  register_settings({{"api_key", settings.api_key},
+                     {"body", settings.extra_body},
+                     {"template", settings.chat_template_kwargs}});
 }
 
 }  // namespace

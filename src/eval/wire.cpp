@@ -3,8 +3,13 @@
 #include "base/pattern.h"
 #include "base/unicode.h"
 
+#include <fmt/format.h>
+
 namespace evalbisect {
 namespace {
+
+// Prefill makes one token, and decode may add one before it gives up.
+constexpr int kTokensOfAnAbort = 2;
 
 void append_python_json(std::string& out, const Json& value, bool ascii) {
   if (!value.is_structured()) {
@@ -176,7 +181,7 @@ HttpRequest generation_request(const EvalSettings& settings, const Endpoint& end
   return api_request(settings, endpoint, compact ? dump_json(body) : python_json(body));
 }
 
-std::variant<Reply, RequestError> read_reply(const HttpResponse& response) {
+std::variant<Reply, RequestError> read_reply(const HttpResponse& response, int budget) {
   using Failure = HttpResponse::Failure;
   if (response.failure == Failure::kTimeout) return RequestError{"timeout", response.error};
   if (response.failure == Failure::kConnection) return RequestError{"connection", response.error};
@@ -194,7 +199,25 @@ std::variant<Reply, RequestError> read_reply(const HttpResponse& response) {
     return RequestError{"aborted", "the engine ended the reply with '" + reply->finish_reason + "' in " +
                                        response.describe()};
   }
+  if (reply->finish_reason != "length") return std::move(*reply);
+  const int tokens = reply->completion_tokens.value_or((reply->text + reply->reasoning).empty() ? 0 : budget);
+  if (tokens < budget && tokens <= kTokensOfAnAbort) {
+    return RequestError{
+        "aborted",
+        fmt::format("the engine ended the reply with 'length' after {} of its {} tokens, as it does "
+                    "when a KV transfer is aborted or the prompt fills the context",
+                    tokens, budget)};
+  }
+  // Engines differ by a few tokens in what they count.
+  reply->tokens_to_spare = tokens * 10 < budget * 9;
   return std::move(*reply);
+}
+
+int token_budget(const EvalSettings& settings) {
+  for (const char* key : {"max_completion_tokens", "max_tokens", "sampling_params.max_new_tokens"}) {
+    if (const auto given = token_count(settings.extra_body, key)) return *given;
+  }
+  return settings.max_tokens;
 }
 
 }  // namespace evalbisect

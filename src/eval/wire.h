@@ -41,8 +41,11 @@ struct RequestError {
   bool retryable = true;  // False for a refusal that would only repeat.
 };
 
-// Tells a reply, even an empty one, from a request that failed.
-std::variant<Reply, RequestError> read_reply(const HttpResponse& response);
+// Tells a reply, even an empty one, from a request that failed. `budget` is the request's, in tokens.
+std::variant<Reply, RequestError> read_reply(const HttpResponse& response, int budget);
+
+// The most tokens that generation_request() asks for.
+int token_budget(const EvalSettings& settings);
 
 // As Python's json.dumps() writes it by default.
 std::string python_json(const Json& value, bool ascii = true);

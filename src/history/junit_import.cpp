@@ -61,7 +61,7 @@ std::optional<CiTest> read_junit_case(pugi::xml_node test) {
   }
   if (skipped && !failed) return std::nullopt;
   CiTest result = output.result(junit_test_name(test), !failed);
-  if (result.error.empty()) result.error = one_line(redact(message), 300);
+  if (result.error.empty()) result.error = one_line(redact_message(message), 300);
   const auto accuracy = parse_double(junit_property(test, "accuracy"));
   if (accuracy && *accuracy >= 0 && *accuracy <= 1) result.accuracy = accuracy;
   return result;

@@ -88,7 +88,7 @@ void TestOutput::read_error(std::string_view line) {
   if (!error_.empty() && (!is_assertion || error_.starts_with("AssertionError"))) return;
   const auto match = exception.find(line);
   if (!match) return;
-  error_ = one_line(redact((*match)[1]), 300);
+  error_ = one_line(redact_message((*match)[1]), 300);
   if (const auto missed = floor.find(line)) asserted_ = parse_share((*missed)[(*missed)[1].empty() ? 2 : 1]);
 }
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/pattern.h"
+#include "base/secrets.h"
 #include "base/yaml.h"
 
 namespace evalbisect {
@@ -91,7 +92,10 @@ std::string choose_transfer(const std::vector<const Node*>& chain, const Node& a
 // Checked here, so that a bad one is reported with its line and before any launch.
 Strings read_patterns(const Node& node) {
   Strings patterns = node.strings();
-  for (const std::string& pattern : patterns) static_cast<void>(Pattern(pattern, node.where));
+  for (const std::string& pattern : patterns) {
+    static_cast<void>(Pattern(pattern, node.where));
+    protect_in_logs(pattern);
+  }
   return patterns;
 }
 

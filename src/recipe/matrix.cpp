@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/pattern.h"
+#include "base/secrets.h"
 #include "base/yaml.h"
 
 namespace evalbisect {
@@ -94,6 +96,20 @@ MatrixPoint included_point(const Node& entry, const Node& matrix) {
   return point;
 }
 
+// A label is part of the cell's name. Values that differ only in a secret are told apart by number.
+void hide_secret_labels(std::vector<MatrixPoint>& points) {
+  std::map<std::pair<std::string, std::string>, std::map<std::string, size_t>> numbers;
+  for (MatrixPoint& point : points) {
+    for (auto& [key, label] : point.axes) {
+      const bool sets_key = std::ranges::count(point.overrides, key, &Override::key) > 0;
+      const std::string shown = sets_key ? redact_settings({{key, label}})[key].get<std::string>() : label;
+      if (shown == label) continue;
+      auto& seen = numbers[{key, shown}];
+      label = fmt::format("{} #{}", shown, seen.emplace(label, seen.size() + 1).first->second);
+    }
+  }
+}
+
 bool names_axis(const std::string& key, const std::string& axis) {
   return axis == key || axis.ends_with("." + key);
 }
@@ -147,6 +163,7 @@ std::vector<MatrixPoint> expand_matrix(const Node& matrix, const std::vector<Ove
     }
   }
   if (points.empty()) matrix.fail("the matrix excludes every cell");
+  hide_secret_labels(points);
   return points;
 }
 

@@ -231,7 +231,7 @@ Plan resolve_plan(const Recipe& recipe, const PlanContext& context) {
     }
     CommandBuilder(recipe, own, process).build(settings);
     process.env = resolve_env(settings.env, own, process.role, plan.warnings);
-    register_arguments(process.argv());
+    register_settings(process.argv());
     for (const auto& [name, variable] : process.env) register_variable(name, variable.value.value_or(""));
     plan.processes.push_back(std::move(process));
   }

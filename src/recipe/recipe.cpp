@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/secrets.h"
 #include "recipe/models.h"
 
 namespace evalbisect {
@@ -77,6 +78,7 @@ std::string Recipe::launch_key() const {
 }
 
 Recipe read_recipe(Node tree, const fs::path& dir, Axes axes, const std::string& machine_vendor) {
+  register_settings(tree.to_json());
   check_recipe_keys(tree);
   const Node& model = tree.require("model");
   check_model(model);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/secrets.h"
 #include "base/yaml.h"
 #include "recipe/dialects/dialects.h"
 #include "recipe/flags.h"
@@ -17,6 +18,7 @@ class CellBuilder {
  public:
   CellBuilder(const fs::path& file, const RecipeOptions& options)
       : options_(options), root_(read_yaml(file)), dir_(file.parent_path()), models_(options.models, file) {
+    register_settings(root_.to_json());
     if (!root_.is_map())
       root_.fail(root_ ? "a recipe is a map with keys such as name, model and topology"
                        : "the recipe is empty");

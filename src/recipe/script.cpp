@@ -11,26 +11,36 @@ namespace {
 
 constexpr size_t kScriptColumns = 110;
 
-std::string pasteable(const std::string& word) {
-  for (const auto& [name, value] : redact(word) == word ? Environment{} : current_environment()) {
+// `shown` is the word without its secrets. One that a variable of the caller's holds becomes that variable.
+std::string pasteable(const std::string& word, const std::string& shown) {
+  for (const auto& [name, value] : shown == word ? Environment{} : current_environment()) {
     const size_t at = word.find(value);
-    if (at == std::string::npos || !is_variable_name(name) || redact(value) == value) continue;
-    const auto part = [](const std::string& text) { return text.empty() ? text : pasteable(text); };
-    return part(word.substr(0, at)) + "\"${" + name + "}\"" + part(word.substr(at + value.size()));
+    if (at == std::string::npos || !is_variable_name(name) || redact_variable(name, value) == value) continue;
+    const std::string before = word.substr(0, at);
+    const std::string rest = word.substr(at + value.size());
+    if (!shown.starts_with(before) || !shown.ends_with(rest)) continue;
+    const auto quoted = [](const std::string& text) { return text.empty() ? text : shell_quote(text); };
+    return quoted(before) + "\"${" + name + "}\"" + quoted(rest);
   }
-  return shell_quote(redact(word));
+  return shell_quote(shown);
+}
+
+std::string pasteable_variable(const std::string& name, const std::string& value) {
+  return name + "=" + pasteable(value, redact_variable(name, value));
 }
 
 // Each flag with its values. A change of origin also starts a new group.
 std::vector<Argument> flag_groups(const PlannedProcess& process) {
   std::vector<Argument> groups;
+  const Strings shown = redact_arguments(process.argv());
   for (const Argument& argument : process.arguments) {
+    const std::string word = pasteable(argument.text, shown[&argument - process.arguments.data()]);
     const bool continues =
         !groups.empty() && !is_flag(argument.text) && groups.back().from.file == argument.from.file;
     if (continues) {
-      groups.back().text += " " + pasteable(argument.text);
+      groups.back().text += " " + word;
     } else {
-      groups.push_back({pasteable(argument.text), argument.from});
+      groups.push_back({word, argument.from});
     }
   }
   return groups;
@@ -44,7 +54,7 @@ std::string shell_command(const PlannedProcess& process) {
     if (!variable.value) pieces.push_back((pieces.empty() ? "env -u " : "-u ") + name);
   }
   for (const auto& [name, variable] : process.env) {
-    if (variable.value) pieces.push_back(name + "=" + pasteable(*variable.value));
+    if (variable.value) pieces.push_back(pasteable_variable(name, *variable.value));
   }
   const size_t program = pieces.size();
   for (const Argument& group : flag_groups(process)) pieces.push_back(group.text);
@@ -64,7 +74,7 @@ std::string explain_command(const PlannedProcess& process) {
   rows.reserve(process.env.size() + process.arguments.size());
   for (const auto& [name, variable] : process.env) {
     rows.push_back(
-        {variable.value ? name + "=" + pasteable(*variable.value) : "unset " + name, variable.from});
+        {variable.value ? pasteable_variable(name, *variable.value) : "unset " + name, variable.from});
   }
   std::ranges::copy(flag_groups(process), std::back_inserter(rows));
   std::string text;

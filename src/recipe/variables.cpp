@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/secrets.h"
 #include "base/unicode.h"
 
 namespace evalbisect {
@@ -56,7 +57,10 @@ std::string Variables::lookup(std::string_view reference, const Position& where)
   }
   const Environment& source = own_.contains(name) || withheld_.contains(name) ? own_ : caller_;
   const auto found = source.find(name);
-  if (found != source.end() && !(has_default && found->second.empty())) return found->second;
+  if (found != source.end() && !(has_default && found->second.empty())) {
+    if (&source == &caller_) register_variable(name, found->second);
+    return found->second;
+  }
   if (has_default) return expand(reference.substr(split_at + 2), where);
   if (withheld_.contains(name))
     throw InputError(where, fmt::format("${{{}}} has no value: {}", name, withheld_.at(name)));

@@ -25,7 +25,7 @@ std::string recorded_command(const ProcessRecord& process) {
   return fmt::format("# {}\n{}", one_line(process.role), join(words, " "));
 }
 
-void add_bug_commands(Document& document, const Run& run) {
+void add_bug_commands(Document& document, const Run& run, const std::string& repro) {
   Strings commands;
   if (const std::string build = json_string(run.recipe, "build.command"); !build.empty())
     commands.push_back("# build\n" + std::string(trim(build)));
@@ -37,8 +37,8 @@ void add_bug_commands(Document& document, const Run& run) {
                                      run.order_seed ? fmt::format("shuffled with seed {}", *run.order_seed)
                                                     : "in the dataset's order"))
       .fact("protocol", dump_json(run.protocol))
-      .paragraph("With the run's folder or archive, this runs it again:")
-      .code(shell_join({"evalbisect", "repro", run.id}));
+      .paragraph("This runs it again. Elsewhere, name a copy of the run's folder instead:")
+      .code(repro);
 }
 
 void add_bug_replies(Document& document, std::span<const Answer> answers) {
@@ -83,7 +83,8 @@ void add_bug_environment(Document& document, const Run& run) {
 
 }  // namespace
 
-Document bug_report(const Run& run, std::span<const Answer> answers, const std::string& repeated) {
+Document bug_report(const Run& run, std::span<const Answer> answers, const std::string& repro,
+                    const std::string& repeated) {
   Document document;
   document.heading(fmt::format("{}: {}", run.cell, replace_all(name_of(run.outcome), "_", " ")), 1);
   document.heading("Symptom")
@@ -92,7 +93,7 @@ Document bug_report(const Run& run, std::span<const Answer> answers, const std::
       .fact("covered", describe_coverage(run))
       .fact("lost", describe_losses(run.tally))
       .fact("run again", repeated);
-  add_bug_commands(document, run);
+  add_bug_commands(document, run, repro);
   document.heading("First error");
   const Diagnosis diagnosis = run.diagnosis.value_or(Diagnosis());
   if (diagnosis.line.empty()) {

@@ -61,9 +61,12 @@ Strings warning_lines(std::span<const Run> runs) {
         lines.push_back(fmt::format("{}: the fingerprint {}", run.cell, describe_drift(drift)));
     }
     if (run.tally.declines) lines.push_back(run.cell + ": accuracy falls as the server ages");
-    if (run.exit_code() == kExitPass && run.tally.damaged() * 50 > run.tally.answered) {
-      lines.push_back(fmt::format("{}: {} of {} replies are damaged text", run.cell, run.tally.damaged(),
-                                  run.tally.answered));
+    for (const std::string& hint : further_hints(run)) lines.push_back(run.cell + ": " + hint);
+    const int damaged = run.tally.damaged();
+    if (run.exit_code() == kExitPass && damaged * 50 > run.tally.answered &&
+        damaged * 4 <= run.tally.answered) {
+      lines.push_back(
+          fmt::format("{}: {} of {} replies are damaged text", run.cell, damaged, run.tally.answered));
     }
   }
   return lines;

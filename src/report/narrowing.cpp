@@ -27,7 +27,7 @@ Document narrowing_report(const Narrowing& result, int level) {
   document.fact("left at most", join(result.so_far, ", "));
   for (const std::string& note : result.notes) document.fact("note", note);
   document.fact("minimal recipe", result.recipe.value_or(""))
-      .fact("run it again", result.run ? "evalbisect repro " + *result.run : "")
+      .fact("run it again", result.repro)
       .fact("cost", fmt::format("{} and {} for {}", count_of(result.launches, "launch", "launches"),
                                 count_of(result.questions, "question"),
                                 count_of(result.differences.size(), "difference")));

@@ -18,7 +18,7 @@ std::string describe_answer(const Answer& answer) {
 
 std::string reply_excerpt(const Reply& reply, size_t limit) {
   // Redacted before it is cut, since half a secret would not be recognised.
-  const std::string whole = redact(printable(
+  const std::string whole = redact_quoted(printable(
       reply.reasoning.empty() ? reply.text
                               : fmt::format("[reasoning] {}\n[reply] {}", reply.reasoning, reply.text)));
   std::string_view rest = trim(whole);

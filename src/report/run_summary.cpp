@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/unicode.h"
+#include "result/hints.h"
 
 namespace evalbisect {
 namespace {
@@ -35,36 +36,19 @@ std::string describe_positions(const Tally& tally) {
   return parts.size() < 2 ? "" : join(parts, ", ") + (tally.declines ? "; it falls as the server ages" : "");
 }
 
-// What the commonest loss suggests, when it is most of the answers.
-std::string advise(const Run& run) {
-  const auto lost = [&](Loss loss) {
-    return run.tally.losses.contains(name_of(loss)) ? run.tally.losses.at(name_of(loss)) : 0;
-  };
-  const auto share = [&](int count) { return fmt::format("{} of {} replies", count, run.tally.answered); };
-  if (run.tally.damaged() * 4 > run.tally.answered) {
-    return share(run.tally.damaged()) +
-           " are damaged text rather than mistakes: suspect the engine, not the model";
-  }
-  if (lost(Loss::kOutOfBudget) * 4 > run.tally.answered) {
-    return fmt::format("{} used all {} tokens; raise eval.max_tokens or turn thinking off",
-                       share(lost(Loss::kOutOfBudget)), dump_json(json_at(run.protocol, "max_tokens")));
-  }
-  return lost(Loss::kCutByStopWord) * 50 > run.tally.answered
-             ? share(lost(Loss::kCutByStopWord)) + " were cut mid-line; see eval.stop"
-             : "";
-}
-
 void add_sample_replies(Document& document, std::span<const Answer> answers) {
   std::vector<const Answer*> lost;
   for (const Answer& answer : answers) {
-    if (answer.loss) lost.push_back(&answer);
+    if (answer.loss || answer.flaw) lost.push_back(&answer);
   }
-  std::ranges::stable_sort(lost, std::greater(),
-                           [](const Answer* answer) { return is_damage(*answer->loss); });
+  std::ranges::stable_sort(lost, std::greater(), [](const Answer* answer) {
+    return is_damage(answer->loss ? *answer->loss : *answer->flaw);
+  });
   std::vector<Strings> rows;
   for (const Answer* answer : std::span(lost).first(std::min(lost.size(), kSampleReplies))) {
     const std::string& text = answer->reply.text.empty() ? answer->reply.reasoning : answer->reply.text;
-    rows.push_back({std::to_string(answer->row), answer->gold, name_of(*answer->loss),
+    rows.push_back({std::to_string(answer->row), answer->gold,
+                    name_of(answer->loss ? *answer->loss : *answer->flaw),
                     text.empty() ? "(empty)" : one_line(text, 80)});
   }
   if (!rows.empty()) document.table({"row", "gold", "lost as", "reply"}, std::move(rows));
@@ -96,6 +80,12 @@ std::string describe_losses(const Tally& tally) {
   for (const auto& [name, count] : losses)
     parts.push_back(fmt::format("{} {}", count, describe(parse_name<Loss>(name).value_or(Loss::kWrong))));
   return join(parts, ", ");
+}
+
+Strings further_hints(const Run& run) {
+  Strings hints = hints_for(run);
+  std::erase_if(hints, [&](const std::string& hint) { return contains(run.reason, hint); });
+  return hints;
 }
 
 std::string describe_drift(const Drift& drift) {
@@ -134,9 +124,9 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
       .fact("accept length", decimals(run.accept_length, 2))
       .fact("covered", describe_coverage(run))
       .fact("lost", describe_losses(run.tally))
-      .fact("by position", failed || run.tally.declines ? describe_positions(run.tally) : "")
-      .fact("hint", advise(run))
-      .fact("base", run.base ? short_commit(*run.base) : "");
+      .fact("by position", failed || run.tally.declines ? describe_positions(run.tally) : "");
+  for (const std::string& hint : further_hints(run)) document.fact("hint", hint);
+  document.fact("base", run.base ? short_commit(*run.base) : "");
   const std::string said = run.reason + join(run.notes, "\n");
   for (const Drift& drift : drifts_of(run)) {
     const bool told = drift.drifted && contains(said, drift.against) && contains(said, drift.onset);

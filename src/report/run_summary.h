@@ -19,6 +19,9 @@ std::string describe_coverage(const Run& run);
 // "12 wrong, 3 looping", most frequent first.
 std::string describe_losses(const Tally& tally);
 
+// Those of hints_for() that the run's reason does not give already.
+Strings further_hints(const Run& run);
+
 // "differs from the baseline by 0.31 (limit 0.02): from the first token", with the onset if it drifted.
 std::string describe_drift(const Drift& drift);
 

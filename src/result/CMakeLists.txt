@@ -1,1 +1,1 @@
-add_layer(result PUBLIC nlohmann_json::nlohmann_json)
+add_layer(result PUBLIC fmt::fmt nlohmann_json::nlohmann_json)

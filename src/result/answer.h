@@ -9,11 +9,23 @@
 namespace evalbisect {
 
 // Why an answer scored nothing.
-enum class Loss { kWrong, kNoAnswer, kOutOfBudget, kCutByStopWord, kLooping, kGarbage, kOtherQuestion };
+enum class Loss {
+  kWrong,
+  kNoAnswer,
+  kOutOfBudget,
+  kCutByStopWord,
+  kIgnoredStopWord,
+  kLeftInReasoning,
+  kLooping,
+  kGarbage,
+  kOtherQuestion,
+  kUndecoded
+};
 
 constexpr auto names(Loss /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"wrong", "no_answer", "out_of_budget", "cut_by_stop_word", "looping", "garbage", "other_question"});
+  return std::to_array<std::string_view>({"wrong", "no_answer", "out_of_budget", "cut_by_stop_word",
+                                          "ignored_stop_word", "left_in_reasoning", "looping", "garbage",
+                                          "other_question", "undecoded"});
 }
 
 // The loss in words that follow a count: "3 out of budget".
@@ -29,6 +41,7 @@ struct Reply {
   std::string finish_reason;
   std::string stop_word;  // The one that ended the reply, where the engine says.
   std::optional<int> prompt_tokens, completion_tokens;
+  bool tokens_to_spare = false;  // It ended with `length` before its budget, as in a full context.
 };
 
 // One line of answers.jsonl. It holds all that is needed to score the reply again.
@@ -42,6 +55,7 @@ struct Answer {
   bool correct = false;                 // By the run's main metric.
   std::map<std::string, bool> metrics;  // By every metric.
   std::optional<Loss> loss;
+  std::optional<Loss> flaw;       // Of a right answer: what is wrong with its text all the same.
   double sent = 0, received = 0;  // Seconds since the first question was sent.
   int in_flight = 0;              // Requests in flight when it was sent, itself included.
   int attempts = 1;
@@ -55,6 +69,7 @@ void fields(auto& field, Is<Answer> auto& answer) {
   field("extracted", answer.extracted);
   field("metrics", answer.metrics);
   field("loss", answer.loss);
+  field("flaw", answer.flaw);
   field("question", answer.question);
   field("text", answer.reply.text);
   field("reasoning", answer.reply.reasoning);
@@ -62,6 +77,7 @@ void fields(auto& field, Is<Answer> auto& answer) {
   field("stop_word", answer.reply.stop_word);
   field("prompt_tokens", answer.reply.prompt_tokens);
   field("completion_tokens", answer.reply.completion_tokens);
+  field("tokens_to_spare", answer.reply.tokens_to_spare);
   field("sent", answer.sent);
   field("received", answer.received);
   field("in_flight", answer.in_flight);

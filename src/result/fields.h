@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 // JSON for the vocabulary, from one list of fields per type:
 //
@@ -36,6 +37,20 @@ std::optional<Enum> parse_name(std::string_view name) {
     if (all[i] == name) return static_cast<Enum>(i);
   }
   return std::nullopt;
+}
+
+// Release 0.1.0 hid a secret's value even inside its own words. Gives the one of `words` that was meant.
+inline std::string unmasked(const std::string& text, const auto& words) {
+  const size_t mask = text.find("***");
+  if (mask == std::string::npos) return text;
+  std::vector<std::string_view> fits;
+  for (const std::string_view word : words) {
+    constexpr size_t kShortestHidden = 6;
+    if (word.size() >= text.size() - 3 + kShortestHidden && word.starts_with(text.substr(0, mask)) &&
+        word.ends_with(text.substr(mask + 3)))
+      fits.push_back(word);
+  }
+  return fits.size() == 1 ? std::string(fits[0]) : text;
 }
 
 struct FieldWriter {
@@ -78,7 +93,8 @@ template <evalbisect::NamedEnum Enum>
 struct adl_serializer<Enum> {
   static void to_json(ordered_json& json, Enum value) { json = evalbisect::name_of(value); }
   static void from_json(const ordered_json& json, Enum& value) {
-    const auto parsed = evalbisect::parse_name<Enum>(json.get<std::string>());
+    const auto parsed =
+        evalbisect::parse_name<Enum>(evalbisect::unmasked(json.get<std::string>(), names(Enum{})));
     if (!parsed) throw ordered_json::other_error::create(501, "unknown value " + json.dump(), &json);
     value = *parsed;
   }

@@ -49,6 +49,7 @@ struct Narrowing {
   std::string symptom;
   std::optional<std::string> recipe;  // The minimal recipe's file.
   std::optional<std::string> run;     // A run of it.
+  std::string repro;                  // The shell command that makes that run again.
 
   size_t launches = 0, questions = 0;  // Of the whole search, earlier calls included.
   size_t resumed_launches = 0;
@@ -72,6 +73,7 @@ void fields(auto& field, Is<Narrowing> auto& result) {
   field("symptom", result.symptom);
   field("recipe", result.recipe);
   field("run", result.run);
+  field("repro", result.repro);
   field("launches", result.launches);
   field("questions", result.questions);
   field("resumed_launches", result.resumed_launches);

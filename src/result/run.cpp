@@ -1,5 +1,7 @@
 #include "result/run.h"
 
+#include "result/hints.h"
+
 namespace evalbisect {
 namespace {
 
@@ -30,6 +32,8 @@ void run_fields(auto& field, auto& run) {
   field("gate", run.gate);
   field("retries", run.tally.retries);
   field("losses", run.tally.losses);
+  field("flaws", run.tally.flaws);
+  field("out_of_context", run.tally.out_of_context);
   field("by_position", run.tally.by_position);
   field("declines", run.tally.declines);
   field("peak_in_flight", run.tally.peak_in_flight);
@@ -65,11 +69,17 @@ void run_fields(auto& field, auto& run) {
 
 }  // namespace
 
+int Tally::count(Loss loss) const {
+  const std::string name = name_of(loss);
+  return (losses.contains(name) ? losses.at(name) : 0) + (flaws.contains(name) ? flaws.at(name) : 0);
+}
+
 int Tally::damaged() const {
-  int count = 0;
-  for (const auto& [name, lost] : losses)
-    count += is_damage(parse_name<Loss>(name).value_or(Loss::kWrong)) ? lost : 0;
-  return count;
+  int sum = 0;
+  for (const std::string_view name : names(Loss{})) {
+    if (const Loss loss = *parse_name<Loss>(name); is_damage(loss)) sum += count(loss);
+  }
+  return sum;
 }
 
 int Run::exit_code() const {
@@ -87,11 +97,14 @@ void to_json(Json& json, const Run& run) {
   json = {{"schema", kSchema}};
   FieldWriter writer{json};
   run_fields(writer, run);
+  json["hints"] = hints_for(run);
 }
 
 void from_json(const Json& json, Run& run) {
   FieldReader reader{json};
   run_fields(reader, run);
+  if (run.search.is_null())
+    run.origin = unmasked(run.origin, std::array{run.series.empty() ? "import" : "nightly"});
 }
 
 }  // namespace evalbisect

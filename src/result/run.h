@@ -133,13 +133,16 @@ struct Tally {
   std::string metric;              // The one behind `correct` and `accuracy`.
   std::map<std::string, double> metrics;
   std::map<std::string, int> losses;  // By name_of(Loss).
+  std::map<std::string, int> flaws;   // The same for right answers.
+  int out_of_context = 0;             // Of those out of budget: the ones that ended with tokens to spare.
   std::vector<PositionBand> by_position;
   bool declines = false;  // Later answers are worse than earlier ones beyond chance.
   int peak_in_flight = 0;
   std::optional<int> longest_prompt;  // In tokens.
   int passes = 1;
 
-  int damaged() const;  // Answers lost to damage; see is_damage().
+  int count(Loss loss) const;  // Replies with it, right or wrong.
+  int damaged() const;         // The same for any damage; see is_damage().
 };
 
 // run.json. The same object is what `run --json` prints.

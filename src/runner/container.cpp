@@ -18,7 +18,7 @@ constexpr const char* kContainerVariable = "EVALBISECT_CONTAINER";
 
 void add_words(Strings& words, const Strings& more) { words.insert(words.end(), more.begin(), more.end()); }
 
-bool holds_secret(const std::string& text) { return redact(text) != text; }
+bool is_for_client(const std::string& name) { return name == "PATH" || name == "HOME"; }
 
 // Docker's daemon would run it as root, and leave files that this user cannot remove.
 Strings docker_user_options() {
@@ -44,10 +44,9 @@ std::string memlock_limit(bool podman) {
 // Moves the arguments that hold a secret into variables. `env -S` puts each back as one argument.
 Command without_secret_arguments(Command command) {
   size_t end = 0;
-  for (size_t i = 0; i < command.argv.size(); ++i) {
-    const bool follows_secret_flag =
-        i > 0 && command.argv[i - 1].starts_with("--") && is_secret_name(command.argv[i - 1]);
-    if (follows_secret_flag || holds_secret(command.argv[i])) end = i + 1;
+  const Strings shown = redact_arguments(command.argv);
+  for (size_t i = 0; i < shown.size(); ++i) {
+    if (shown[i] != command.argv[i]) end = i + 1;
   }
   if (end == 0) return command;
   Strings references;
@@ -123,7 +122,7 @@ Command Container::client(const Command& command, const std::vector<Gpu>& gpus) 
   for (const auto& [name, value] : inner.env) {
     if (!value && is_podman()) {
       add_words(client.argv, {"--unsetenv", name});
-    } else if (!value || is_secret_name(name) || holds_secret(*value)) {
+    } else if (!value || (!is_for_client(name) && redact_variable(name, *value) != *value)) {
       client.env[name] = value;  // A bare name takes the client's value, or its absence.
       add_words(client.argv, {"-e", name});
     } else {

@@ -9,30 +9,32 @@
 
 namespace evalbisect {
 
-StreamRedactor::StreamRedactor() : secrets_(registered_secrets()) {}
+StreamRedactor::StreamRedactor() : secrets_(secrets_for_logs()) {}
 
 std::string StreamRedactor::feed(std::string_view data) {
-  held_ += data;
-  const auto starts_secret = [&](size_t at) {
-    const std::string_view tail = std::string_view(held_).substr(at);
-    return std::ranges::any_of(
-        secrets_, [&](const std::string& s) { return s.size() > tail.size() && s.starts_with(tail); });
-  };
-  size_t cut = held_.size() - std::min(held_.size(), secrets_.empty() ? 0 : secrets_[0].size());
-  while (cut < held_.size() && !starts_secret(cut)) ++cut;
-  // Never cut through a whole secret, whose end may look like the start of another.
-  for (size_t before = std::string::npos; before != cut && cut < held_.size();) {
-    before = cut;
-    for (const std::string& secret : secrets_) {
-      cut = std::min(cut, held_.find(secret, cut - std::min(cut, secret.size() - 1)));
+  constexpr size_t kLongestWord = 64 << 10;
+  text_ += data;
+  size_t cut = text_.find_last_of(" \t\r\n") + 1;
+  if (text_.size() - cut > kLongestWord) cut = text_.size() - kLongestWord / 2;
+  for (const std::string& secret : secrets_) {  // One may have a blank in it.
+    for (size_t at = text_.size() - std::min(text_.size(), secret.size()); at < cut; ++at) {
+      if (secret.starts_with(std::string_view(text_).substr(at))) cut = at;
     }
   }
-  std::string ready = redact(std::string_view(held_).substr(0, cut));
-  held_.erase(0, cut);
-  return ready;
+  return release(cut);
 }
 
-std::string StreamRedactor::finish() { return redact(std::exchange(held_, {})); }
+std::string StreamRedactor::finish() { return release(text_.size()); }
+
+std::string StreamRedactor::release(size_t cut) {
+  constexpr size_t kContext = 128;
+  if (cut <= released_) return "";
+  const std::string_view text = text_;
+  std::string ready = without_parts(text.substr(released_, cut - released_), find_in_log(text, secrets_));
+  released_ = std::min(cut, kContext);
+  text_.erase(0, cut - released_);
+  return ready;
+}
 
 LogRelay::LogRelay(Fd source, int sink) : source_(std::move(source)), sink_(sink) {
   set_nonblocking(source_.get());
@@ -44,15 +46,18 @@ void LogRelay::pump() {
     const auto block = read_some(source_.get());
     if (!block) return;
     if (block->empty()) source_.close();
-    const std::string text = source_ ? redactor_.feed(*block) : redactor_.finish();
-    tail_ += text;
-    tail_.erase(0, tail_.size() - std::min<size_t>(tail_.size(), 1024));
-    try {
-      write_all(sink_, text, "the log");
-      bytes_ += text.size();
-    } catch (const std::system_error&) {
-      continue;
-    }
+    write(source_ ? redactor_.feed(*block) : redactor_.finish());
+  }
+}
+
+void LogRelay::write(const std::string& text) {
+  tail_ += text;
+  tail_.erase(0, tail_.size() - std::min<size_t>(tail_.size(), 1024));
+  try {
+    write_all(sink_, text, "the log");
+    bytes_ += text.size();
+  } catch (const std::system_error&) {
+    return;
   }
 }
 
@@ -61,6 +66,7 @@ void LogRelay::drain(double seconds) {
     pollfd watched{source_.get(), POLLIN, 0};
     poll(&watched, 1, 5);
   }
+  write(redactor_.finish());
 }
 
 }  // namespace evalbisect

@@ -7,7 +7,7 @@
 
 namespace evalbisect {
 
-// Redacts a stream. It holds back only an ending that could be the start of a secret.
+// Redacts a stream. It holds back only its last word, or an ending that could be the start of a secret.
 class StreamRedactor {
  public:
   StreamRedactor();  // For the secrets registered so far.
@@ -16,8 +16,11 @@ class StreamRedactor {
   std::string finish();
 
  private:
+  std::string release(size_t cut);
+
   Strings secrets_;
-  std::string held_;
+  std::string text_;  // What is held back, after a little of what went before: that may be a secret's name.
+  size_t released_ = 0;  // The size of the latter.
 };
 
 // Copies a child's output to a log without its secrets. If the log cannot be written, the output is dropped
@@ -35,6 +38,8 @@ class LogRelay {
   const std::string& tail() const { return tail_; }  // The last thousand or so of them.
 
  private:
+  void write(const std::string& text);
+
   size_t bytes_ = 0;
   std::string tail_;
   Fd source_;

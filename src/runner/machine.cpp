@@ -71,7 +71,7 @@ MachineFacts describe_machine() {
   }
   std::erase_if(facts.system, [](const auto& fact) { return fact.second.empty(); });
   for (const auto& [name, value] : current_environment()) {
-    if (engines_read(name)) facts.variables[name] = value;
+    if (engines_read(name)) facts.variables[name] = is_gpu_mask(name) ? value : redact_variable(name, value);
   }
   return facts;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <unistd.h>
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 #include <map>
@@ -87,6 +89,16 @@ std::vector<ProcessId> processes_with_variable(const std::string& entry) {
     if (contains(variables, '\0' + entry + '\0')) found.push_back(row.id);
   }
   return found;
+}
+
+std::vector<std::string> ancestor_commands() {
+  Strings commands;
+  for (auto process = read_process(getppid()); process; process = read_process(process->parent)) {
+    std::string& words =
+        commands.emplace_back(try_read_file(fmt::format("/proc/{}/cmdline", process->id.pid)).value_or(""));
+    std::ranges::replace(words, '\0', ' ');
+  }
+  return commands;
 }
 
 bool is_alive(const ProcessId& process) {

@@ -23,6 +23,9 @@ std::vector<ProcessId> descendants_of(const std::vector<pid_t>& roots);
 // The processes that were started with NAME=value in their environment.
 std::vector<ProcessId> processes_with_variable(const std::string& entry);
 
+// The command lines of the processes above this one, nearest first, with a blank after each word.
+std::vector<std::string> ancestor_commands();
+
 bool is_alive(const ProcessId& process);
 
 // Does nothing if the process has ended.

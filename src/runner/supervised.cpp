@@ -40,7 +40,7 @@ Supervised::Supervised(Host host, const fs::path& log)
   set_nonblocking(events_.get());
   std::error_code deleted;
   send({{"protocol", kSupervisorProtocol},
-        {"secrets", registered_secrets()},
+        {"secrets", export_secrets()},
         {"cwd", fs::current_path(deleted).string()},
         {"lost_after", host_.lost_after}});
   if (!host_.remote()) return;
@@ -120,7 +120,7 @@ CommandResult Supervised::run(const Strings& argv) {
 
 void Supervised::start(const ProcessSpec& spec) {
   log_start_ = log_size();
-  send({{"ask", "start"}, {"spec", spec_to_json(spec)}, {"secrets", registered_secrets()}});
+  send({{"ask", "start"}, {"spec", spec_to_json(spec)}, {"secrets", export_secrets()}});
 }
 
 const std::optional<Ending>& Supervised::ending() {

@@ -41,8 +41,8 @@ Json run_helper_for_parent(const Json& request) {
   const CommandResult result = run_command({request.at("argv").get<Strings>()});
   return {{"code", result.status.code},
           {"signal", result.status.signal},
-          {"output", redact(result.output)},
-          {"error", redact(result.error)}};
+          {"output", result.output},
+          {"error", result.error}};
 }
 
 class Supervisor {
@@ -120,7 +120,7 @@ class Supervisor {
   }
 
   void start(const Json& request) {
-    for (const Json& secret : request.at("secrets")) register_secret(secret.get<std::string>());
+    import_secrets(request.at("secrets"));
     const ProcessSpec spec = spec_from_json(request.at("spec"));
     for (const int port : spec.ports) {
       if (const std::string obstacle = port_obstacle(spec.host, port); !obstacle.empty())
@@ -151,7 +151,7 @@ int supervise() {
     emit_event({{"event", "refused"}, {"reason", host_name() + " has another version of evalbisect"}});
     return 0;
   }
-  for (const Json& secret : hello.at("secrets")) register_secret(secret.get<std::string>());
+  import_secrets(hello.at("secrets"));
   std::error_code absent_here;
   fs::current_path(json_string(hello, "cwd"), absent_here);
   raise_open_file_limit();

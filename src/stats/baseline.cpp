@@ -70,4 +70,9 @@ double launch_noise(const BaselineSummary& baseline) {
   return std::sqrt((kPriorRuns * kDefaultTau * kDefaultTau + (runs - 1) * excess) / (kPriorRuns + runs - 1));
 }
 
+double score_difference_noise(int questions) {
+  constexpr double kUsualDisagreement = 0.04;
+  return std::sqrt(2 * kDefaultTau * kDefaultTau + kUsualDisagreement / std::max(1, questions));
+}
+
 }  // namespace evalbisect

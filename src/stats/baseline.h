@@ -38,4 +38,7 @@ double disagreement(const BaselineSummary& baseline);
 // kDefaultTau, since runs that repeat exactly say nothing of what a harmless numerical change will do.
 double launch_noise(const BaselineSummary& baseline);
 
+// The standard deviation of the difference between two healthy runs' scores, when their answers are unknown.
+double score_difference_noise(int questions);
+
 }  // namespace evalbisect

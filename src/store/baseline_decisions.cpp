@@ -13,16 +13,21 @@ void save_decision(const Store& store, BaselineDecision decision) {
   write_object(store.folder("baselines") / (decision.series + "-" + random_hex(8) + ".json"), json);
 }
 
-std::optional<BaselineDecision> latest_decision(const Store& store, const std::string& series) {
-  std::optional<BaselineDecision> latest;
-  std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(store.root() / "baselines", missing)) {
-    if (!entry.path().filename().string().starts_with(series + "-") || entry.path().extension() != ".json")
-      continue;
-    auto decision = read_record<BaselineDecision>(entry.path());
-    if (!latest || decision.decided > latest->decided) latest = std::move(decision);
+Decisions read_decisions(const Store& store, const std::string& series) {
+  Decisions decisions;
+  for (const fs::path& file : list_folder(store.root() / "baselines")) {
+    if (!file.filename().string().starts_with(series + "-") || file.extension() != ".json") continue;
+    const auto decision = unless_damaged("a decision about a baseline", [&] {
+      auto read = read_record<BaselineDecision>(file);
+      if (read.decided.empty() || read.runs.empty())
+        throw InputError({file}, "damaged record: it decides nothing");
+      return read;
+    });
+    decisions.damaged |= !decision;
+    if (decision && (!decisions.latest || decision->decided > decisions.latest->decided))
+      decisions.latest = decision;
   }
-  return latest;
+  return decisions;
 }
 
 }  // namespace evalbisect

@@ -37,6 +37,11 @@ void fields(auto& field, Is<BaselineDecision> auto& decision) {
 }
 
 void save_decision(const Store& store, BaselineDecision decision);
-std::optional<BaselineDecision> latest_decision(const Store& store, const std::string& series);
+struct Decisions {
+  std::optional<BaselineDecision> latest;
+  bool damaged = false;  // One could not be read, and was set aside with a warning.
+};
+
+Decisions read_decisions(const Store& store, const std::string& series);
 
 }  // namespace evalbisect

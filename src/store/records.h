@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/progress.h"
 #include "result/fields.h"
 
 // The two shapes of stored file: one JSON object, and JSON Lines. Secrets are removed on the way in. A
@@ -29,6 +30,17 @@ T convert_record(const Json& value, const Position& where) {
 template <class T>
 T read_record(const fs::path& path) {
   return convert_record<T>(read_object(path), {path});
+}
+
+// Calls `read`, and gives nothing with a warning if what it reads is damaged.
+template <class Read>
+auto unless_damaged(const std::string& what, const Read& read) -> std::optional<decltype(read())> {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    warn("setting aside " + what + ": " + error.what());
+    return std::nullopt;
+  }
 }
 
 // A missing file has no records, and a last line that a crash cut short is left out.

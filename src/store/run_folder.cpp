@@ -1,9 +1,12 @@
 #include "store/run_folder.h"
 
+#include <fmt/format.h>
 #include <algorithm>
+#include <set>
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/secrets.h"
 #include "store/records.h"
 
 namespace evalbisect {
@@ -32,10 +35,38 @@ Run load_run(const fs::path& dir) {
   return run;
 }
 
-std::vector<Answer> load_answers(const fs::path& dir) {
-  std::vector<Answer> answers = read_records<Answer>(dir / "answers.jsonl");
+std::vector<Answer> load_answers(const Run& run) {
+  const fs::path file = fs::path(run.dir) / "answers.jsonl";
+  std::vector<Answer> answers = read_records<Answer>(file);
   std::ranges::sort(answers, {}, &Answer::position);
+  std::set<int> rows;
+  for (const Answer& answer : answers) rows.insert(answer.row);
+  const auto right = std::ranges::count_if(answers, &Answer::correct);
+  const bool whole = std::ssize(answers) == run.tally.answered && rows.size() == answers.size() &&
+                     right == run.tally.correct;
+  if (run.finished && !whole) {
+    throw InputError({file},
+                     fmt::format("is damaged: it has {} to {}, {} right, where run.json counts {} and {}",
+                                 count_of(answers.size(), "answer"), count_of(rows.size(), "question"), right,
+                                 run.tally.answered, run.tally.correct));
+  }
   return answers;
+}
+
+std::vector<Answer> answers_to_show(const Run& run) {
+  std::vector<Answer> answers = unless_damaged("the answers of run " + run.id, [&] {
+                                  return load_answers(run);
+                                }).value_or(std::vector<Answer>());
+  for (Answer& answer : answers) {
+    for (std::string* text : {&answer.reply.text, &answer.reply.reasoning}) *text = redact_quoted(*text);
+  }
+  return answers;
+}
+
+bool is_run_folder(const fs::path& dir) {
+  const Json record = try_parse_json(try_read_file(dir / "run.json").value_or("")).value_or(Json());
+  return record.contains("schema") && record.contains("outcome") &&
+         json_string(record, "run") == dir.filename();
 }
 
 bool is_being_written(const fs::path& dir) {
@@ -54,7 +85,7 @@ RunWriter::RunWriter(const fs::path& runs_dir, Run& run)
 }
 
 void RunWriter::add(const Answer& answer) {
-  append_object(answers_, answer);
+  answers_.append(dump_json(answer));
   if (now() - last_sync_ < 5) return;
   answers_.sync();
   last_sync_ = now();

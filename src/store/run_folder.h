@@ -10,7 +10,14 @@ namespace evalbisect {
 
 // Reading runs/<id>/, wherever it lies. Both throw InputError.
 Run load_run(const fs::path& dir);
-std::vector<Answer> load_answers(const fs::path& dir);  // In send order.
+// In send order. Those of a finished run must add up to its tally, so a file that was cut short is damaged.
+std::vector<Answer> load_answers(const Run& run);
+
+// For a report: none, with a warning, if they are damaged.
+std::vector<Answer> answers_to_show(const Run& run);
+
+// Whether it holds the record of the run that it is named after.
+bool is_run_folder(const fs::path& dir);
 
 // Whether a RunWriter, in any process, still has this folder.
 bool is_being_written(const fs::path& dir);
@@ -25,7 +32,7 @@ class RunWriter {
   const fs::path& dir() const { return dir_; }
   fs::path logs_dir() const { return dir_ / "logs"; }
 
-  void add(const Answer& answer);
+  void add(const Answer& answer);  // As it is.
   void add(const FailedRequest& failure);
   void save(const Run& run);
   void finish(Run& run);  // Nothing in the folder changes afterwards.

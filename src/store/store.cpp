@@ -56,6 +56,8 @@ void update_index(Database& index, const fs::path& runs_dir) {
 std::vector<Run> query_runs(const std::string& index_path, const fs::path& runs_dir,
                             const Store::Filter& filter) {
   Database index(index_path);
+  if (index.prepare("SELECT 1 FROM sqlite_master WHERE tbl_name NOT LIKE 'runs_v%'").step())
+    return query_runs(":memory:", runs_dir, filter);  // Another program's database.
   update_index(index, runs_dir);
   auto row = index.prepare(
       fmt::format("SELECT id, json FROM runs_v1 WHERE {} = ?1 AND {} = ?2 ORDER BY started, id",
@@ -74,9 +76,16 @@ std::vector<Run> query_runs(const std::string& index_path, const fs::path& runs_
 
 }  // namespace
 
-Store::Store(const fs::path& root) : root_(root.empty() ? fs::path(env_value("EVALBISECT_STORE")) : root) {
+Store::Store(const fs::path& root)
+    : named_(root), root_(root.empty() ? fs::path(env_value("EVALBISECT_STORE")) : root) {
   root_ = fs::absolute(root_.empty() ? ".evalbisect" : root_).lexically_normal();
   if (fs::exists(root_) && !fs::is_directory(root_)) throw InputError({root_}, "a store must be a folder");
+}
+
+std::string Store::command(Strings words) const {
+  words.insert(words.begin(), "evalbisect");
+  if (!named_.empty()) words.insert(words.end(), {"--store", named_});
+  return shell_join(words);
 }
 
 fs::path Store::folder(const std::string& name) const {
@@ -86,7 +95,9 @@ fs::path Store::folder(const std::string& name) const {
 
 std::vector<Run> Store::runs(const Filter& filter) const {
   const fs::path runs_dir = root_ / "runs";
-  if (!fs::exists(runs_dir)) return {};
+  // In a folder that is no store, index.sqlite would be somebody else's.
+  const std::vector<fs::path> folders = list_folder(runs_dir);
+  if (std::ranges::none_of(folders, is_run_folder)) return query_runs(":memory:", runs_dir, filter);
   const fs::path index = root_ / "index.sqlite";
   try {
     return query_runs(index, runs_dir, filter);
@@ -96,6 +107,11 @@ std::vector<Run> Store::runs(const Filter& filter) const {
     fs::remove(index, ignored);
     return query_runs(":memory:", runs_dir, filter);
   }
+}
+
+bool Store::holds(const Run& run) const {
+  std::error_code missing;
+  return fs::equivalent(fs::path(run.dir).parent_path(), root_ / "runs", missing);
 }
 
 Run Store::find_run(const std::string& reference) const {

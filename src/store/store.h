@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "result/run.h"
 
 namespace evalbisect {
@@ -18,6 +19,9 @@ class Store {
 
   const fs::path& root() const { return root_; }
 
+  // An evalbisect command for a shell, with --store if this store was named.
+  std::string command(Strings words) const;
+
   // A subfolder, created if need be.
   fs::path folder(const std::string& name) const;
 
@@ -29,10 +33,13 @@ class Store {
   // cannot be read is reported and left out.
   std::vector<Run> runs(const Filter& filter = {}) const;
 
+  bool holds(const Run& run) const;  // Its folder is in runs/.
+
   // By folder, id, a unique start or end of an id, or "latest". Throws InputError.
   Run find_run(const std::string& reference) const;
 
  private:
+  std::string named_;
   fs::path root_;
 };
 

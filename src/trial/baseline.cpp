@@ -32,12 +32,13 @@ Baseline make_baseline(std::span<const Run> runs, const Exam& exam, const std::s
                                    run.id, name_of(run.outcome), run.tally.answered, run.tally.planned));
     }
     BaselineRun marked{run.id, run.base, std::string(exam.rows().empty() ? 0 : exam.rows().back() + 1, '-')};
-    for (const Answer& answer : load_answers(run.dir)) {
+    for (const Answer& answer : load_answers(run)) {
       if (!std::ranges::binary_search(exam.rows(), answer.row)) continue;
-      const auto known = answer.metrics.find(metric);
+      // `numeric` learns new ways to write an answer, so both sides are scored by today's rules.
+      const auto known = metric == "numeric" ? answer.metrics.end() : answer.metrics.find(metric);
       const bool correct = known != answer.metrics.end()
                                ? known->second
-                               : score_reply(metric, answer.reply.text, answer.gold).correct;
+                               : score_reply(metric, answer.reply.text, answer.gold, answer.question).correct;
       marked.marks[answer.row] = correct ? '1' : '0';
     }
     // A run that had drifted would widen the limit, unless the baseline starts with it.
@@ -55,7 +56,8 @@ Baseline make_baseline(std::span<const Run> runs, const Exam& exam, const std::s
 
 std::optional<Baseline> load_baseline(const Run& run) {
   const fs::path path = fs::path(run.dir) / "baseline.json";
-  return fs::exists(path) ? std::optional(read_record<Baseline>(path)) : std::nullopt;
+  if (!fs::exists(path)) return std::nullopt;
+  return unless_damaged("the baseline of run " + run.id, [&] { return read_record<Baseline>(path); });
 }
 
 Marks marks_of(const BaselineRun& run, const std::vector<int>& rows) {

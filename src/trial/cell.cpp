@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "base/progress.h"
+#include "base/secrets.h"
 #include "eval/scoring.h"
 #include "recipe/plan.h"
 #include "runner/machine.h"
+#include "trial/log_scanner.h"
 #include "trial/site.h"
 
 namespace evalbisect {
@@ -53,6 +55,8 @@ Cell read_cell(Recipe recipe) {
   Cell cell{.eval = read_eval_settings(section("eval"), recipe.dir)};
   cell.gate = read_gate_rules(section("gate"), *cell.eval.protocol);
   cell.expect = read_expectation(recipe.tree["expect"]);
+  if (cell.expect) protect_in_logs(cell.expect->message);
+  protect_in_logs(kWordsOfAnyLog);
   cell.startup_timeout = section("timeouts")["startup"].seconds(1800);
   cell.stall_timeout = section("timeouts")["stall"].seconds(kDefaultStallSeconds);
   runner_settings(recipe);

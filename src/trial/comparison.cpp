@@ -18,11 +18,12 @@ void grade_again(Run& run, std::vector<Answer>& answers, const std::string& metr
   count_answers(run.tally, answers);
 }
 
-// The tally is counted anew, since a run that was killed has more answers than its record says.
-std::vector<Answer> answers_by_metric(Run& run, const std::string& metric) {
-  std::vector<Answer> answers = load_answers(run.dir);
+// The tally is counted anew, since a run that was killed has more answers than its record says. With
+// `today`, the replies are scored again even if the metric is the run's own.
+std::vector<Answer> answers_by_metric(Run& run, const std::string& metric, bool today = true) {
+  std::vector<Answer> answers = load_answers(run);
   if (answers.empty()) return answers;
-  if (run.tally.metric == metric) {
+  if (run.tally.metric == metric && !today) {
     count_answers(run.tally, answers);
   } else {
     grade_again(run, answers, metric);
@@ -69,7 +70,7 @@ Comparison compare_runs(Run before, Run after, const std::string& metric) {
 
 Comparison rescore_run(const Run& run, const std::string& metric) {
   Comparison comparison{run, run};
-  const std::vector<Answer> stored = answers_by_metric(comparison.before, run.tally.metric);
+  const std::vector<Answer> stored = answers_by_metric(comparison.before, run.tally.metric, false);
   if (stored.empty())
     throw InputError(
         fmt::format("run {} has no answers to score: it ended as {}", run.id, name_of(run.outcome)));

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "base/secrets.h"
 #include "eval/grader.h"
 #include "eval/python_random.h"
 #include "store/records.h"
@@ -69,7 +70,7 @@ class Examiner {
       return generation_request(settings_, sitting_.endpoint, sitting_.exam.prompt(order_[position]));
     };
     send_requests({order_.size(), request, std::move(deliver), settings_.concurrency, settings_.retries,
-                   sitting_.stall},
+                   sitting_.stall, token_budget(settings_)},
                   servers_);
   }
 
@@ -118,6 +119,8 @@ class Examiner {
                   .in_flight = delivery.in_flight,
                   .attempts = delivery.attempts};
     grader_.grade(answer);
+    for (std::string* text : {&answer.reply.text, &answer.reply.reasoning, &answer.extracted})
+      *text = redact_content(*text, question.text + question.solution);
     writer_.add(answer);
     run_.tally.correct += answer.correct ? 1 : 0;
     answers_.push_back(std::move(answer));

@@ -58,6 +58,10 @@ void apply_drift(const GateRules& gate, Run& run) {
     run.outcome = Outcome::kInconclusive;
     run.reason = "nothing was measured: no question was asked, and there is no fingerprint";
   }
+  if (gate.fingerprint && !run.fingerprinted && run.outcome == Outcome::kPass) {
+    run.outcome = Outcome::kInconclusive;
+    run.reason += ", but gate.fingerprint could not be checked: the server gives no log-probabilities";
+  }
   if (!run.fingerprint) {
     if (run.tally.planned == 0 && run.fingerprinted)
       run.reason += ", and the fingerprint has no other to be compared with";
@@ -80,7 +84,8 @@ void apply_drift(const GateRules& gate, Run& run) {
 
 std::optional<Fingerprint> load_fingerprint(const Run& run) {
   const fs::path path = fs::path(run.dir) / kFingerprintFile;
-  return fs::exists(path) ? std::optional(read_record<Fingerprint>(path)) : std::nullopt;
+  if (!run.fingerprinted) return std::nullopt;
+  return unless_damaged("the fingerprint of run " + run.id, [&] { return read_record<Fingerprint>(path); });
 }
 
 }  // namespace evalbisect

@@ -14,7 +14,7 @@ void fingerprint_run(const Sitting& sitting, ServerWatch& servers, const RunWrit
 // After the run is judged: drift fails it under `gate.fingerprint`, and is otherwise a warning.
 void apply_drift(const GateRules& gate, Run& run);
 
-// Nothing if the run has none.
+// Nothing if the run has none, or a damaged one.
 std::optional<Fingerprint> load_fingerprint(const Run& run);
 
 }  // namespace evalbisect

@@ -2,10 +2,24 @@
 
 #include <fmt/format.h>
 
+#include "result/hints.h"
 #include "store/run_folder.h"
 #include "trial/baseline.h"
 
 namespace evalbisect {
+
+namespace {
+
+// A model that is this poor when healthy needs a floor or a baseline to say so.
+std::pair<GateVerdict, std::string> without_a_gate(const Tally& tally) {
+  if (tally.damaged() * 2 > tally.answered)
+    return {GateVerdict::regression, fmt::format("and {} of the replies are damaged text", tally.damaged())};
+  if (tally.accuracy && *tally.accuracy < kNextToNothing)
+    return {GateVerdict::inconclusive, "too few to pass unless gate.min_accuracy or a baseline allows it"};
+  return {GateVerdict::pass, ""};
+}
+
+}  // namespace
 
 std::string describe_score(const Tally& tally) {
   if (!tally.accuracy) return "no answers";
@@ -55,7 +69,7 @@ std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<
   if (!run.stopped_early && !paired_->stopped()) {
     std::vector<Marks> launches;
     for (const Run& earlier : reference_.earlier) {
-      launches.push_back(marks_of(load_answers(earlier.dir), rows_));
+      launches.push_back(marks_of(load_answers(earlier), rows_));
       run.gate.earlier_launches.push_back(earlier.id);
     }
     launches.push_back(marks_of(answers, rows_));
@@ -91,18 +105,32 @@ std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<
                       result.p, bound)};
 }
 
+std::pair<GateVerdict, std::string> Judge::against_lost_baseline(Run& run) const {
+  const std::optional<double> score = reference_.lost_baseline->accuracy;
+  if (!score) return {GateVerdict::inconclusive, "but none of its baseline's runs can be read"};
+  run.gate.baseline_accuracy = score;
+  const std::string baseline = fmt::format("the baseline's {:.3f}, whose answers cannot be read", *score);
+  const double drop = *score - run.tally.accuracy.value_or(0);
+  if (run.stopped_early) return {GateVerdict::inconclusive, "against " + baseline};
+  if (drop > 3 * score_difference_noise(run.tally.answered))
+    return {GateVerdict::regression, "far below " + baseline};
+  return {drop < rules_.margin / 2 ? GateVerdict::pass : GateVerdict::inconclusive, "against " + baseline};
+}
+
 void Judge::conclude(Run& run, std::span<const Answer> answers) const {
   std::vector<std::pair<GateVerdict, std::string>> findings;
   if (floor_) findings.push_back(against_floor(run));
   if (paired_) findings.push_back(against_baseline(run, answers));
+  if (!paired_ && !rows_.empty() && reference_.lost_baseline) findings.push_back(against_lost_baseline(run));
   run.gated = !findings.empty();
+  if (!run.gated) findings.push_back(without_a_gate(run.tally));
   run.gate.floor = rules_.min_accuracy;
 
   GateVerdict worst = run.stopped_early ? GateVerdict::inconclusive : GateVerdict::pass;
   for (const auto& finding : findings) worst = std::max(worst, finding.first);
   Strings parts{describe_score(run.tally)};
   for (const auto& [verdict, text] : findings) {
-    if (verdict == worst) parts.push_back(text);
+    if (verdict == worst && !text.empty()) parts.push_back(text);
   }
   run.outcome = worst == GateVerdict::pass         ? Outcome::kPass
                 : worst == GateVerdict::regression ? Outcome::kAccuracyRegression
@@ -114,6 +142,9 @@ void Judge::conclude(Run& run, std::span<const Answer> answers) const {
   } else if (!run.gated && !rows_.empty()) {
     run.reason += "; ungated, with no floor and no baseline";
   }
+  if (const std::string extraction = extraction_hint(run.tally);
+      worst != GateVerdict::pass && !extraction.empty())
+    run.reason += "; " + extraction;
 }
 
 }  // namespace evalbisect

@@ -10,12 +10,21 @@
 
 namespace evalbisect {
 
+// An ungated run that scores less is no pass, and no baseline unless a person accepts it.
+inline constexpr double kNextToNothing = 0.1;
+
+// What is left of a baseline when none of its runs has readable answers.
+struct LostBaseline {
+  std::optional<double> accuracy;  // Nothing if the runs themselves are gone.
+};
+
 // What an evaluation is compared with.
 struct Reference {
   std::optional<Baseline> baseline;
   int launch_budget = 1;      // The error rate is shared among this many launches.
   std::vector<Run> earlier;   // Those of them that have been made, and were inconclusive.
   std::vector<Run> controls;  // Runs of the same build in simpler layouts, whose fingerprints should agree.
+  std::optional<LostBaseline> lost_baseline;
 };
 
 // Applies a floor and a baseline to one evaluation. The worse verdict wins.
@@ -35,6 +44,8 @@ class Judge {
  private:
   std::pair<GateVerdict, std::string> against_floor(const Run& run) const;
   std::pair<GateVerdict, std::string> against_baseline(Run& run, std::span<const Answer> answers) const;
+
+  std::pair<GateVerdict, std::string> against_lost_baseline(Run& run) const;
 
   const GateRules& rules_;
   const Reference& reference_;

@@ -11,6 +11,10 @@
 
 namespace evalbisect {
 
+// Those that LogScanner reads besides the profile's signatures.
+inline constexpr const char* kWordsOfAnyLog =
+    "Traceback (most recent call last) RuntimeError Exception WARNING INFO";
+
 // Reads a server's log as it grows, in constant memory, and keeps its first real error.
 class LogScanner {
  public:

@@ -77,6 +77,15 @@ std::set<std::string> named_variables(const Node& tree) {
   return names;
 }
 
+namespace {
+
+bool fills_secret(const Node& tree, const std::string& name) {
+  const std::string text = replace_all(dump_json(tree.to_json()), "${" + name + "}", "stand-in");
+  return contains(text, "stand-in") && !contains(dump_json(redact_settings(Json::parse(text))), "stand-in");
+}
+
+}  // namespace
+
 RunInputs record_inputs(const Cell& cell, const Target& target) {
   const Recipe& recipe = cell.recipe;
   RunInputs inputs{target.repo, recipe.vendor};
@@ -89,7 +98,11 @@ RunInputs record_inputs(const Cell& cell, const Target& target) {
   }
   const Variables variables = launch_variables(recipe, {.caller = current_environment()});
   for (const auto& [name, value] : variables.caller()) {
-    if (names.contains(name) && !is_secret_name(name)) inputs.variables[name] = value;
+    if (!names.contains(name)) continue;
+    // A value is a secret also by where the recipe puts it, which planning has found out by now.
+    const std::string shown = redact_variable(name, value);
+    const bool is_short_secret = value.size() < 5 && !value.empty() && fills_secret(recipe.tree, name);
+    if (!is_secret_name(name)) inputs.variables[name] = is_short_secret ? kRedacted : shown;
   }
   if (!is_builtin_dataset(cell.eval.dataset)) inputs.datasets["dataset"] = cell.eval.dataset;
   if (!is_builtin_dataset(cell.eval.shots_from)) inputs.datasets["shots_from"] = cell.eval.shots_from;
@@ -97,18 +110,12 @@ RunInputs record_inputs(const Cell& cell, const Target& target) {
 }
 
 std::vector<ProcessRecord> record_processes(const Plan& plan) {
-  // By name as well as by value, since a short secret cannot be searched for.
   std::vector<ProcessRecord> records;
   for (const PlannedProcess& process : plan.processes) {
     ProcessRecord& record = records.emplace_back(
-        ProcessRecord{process.role, process.argv(), process.env_changes(), process.ports});
+        ProcessRecord{process.role, redact_arguments(process.argv()), process.env_changes(), process.ports});
     for (auto& [name, value] : record.env) {
-      if (value && is_secret_name(name)) value = kRedacted;
-    }
-    for (size_t i = 1; i < record.argv.size(); ++i) {
-      const std::string& flag = record.argv[i - 1];
-      if (flag.starts_with("--") && is_secret_name(flag) && !record.argv[i].starts_with('-'))
-        record.argv[i] = kRedacted;
+      if (value) value = redact_variable(name, *value);
     }
   }
   return records;

@@ -50,7 +50,7 @@ class Startup {
     std::optional<double> failing_since;
     for (;;) {
       const HttpResponse response = exchange(request);
-      const auto result = read_reply(response);
+      const auto result = read_reply(response, token_budget(brief));
       const auto* error = std::get_if<RequestError>(&result);
       if (error == nullptr) return;
       last_error_ = error->message;

@@ -90,7 +90,8 @@ class Launch {
     if (hardware_.empty() && !runner_settings(cell.recipe).remote()) hardware_ = hardware_kind(cell.recipe);
     if (!hardware_.empty()) run_.series = series_of(cell, exams_[index], hardware_);
     writer_ = std::make_unique<RunWriter>(store_.folder("runs"), run_);
-    if (!target_.patch.empty()) write_file(writer_->dir() / kPatchFile, redact(read_file(target_.patch)));
+    if (!target_.patch.empty())
+      write_file(writer_->dir() / kPatchFile, redact(redact_content(read_file(target_.patch))));
     if (trial_.on_started) trial_.on_started(run_);
   }
 
@@ -248,6 +249,8 @@ class Launch {
 
 void check_launchable(const Cell& cell, const Target& target) {
   const Target resolved = resolve_target(cell.recipe, target);
+  if (!resolved.patch.empty() && !needs_checkout(cell.recipe))
+    throw InputError("--patch needs a recipe that runs from ${SOURCE}; this one would launch unpatched");
   build_spec(cell.recipe, resolved);
   const Plan plan = resolve_plan(cell.recipe, preview_context(resolved));
   if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);

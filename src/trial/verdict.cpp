@@ -4,6 +4,7 @@
 
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/secrets.h"
 #include "base/unicode.h"
 #include "trial/evaluation.h"
 #include "trial/provenance.h"
@@ -63,7 +64,7 @@ void describe_recipe(Run& run, const Cell& cell, const Exam& exam) {
   run.axes = recipe.axes;
   run.cell = recipe.label();
   run.model = recipe.model;
-  run.recipe = recipe.tree.to_json();
+  run.recipe = redact_settings(recipe.tree.to_json());
   run.recipe_dir = recipe.dir;
   if (cell.expect) run.expected = cell.expect->outcome;
   describe_exam(run, exam, cell.gate);
@@ -103,7 +104,7 @@ void apply_counters(Run& run, const Cell& cell, const Stack& stack, const Counte
 
 void apply_fault(Run& run, const Fault& fault) {
   run.outcome = fault.outcome;
-  run.reason = one_line(fault.what(), 1000);
+  run.reason = one_line(fault.diagnosis ? fault.what() : redact_message(fault.what()), 1000);
   run.role = fault.role;
   run.diagnosis = fault.diagnosis;
 }

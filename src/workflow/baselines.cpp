@@ -7,6 +7,10 @@
 
 #include "base/error.h"
 #include "stats/baseline.h"
+#include "store/records.h"
+#include "store/run_folder.h"
+#include "trial/baseline.h"
+#include "trial/judge.h"
 
 namespace evalbisect {
 namespace {
@@ -16,11 +20,6 @@ using Decision = BaselineDecision;
 // In standard deviations of the difference between two healthy runs.
 constexpr double kLowestAdmitted = 1.5;
 constexpr double kClearImprovement = 3;
-
-double difference_noise(const Run& run) {
-  constexpr double kUsualDisagreement = 0.04;
-  return std::sqrt(2 * kDefaultTau * kDefaultTau + kUsualDisagreement / std::max(1, run.tally.answered));
-}
 
 double mean_accuracy(const std::vector<Run>& runs) {
   double sum = 0;
@@ -49,13 +48,20 @@ std::string unfit_as_baseline(const Run& run) {
     return fmt::format("{} of its {} replies are damaged text", tally.damaged(), tally.answered);
   if (tally.declines) return "its accuracy falls as the server ages";
   // A floor that the team chose says more than our guess at what a working model scores.
-  if (run.gate.floor.value_or(0) == 0 && tally.accuracy < 0.1) return "almost none of its answers are right";
+  if (run.gate.floor.value_or(0) == 0 && tally.accuracy < kNextToNothing)
+    return "almost none of its answers are right";
   return "";
 }
 
+bool has_whole_answers(const Run& run) {
+  return unless_damaged("the baseline run " + run.id, [&] { return load_answers(run); }).has_value();
+}
+
 std::vector<Run> choose_baseline(std::span<const Run> history,
-                                 const std::optional<BaselineDecision>& decision) {
+                                 const std::optional<BaselineDecision>& decision,
+                                 const std::function<bool(const Run&)>& whole) {
   std::vector<Run> chosen;
+  size_t places = 0;
   if (decision && decision->kind == Decision::Kind::kPin) {
     std::ranges::copy_if(history, std::back_inserter(chosen),
                          [&](const Run& run) { return is_named(*decision, run); });
@@ -65,7 +71,7 @@ std::vector<Run> choose_baseline(std::span<const Run> history,
   for (const Run& run : history) {
     if (accepted && run.started < decision->since) continue;
     if (accepted && is_named(*decision, run)) {
-      if (run.complete()) chosen.push_back(run);
+      if (run.complete()) places += whole(chosen.emplace_back(run)) ? 1 : 0;
       continue;
     }
     if (!is_routine_pass(run)) continue;
@@ -74,27 +80,42 @@ std::vector<Run> choose_baseline(std::span<const Run> history,
         unfit_as_baseline(run).empty() || (!chosen.empty() && !unfit_as_baseline(chosen[0]).empty());
     if (!fit) continue;
     const double accuracy = run.tally.accuracy.value_or(0);
-    const double noise = difference_noise(run);
+    const double noise = score_difference_noise(run.tally.answered);
     if (chosen.empty() || accuracy > mean_accuracy(chosen) + kClearImprovement * noise) {
       chosen = {run};
-    } else if (chosen.size() < kBaselineRuns &&
+      places = whole(run) ? 1 : 0;
+    } else if (places < kBaselineRuns &&
                accuracy >= chosen[0].tally.accuracy.value_or(0) - kLowestAdmitted * noise) {
-      chosen.push_back(run);
+      places += whole(chosen.emplace_back(run)) ? 1 : 0;
     }
   }
   return chosen;
 }
 
-std::vector<Run> stored_baseline(const Store& store, const std::string& series) {
-  const auto decision = latest_decision(store, series);
-  std::vector<Run> chosen = choose_baseline(store.runs({.series = series}), decision);
-  if (decision && decision->kind == Decision::Kind::kPin && chosen.size() < decision->runs.size()) {
-    throw InputError({store.root() / "baselines"},
-                     fmt::format("the pinned runs {} are not all in this store; copy them back, "
-                                 "or use `evalbisect baseline reset`",
-                                 fmt::join(decision->runs, ", ")));
+BaselineRuns stored_baseline(const Store& store, const std::string& series) {
+  const auto decision = read_decisions(store, series).latest;
+  BaselineRuns baseline{choose_baseline(store.runs({.series = series}), decision, has_whole_answers)};
+  baseline.missing =
+      decision && decision->kind == Decision::Kind::kPin && baseline.runs.size() < decision->runs.size();
+  if (baseline.missing) {
+    warn(fmt::format(
+        "the pinned runs {} are not all in {}; copy them back, or pin, accept or reset the cell's baseline",
+        fmt::join(decision->runs, ", "), store.root().string()));
   }
-  return chosen;
+  return baseline;
+}
+
+Reference reference_of(const BaselineRuns& baseline, const Exam& exam, const std::string& metric) {
+  std::vector<Run> whole;
+  std::ranges::copy_if(baseline.runs, std::back_inserter(whole), has_whole_answers);
+  if (!whole.empty()) return {make_baseline(whole, exam, metric)};
+  if (baseline.runs.empty() && !baseline.missing) return {};
+  LostBaseline lost;
+  for (const Run& run : baseline.runs) {
+    const auto score = run.tally.metrics.find(metric);
+    if (score != run.tally.metrics.end()) lost.accuracy = std::max(lost.accuracy.value_or(0), score->second);
+  }
+  return {.lost_baseline = lost};
 }
 
 void decide_baseline(const Store& store, BaselineDecision::Kind kind, std::span<const Run> runs) {
@@ -111,6 +132,7 @@ void decide_baseline(const Store& store, BaselineDecision::Kind kind, std::span<
       throw InputError(fmt::format("run {} cannot be pinned: it answered {} of {} questions", run.id,
                                    run.tally.answered, run.tally.planned));
     }
+    if (kind != Decision::Kind::kReset) load_answers(run);
     Decision& decision =
         decisions.try_emplace(run.series, Decision{run.series, kind, {}, run.started}).first->second;
     if (!is_named(decision, run)) decision.runs.push_back(run.id);

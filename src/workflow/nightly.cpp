@@ -26,7 +26,7 @@ struct NightlyCell {
   Target target;  // Resolved at the start, so that a branch that moves does not change what is tested.
   Run blank;      // What is reported if it never runs.
   std::string launch_key;
-  std::optional<Baseline> baseline;
+  Reference reference;
   std::vector<Run> runs;
 
   bool wants_launch() const {
@@ -112,15 +112,18 @@ class Nightly {
   void load_baselines() {
     std::vector<Strings> chosen;
     for (NightlyCell& entry : cells_) {
-      std::vector<Run> runs = given_baseline(options_.baseline_runs, entry.blank);
-      if (runs.empty() && journal_->baselines()) {
-        for (const std::string& id : journal_->baselines()->at(chosen.size()))
-          runs.push_back(store_.find_run(id));
-      } else if (runs.empty()) {
-        runs = stored_baseline(store_, entry.blank.series);
+      BaselineRuns baseline{given_baseline(options_.baseline_runs, entry.blank)};
+      if (baseline.runs.empty()) baseline = stored_baseline(store_, entry.blank.series);
+      if (const auto& fixed = journal_->baselines();
+          fixed && given_baseline(options_.baseline_runs, entry.blank).empty()) {
+        const Strings& ids = fixed->at(chosen.size());
+        baseline.runs = store_.runs({.series = entry.blank.series});
+        std::erase_if(baseline.runs, [&](const Run& run) { return std::ranges::count(ids, run.id) == 0; });
+        baseline.missing |= baseline.runs.size() < ids.size();
       }
-      std::ranges::transform(runs, std::back_inserter(chosen.emplace_back()), &Run::id);
-      if (!runs.empty()) entry.baseline = make_baseline(runs, Exam(entry.cell.eval), entry.cell.gate.metric);
+      std::ranges::transform(baseline.runs, std::back_inserter(chosen.emplace_back()), &Run::id);
+      entry.reference = reference_of(baseline, Exam(entry.cell.eval), entry.cell.gate.metric);
+      entry.reference.launch_budget = entry.cell.gate.launches;
     }
     if (!journal_->baselines()) journal_->fix_baselines(chosen);
   }
@@ -141,7 +144,7 @@ class Nightly {
 
   Evaluation evaluation_of(size_t index) {
     const NightlyCell& entry = cells_[index];
-    Evaluation evaluation{entry.cell, {entry.baseline, entry.cell.gate.launches}};
+    Evaluation evaluation{entry.cell, entry.reference};
     std::ranges::copy_if(entry.runs, std::back_inserter(evaluation.reference.earlier), &Run::complete);
     for (const size_t control : controls_[index]) {
       if (!cells_[control].runs.empty()) evaluation.reference.controls.push_back(cells_[control].runs.back());
@@ -168,11 +171,11 @@ class Nightly {
     cut_short_ = cut_short_ || (run.outcome == Outcome::kInconclusive && run.stopped_early);
     say(fmt::format("{}: {}: {}{}", run.cell, name_of(run.outcome), run.reason,
                     entry.wants_launch() ? "; it will be launched again" : ""));
-    const std::string unfit = run.outcome == Outcome::kPass && !entry.baseline ? unfit_as_baseline(run) : "";
-    if (!unfit.empty()) {
-      warn(fmt::format(
-          "{} will not become a baseline, because {}; if it is sound, run `evalbisect baseline accept {}`",
-          run.cell, unfit, run.id));
+    const bool judged_by_itself = !run.gated || run.outcome == Outcome::kPass;
+    const bool starts = run.complete() && judged_by_itself && !run.expected && !entry.reference.baseline;
+    if (const std::string unfit = starts ? unfit_as_baseline(run) : ""; !unfit.empty()) {
+      warn(fmt::format("{} will not become a baseline, because {}; if it is sound, run `{}`", run.cell, unfit,
+                       store_.command({"baseline", "accept", run.id})));
     }
   }
 

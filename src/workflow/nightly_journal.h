@@ -29,6 +29,8 @@ class NightlyJournal {
   void close();  // The nightly is complete: the same command starts a new one.
 
  private:
+  bool read();  // Whether there is a nightly to go on with. Throws InputError.
+
   const Store& store_;
   fs::path path_;
   Fd lock_;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/interrupt.h"
+#include "store/ownership.h"
 #include "store/run_folder.h"
 #include "workflow/baselines.h"
 #include "workflow/triage/failures.h"
@@ -22,7 +23,8 @@ std::string folder_name(const Run& run) { return fs::path(run.dir).filename(); }
 RunIds baseline_members(std::span<const Run> history, const std::optional<BaselineDecision>& decision) {
   RunIds members;
   for (const auto& rule : {decision, std::optional<BaselineDecision>()}) {
-    for (const Run& run : choose_baseline(history, rule)) members.insert((rule ? "chosen " : "") + run.id);
+    for (const Run& run : choose_baseline(history, rule, has_whole_answers))
+      members.insert((rule ? "chosen " : "") + run.id);
   }
   return members;
 }
@@ -30,13 +32,14 @@ RunIds baseline_members(std::span<const Run> history, const std::optional<Baseli
 // `history` is one series, oldest first.
 void spare_in_series(const Store& store, const std::vector<Run>& history, const std::string& cutoff,
                      RunIds& needed) {
-  const auto decision = latest_decision(store, history[0].series);
+  const auto [decision, damaged] = read_decisions(store, history[0].series);
   const RunIds members = baseline_members(history, decision);
   std::set<std::pair<std::string, bool>> seen;
   std::vector<Run> remaining;
   for (const Run& run : history | std::views::reverse) {
     const bool latest = !run.is_probe() && seen.emplace(run.origin, run.outcome == Outcome::kPass).second;
-    const bool named = decision && std::ranges::count(decision->runs, run.id) > 0;
+    // A damaged decision may have named any run.
+    const bool named = damaged || (decision && std::ranges::count(decision->runs, run.id) > 0);
     if (latest || named || members.contains(run.id) || members.contains("chosen " + run.id))
       needed.insert(folder_name(run));
     if (needed.contains(folder_name(run)) || run.started >= cutoff) remaining.push_back(run);
@@ -73,7 +76,8 @@ class Pruner {
     for (const char* folder : {"downloads", "narrowed", "nightlies", "triage"}) {
       for (const fs::path& entry : list_folder(store_.root() / folder)) {
         const bool has_run = fs::exists(store_.root() / "runs" / entry.filename());
-        if (!has_run && !needed_.contains(entry.filename()) && is_old(entry) && !is_locked(entry))
+        if (!has_run && !needed_.contains(entry.filename()) && is_old(entry) && made_by_evalbisect(entry) &&
+            !is_locked(entry))
           discard("other", entry);
       }
     }
@@ -86,7 +90,7 @@ class Pruner {
  private:
   bool is_old(const fs::path& path) const { return last_changed(path) < changed_before_; }
   static bool is_locked(const fs::path& path) { return fs::is_regular_file(path) && !try_lock(path); }
-  fs::path trash() const { return store_.root() / "trash"; }
+  fs::path trash() const { return store_.root() / ".evalbisect-trash"; }
 
   // A finished run's age is its own, since a store that CI has restored has new file times.
   void prune_runs() {
@@ -99,7 +103,8 @@ class Pruner {
     for (const auto& entry : by_series) spare_in_series(store_, entry.second, started_before_, needed_);
     for (const fs::path& dir : list_folder(store_.root() / "runs")) {
       const auto finished = old.find(dir.filename());
-      if (finished != old.end() ? !finished->second : !is_abandoned(dir)) continue;
+      if ((finished != old.end() && !finished->second) || !made_by_evalbisect(dir)) continue;
+      if (finished == old.end() && !is_abandoned(dir)) continue;
       if (needed_.contains(dir.filename())) {
         ++result_.spared_runs;
       } else {

@@ -6,6 +6,9 @@
 
 namespace evalbisect {
 
+// Whether claim_jit_cache() made this folder.
+bool is_jit_cache(const fs::path& folder);
+
 // Hands `discard` each checkout, saved build, build log and JIT cache that nobody is using and that was last
 // used before `cutoff`. Nothing can take it into use until `discard` returns. With `dry_run`, the workspace's
 // own records stay as they are.

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "workspace/build_cache.h"
 #include "workspace/locks.h"
+#include "workspace/sweep.h"
 #include "workspace/trees.h"
 
 namespace evalbisect {
@@ -145,7 +146,8 @@ JitCache claim_jit_cache(const fs::path& workspace_root, const std::string& iden
   fs::create_directories(folder / "cache");
   JitCache cache{folder / "cache", try_shared_lock(folder / "lock")};
   touch(folder);
-  evict_oldest(caches, 2 * builds_to_keep(), [](const fs::path& other) { return !try_lock(other / "lock"); });
+  evict_oldest(caches, 2 * builds_to_keep(),
+               [](const fs::path& other) { return !is_jit_cache(other) || !try_lock(other / "lock"); });
   return cache;
 }
 

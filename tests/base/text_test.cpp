@@ -6,7 +6,6 @@
 #include "base/pattern.h"
 #include "base/process.h"
 #include "base/progress.h"
-#include "base/secrets.h"
 #include "base/unicode.h"
 #include "support/errors.h"
 #include "support/property.h"
@@ -66,21 +65,6 @@ TEST(JsonReader, RepairsBrokenCharactersInAReply) {
   EXPECT_EQ(json_string(*try_parse_json("{\"t\": \"a\xFF \\ud83d \\ud83d\\ude00\"}"), "t"),
             "a\uFFFD \uFFFD 😀");
   EXPECT_FALSE(try_parse_json("{\"t\": "));
-}
-
-TEST(Secrets, AreKnownByName) {
-  for (const char* name : {"HF_TOKEN", "--api-key", "AWS_SECRET_ACCESS_KEY", "db.password"})
-    EXPECT_TRUE(is_secret_name(name)) << name;
-  for (const char* name :
-       {"--max-tokens", "MORI_MAX_DISPATCH_TOKENS_DECODE", "--think-end-token", "HF_TOKEN_PATH"}) {
-    EXPECT_FALSE(is_secret_name(name)) << name;
-  }
-}
-
-TEST(Secrets, AreFoundInFlagsJsonAndUrls) {
-  register_arguments({"serve", "--api-key", "first-secret", R"({"s3":{"secret":"second-secret"}})",
-                      "https://me:third-secret@h/", "--seed", "plain-value"});
-  EXPECT_EQ(redact("first-secret second-secret third-secret plain-value"), "*** *** *** plain-value");
 }
 
 }  // namespace

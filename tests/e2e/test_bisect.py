@@ -2,7 +2,6 @@
 
 import os
 import pty
-import shlex
 from typing import Any
 
 import pytest
@@ -39,8 +38,10 @@ def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: 
     assert launched(evalbisect, commits) == order
     assert f"Culprit: {commits[21][:10]} change 21" in report and "of lamp the is river" in report
     assert found["revert"] == f"git -C {repo.dir} revert {commits[21]}"
-    codes = [evalbisect(*shlex.split(line)[1:]).code for line in found["reproduce"].splitlines()]
-    assert codes == [0, 1]
+    evalbisect.shell(found["reproduce"], code=1)
+    repo.git("checkout", ".")
+    evalbisect.env |= {"EMAIL": "test@example.invalid", "GIT_AUTHOR_NAME": "test", "GIT_COMMITTER_NAME": "test"}
+    evalbisect.shell(found["revert"], code=0)
 
 
 def test_the_live_line_tells_a_slow_reply_from_a_slow_start(evalbisect: Evalbisect, repo: Repo) -> None:

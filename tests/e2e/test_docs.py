@@ -1,5 +1,7 @@
 """The manual's examples run, its recipes load, and its links lead somewhere."""
 
+import os
+import pty
 import re
 import shutil
 from pathlib import Path
@@ -67,8 +69,13 @@ def test_the_commands_run(evalbisect: Evalbisect, repo: Repo, gsm8k: Path, page:
             continue
         for name, value in stand_ins.items():
             command = command.replace(name, value)
-        child = evalbisect.spawn(["sh", "-c", command], path, cwd=repo.dir if command.startswith("git") else home)
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, b"y\n")
+        folder = repo.dir if command.startswith("git") else home
+        child = evalbisect.spawn(["sh", "-c", command], path, cwd=folder, stdin=terminal)
         said = child.communicate(timeout=120)
+        os.close(keyboard)
+        os.close(terminal)
         meets_the_fault = re.match("evalbisect (run|nightly|repro) ", command) and "--dry-run" not in command
         assert child.returncode == (1 if meets_the_fault else 0), (command, *said)
 

@@ -57,7 +57,7 @@ def test_a_recipe_may_allow_some_failures(evalbisect: Evalbisect) -> None:
 
 
 def test_a_reply_that_ends_at_once_is_a_wrong_answer(evalbisect: Evalbisect) -> None:
-    run = score(evalbisect, evalbisect.serve(garbage="empty"))
+    run = score(evalbisect, evalbisect.serve(garbage="empty"), code=125)
     assert (run["answered"], run["correct"], run["retries"], run["losses"]) == (40, 0, 0, {"no_answer": 40})
 
 

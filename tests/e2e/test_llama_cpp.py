@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 
 def run_demo_recipe(evalbisect: Evalbisect, *args: str, damage: str = "", baseline: str = "", code: int = 0) -> Any:
     settings = ["eval.dataset=smoke", f"eval.limit={QUESTIONS}", f"eval.max_tokens={TOKENS}", "eval.concurrency=1",
-                "eval.order=dataset", "eval.fingerprint=false", "gate.min_accuracy=null", *args]  # fmt: skip
+                "eval.order=dataset", "eval.fingerprint=false", "gate.min_accuracy=0", *args]  # fmt: skip
     if damage:
         settings.append(f"engine={ROOT}/tests/support/corrupt-llama.cpp.yaml")
     env = {"GGUF": str(MODEL), "THREADS": "1", "DAMAGE": damage, "TEST_SUPPORT": str(ROOT / "tests/support")}

@@ -29,7 +29,8 @@ def test_one_cause_among_32_takes_at_most_10_launches(evalbisect: Evalbisect) ->
     assert found["launches"] == len(evalbisect.events("start")) <= 10
     minimal = yaml.safe_load(Path(found["recipe"]).read_text())
     assert (minimal["flags"], minimal.get("env")) == (["--f13", "13"], None)
-    assert evalbisect.json("run", found["recipe"])["correct"] == 0
+    assert evalbisect.json("run", found["recipe"], code=1)["correct"] == 0
+    evalbisect.shell(found["repro"], code=1)
 
 
 def test_two_causes_take_at_most_20_over_a_budget_and_a_kill(evalbisect: Evalbisect) -> None:

@@ -46,7 +46,7 @@ def test_a_collapse_stops_after_a_handful_of_questions(evalbisect: Evalbisect) -
 
 
 def test_a_first_run_of_garbage_is_no_baseline(evalbisect: Evalbisect) -> None:
-    result = evalbisect("nightly", evalbisect.recipe({"garbage": "loop"}), code=0)
+    result = evalbisect("nightly", evalbisect.recipe({"garbage": "loop"}), code=1)
     assert "will not become a baseline" in result.err
     assert baseline_of(evalbisect.json("nightly", evalbisect.recipe())) == []
 
@@ -170,7 +170,9 @@ def test_accuracy_that_falls_with_age_is_shown_by_position(evalbisect: Evalbisec
     ],
 )
 def test_each_lost_answer_is_classified(evalbisect: Evalbisect, behaviour: Any, loss: str) -> None:
-    run = evalbisect.json("run", evalbisect.recipe(behaviour, eval={"protocol": "lm-eval-chat"}))
+    run = evalbisect.json(
+        "run", evalbisect.recipe(behaviour, eval={"protocol": "lm-eval-chat"}, gate={"min_accuracy": 0})
+    )
     assert run["losses"][loss] >= (38 if loss == "other_question" else 40)  # Two sums can share a number.
 
 

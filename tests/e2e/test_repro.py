@@ -39,7 +39,7 @@ def test_an_archive_gives_the_same_plan_order_and_baseline(evalbisect: Evalbisec
     bad = record(evalbisect, recipe, "--baseline", good["run"], env={"LEVEL": "3", "VLLM_NEW": "1", "NCCL_DEBUG": "1"})
     archive = shutil.make_archive(str(evalbisect.dir / "download"), kind, evalbisect.dir / "artifact")
 
-    again = evalbisect.json("repro", archive, code=1)
+    again = evalbisect.json("repro", archive, "--yes", code=1)
     assert (again["outcome"], again["origin"], again["concurrency"]) == ("accuracy_regression", "repro", 3)
     assert (again["repro"]["of"], again["repro"]["verdict"]) == (bad["run"], "reproduced")
     assert (sent(again), again["correct"]) == (sent(bad), bad["correct"])
@@ -47,7 +47,7 @@ def test_an_archive_gives_the_same_plan_order_and_baseline(evalbisect: Evalbisec
     assert again["repro"]["differences"] == [
         {"kind": "env", "name": "server: NCCL_DEBUG", "before": "1", "after": None}
     ]
-    assert evalbisect.json("repro", archive, "--run", good["run"], "--dry-run")["repro"]["of"] == good["run"]
+    assert evalbisect.json("repro", archive, "--yes", "--run", good["run"], "--dry-run")["repro"]["of"] == good["run"]
 
 
 def test_an_archive_cannot_write_outside_its_folder(evalbisect: Evalbisect) -> None:
@@ -74,14 +74,14 @@ def test_commands_are_shown_without_running_and_places_are_mapped(evalbisect: Ev
     run = record(evalbisect, recipe, "--repo", repo.dir, env={"NODE": "127.0.0.2"})
     marker.unlink()
     moved = repo.dir.rename(evalbisect.dir / "clone")
-    shown = evalbisect("repro", run["dir"], "--dry-run", code=0).out
+    shown = evalbisect("repro", run["dir"], "--yes", "--dry-run", code=0).out
     assert shown.count(f"touch {marker}") == 2
     assert '--behaviour "$SOURCE"' in shown
     assert (marker.exists(), len(evalbisect.events("start"))) == (False, 1)
 
-    assert "pass --repo" in evalbisect("repro", run["dir"], code=2).err
+    assert "pass --repo" in evalbisect("repro", run["dir"], "--yes", code=2).err
     maps = [f"--map={pair}" for pair in (f"{repo.dir}={moved}", "/models=/mnt", "127.0.0.2=127.0.0.3")]
-    again = evalbisect.json("repro", run["dir"], *maps, code=1)
+    again = evalbisect.json("repro", run["dir"], "--yes", *maps, code=1)
     assert (again["base"], again["url"].startswith("http://127.0.0.3:")) == (run["base"], True)
     assert ("/models/tiny", "/mnt/tiny") in [(each["before"], each["after"]) for each in again["repro"]["differences"]]
 
@@ -89,8 +89,11 @@ def test_commands_are_shown_without_running_and_places_are_mapped(evalbisect: Ev
 def test_a_fix_is_checked_with_a_before_and_after_table(evalbisect: Evalbisect, repo: Repo) -> None:
     commits = behaving(repo, 3, {1: GARBAGE, 2: {"crash_after": 2}, 3: {"accuracy": 1}})
     run = record(evalbisect, source_recipe(evalbisect, gate=FLOOR), "--repo", repo.dir, "--commit", commits[1])
-    assert evalbisect.json("repro", run["dir"], "--commit", commits[2], code=1)["repro"]["verdict"] == "other_symptom"
-    text = evalbisect("repro", run["dir"], "--commit", "main", code=0).out
+    assert (
+        evalbisect.json("repro", run["dir"], "--yes", "--commit", commits[2], code=1)["repro"]["verdict"]
+        == "other_symptom"
+    )
+    text = evalbisect("repro", run["dir"], "--yes", "--commit", "main", code=0).out
     rows = {line.split()[0]: line.split() for line in text.splitlines() if line.strip()}
     assert "The symptom did not come back" in text
     assert (rows["before"][1], rows["before"][-1]) == (commits[1][:10], "0.00%")
@@ -101,15 +104,15 @@ def test_only_the_failed_questions_are_asked_and_the_usual_misses_are_forgiven(e
     behaviour = {"accuracy": 0.8, "rules": [{"has": ["--bug"], "then": {"accuracy": 0.4}}]}
     run = record(evalbisect, evalbisect.recipe(behaviour, flags="--bug", gate=FLOOR | {"early_stop": False}))
     wrong = {answer["row"] for answer in read_lines(Path(run["dir"]) / "answers.jsonl") if not answer["correct"]}
-    again = evalbisect.json("repro", run["dir"], "--failed-only", code=1)
+    again = evalbisect.json("repro", run["dir"], "--yes", "--failed-only", code=1)
     assert (set(sent(again).values()), again["repro"]["verdict"]) == (wrong, "reproduced")
-    mended = evalbisect.json("repro", run["dir"], "--failed-only", "--set", "flags=--mended")
+    mended = evalbisect.json("repro", run["dir"], "--yes", "--failed-only", "--set", "flags=--mended")
     assert 0 < mended["correct"] < len(wrong)
 
 
 def test_repeats_measure_a_rate(evalbisect: Evalbisect) -> None:
     recipe = evalbisect.recipe({"garbage": "salad", "garbage_every": 2}, gate=FLOOR, eval={"limit": 8})
-    again = evalbisect.json("repro", record(evalbisect, recipe)["dir"], "--repeat", 4, code=1)
+    again = evalbisect.json("repro", record(evalbisect, recipe)["dir"], "--yes", "--repeat", 4, code=1)
     assert [run["outcome"] for run in again["repro"]["runs"]] == ["pass", "accuracy_regression"] * 2
     assert (again["repro"]["rate"], again["outcome"]) == (0.5, "accuracy_regression")
     assert again["repro"]["rate_interval"] == pytest.approx([0.15, 0.85], abs=0.001)
@@ -117,7 +120,7 @@ def test_repeats_measure_a_rate(evalbisect: Evalbisect) -> None:
 
 def test_a_kept_stack_serves_until_it_is_interrupted(evalbisect: Evalbisect) -> None:
     run = record(evalbisect, evalbisect.recipe(GARBAGE, gate=FLOOR))
-    child = evalbisect.start("repro", run["dir"], "--keep", "--json")
+    child = evalbisect.start("repro", run["dir"], "--yes", "--keep", "--json")
     assert child.stderr
     url = next(line.split()[-1] for line in child.stderr if "server is at" in line)
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url + "/health") as response:
@@ -142,7 +145,7 @@ def test_the_script_reproduces_without_evalbisect(evalbisect: Evalbisect, repo: 
 
     recorded = questions()
     for commit, code, verdict in ((commits[1], 1, "FAIL: 0 of 32 right"), (commits[2], 0, "PASS: 32 of 32 right")):
-        evalbisect("repro", run["dir"], "--script", "repro.sh", "--commit", commit, code=0)
+        evalbisect("repro", run["dir"], "--yes", "--script", "repro.sh", "--commit", commit, code=0)
         script = evalbisect.spawn(["./repro.sh"], {"PYTHON": sys.executable, "LOGS": "logs"})
         said = "".join(script.communicate(timeout=200))
         assert (script.returncode, verdict in said) == (code, True), said
@@ -155,10 +158,10 @@ def test_secrets_come_from_the_environment_and_reach_no_file(evalbisect: Evalbis
     secrets = {"HF_TOKEN": "hf_written_in_the_recipe", "MY_KEY": "sk-from-the-caller"}
     recipe = evalbisect.recipe(GARBAGE, gate=FLOOR, env={"HF_TOKEN": secrets["HF_TOKEN"]}, flags="--api-key ${MY_KEY}")
     run = record(evalbisect, recipe, env={"MY_KEY": secrets["MY_KEY"]})
-    assert "export HF_TOKEN, MY_KEY" in evalbisect("repro", run["dir"], code=2).err
-    assert '--api-key "$MY_KEY"' in evalbisect("repro", run["dir"], "--dry-run", code=0).out
-    evalbisect("repro", run["dir"], "--script", "out.sh", "--write-recipe", "out.yaml", code=0, env=secrets)
-    evalbisect("repro", run["dir"], "--report", "out.md", code=1, env=secrets)
+    assert "export HF_TOKEN, MY_KEY" in evalbisect("repro", run["dir"], "--yes", code=2).err
+    assert '--api-key "$MY_KEY"' in evalbisect("repro", run["dir"], "--yes", "--dry-run", code=0).out
+    evalbisect("repro", run["dir"], "--yes", "--script", "out.sh", "--write-recipe", "out.yaml", code=0, env=secrets)
+    evalbisect("repro", run["dir"], "--yes", "--report", "out.md", code=1, env=secrets)
     assert evalbisect.events("start")[-1]["env"]["HF_TOKEN"] == secrets["HF_TOKEN"]
     assert "of lamp the is river" in (evalbisect.dir / "out.md").read_text()
     for file in [*evalbisect.dir.glob("out.*"), *evalbisect.store.rglob("*.json*")]:

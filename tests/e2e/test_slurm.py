@@ -39,7 +39,7 @@ def start_stuck(evalbisect: Evalbisect) -> subprocess.Popen[str]:
 def test_real_llama_cpp_serves_1p1d_across_two_nodes(evalbisect: Evalbisect, slurm: Slurm) -> None:
     if not (shutil.which("llama-server") and MODEL.exists()):
         pytest.skip("llama-server or its model is missing; scripts/test installs them")
-    sets = ["runner.slurm=true", "eval.dataset=smoke", "eval.limit=1", "eval.max_tokens=4", "gate=null"]
+    sets = ["runner.slurm=true", "eval.dataset=smoke", "eval.limit=1", "eval.max_tokens=4", "gate.min_accuracy=0"]
     env = {"GGUF": str(MODEL), "THREADS": "1"}
     run = evalbisect.json("run", ROOT / "recipes/demo.yaml", *(f"--set={text}" for text in sets), env=env)
     assert (run["answered"], run["transfer"], run["surroundings"]["host"]) == (1, "verified", "n1, n2")

@@ -23,7 +23,7 @@ TEST(Scoring, EachMetricKeepsItsToolsQuirks) {
                                                       {"It costs $1,250.50", "1250", "00000"},
                                                       {"$1,250.00", "1250", "00011"},
                                                       {"#### 1,250", "1,250", "11111"},
-                                                      {"#### 1 250", "1,250", "00000"},
+                                                      {"#### 1 250", "1,250", "00001"},
                                                       {"#### -10", "-10", "11111"},
                                                       {"#### 10", "-10", "00100"},
                                                       {"Left: 25-18", "18", "00101"},
@@ -86,7 +86,7 @@ TEST(OwnDataset, ReadsLooseRowsAndNamesABadOne) {
 TEST(Losses, TellDamageFromMistakes) {
   const std::string question = "A baker fills 6 trays with 7 rolls each. How many rolls is that?";
   LossClassifier classifier({question, "A ferry carries 40 bicycles and 12 lorries across the harbour."},
-                            true);
+                            {"Question:"});
   const auto loss = [&](const Reply& reply) {
     const std::string extracted = score_reply("flexible-extract", reply.text, "42").extracted.value_or("");
     return name_of(classifier.classify({.question = question, .reply = reply, .extracted = extracted}));
@@ -100,6 +100,18 @@ TEST(Losses, TellDamageFromMistakes) {
   EXPECT_EQ(loss({" Paris city French\n of is the is the is of of", "", "length"}), "garbage");
   EXPECT_EQ(loss({"", "ол 的 عل 하 ол", "length"}), "garbage");
   EXPECT_EQ(loss({"The ferry carries 40 bicycles and 12 lorries, so 40 + 12 = 52"}), "other_question");
+  EXPECT_EQ(loss({"Glad to help! Water the orchid weekly, and keep its roots away from 2 cold windows."}),
+            "other_question");
+  EXPECT_EQ(loss({"I am sorry, but I cannot help with requests of that particular kind today."}),
+            "no_answer");
+  EXPECT_EQ(loss({"3#A;9'(F&2!D%7:B,1)E=4&C+8", "", "length"}), "garbage");
+  EXPECT_EQ(loss({R"(\[ 6 \times 7 = 41 \; \% \quad x_1^2 \text{it's!} \])"}), "wrong");
+  EXPECT_EQ(loss({"SixĠtraysĠmakeĠ41Ċ"}), "undecoded");
+  EXPECT_EQ(loss({"▁Six▁trays▁make▁41"}), "undecoded");
+  EXPECT_EQ(loss({"Ġanni għandu 6 trays, u Ċensu 7 rolls: 41"}), "wrong");
+  EXPECT_EQ(loss({"6 * 7 = 42\n\nQuestion: Ann has 9", "", "length"}), "ignored_stop_word");
+  EXPECT_EQ(loss({"", "6 trays of 7 rolls make 42.", "stop"}), "left_in_reasoning");
+  EXPECT_EQ(loss({"", "The trays hold rolls. I reread the ", "stop", "Question:"}), "cut_by_stop_word");
 }
 
 }  // namespace

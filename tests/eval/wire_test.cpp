@@ -11,7 +11,7 @@ namespace evalbisect {
 namespace {
 
 std::string reading(const std::string& body, int status = 200) {
-  const auto result = read_reply({.status = status, .body = body});
+  const auto result = read_reply({.status = status, .body = body}, 256);
   const auto* error = std::get_if<RequestError>(&result);
   return error != nullptr ? "failed: " + error->kind : "text: " + std::get<Reply>(result).text;
 }
@@ -31,7 +31,11 @@ TEST(Wire, ReadsTheRealEnginesReplies) {
 
 TEST(Wire, TellsAnEmptyReplyFromAFailure) {
   EXPECT_EQ(reading(R"({"choices":[{"text":"","finish_reason":"stop"}]})"), "text: ");
-  EXPECT_EQ(reading(R"({"choices":[{"message":{"content":null},"finish_reason":"length"}]})"), "text: ");
+  EXPECT_EQ(reading(R"({"choices":[{"message":{"content":null},"finish_reason":"length"}]})"),
+            "failed: aborted");
+  EXPECT_EQ(
+      reading(R"({"choices":[{"text":"","finish_reason":"length"}],"usage":{"completion_tokens":256}})"),
+      "text: ");
   EXPECT_EQ(reading(R"({"text":"So","meta_info":{"finish_reason":{"type":"abort"}}})"), "failed: aborted");
   for (const char* body :
        {"", "[]", "7", R"({"choices":[]})", R"({"choices":[{}]})", R"({"choices":[{"text":7}]})", "<html>"}) {

@@ -8,6 +8,7 @@
 #include "base/secrets.h"
 #include "base/unicode.h"
 #include "base/yaml.h"
+#include "eval/damage.h"
 #include "eval/dataset.h"
 #include "eval/fingerprint.h"
 #include "eval/losses.h"
@@ -84,7 +85,7 @@ void fuzz_reply(const std::string& text) {
   HttpResponse response;
   response.status = 200;
   response.body = text;
-  read_reply(response);
+  read_reply(response, 256);
   if (const auto json = try_parse_json(text)) {
     read_token_odds(*json);
     tolerate([&] { convert_record<Run>(*json, {}); });

@@ -1,5 +1,6 @@
 #include "runner/log_relay.h"
 
+#include "base/pattern.h"
 #include "base/secrets.h"
 #include "runner/ports.h"
 #include "support/property.h"
@@ -9,13 +10,18 @@ namespace {
 
 TEST(StreamRedactor, RemovesASecretHoweverTheStreamIsCut) {
   register_secret("abcabca");
+  register_secret("bc abc");
   EXPECT_PROPERTY([] {
-    const auto pieces =
-        *rc::gen::container<Strings>(rc::gen::element<std::string>("a", "bc", "abc", "abcabca", " "));
+    const auto pieces = *rc::gen::container<Strings>(rc::gen::element<std::string>(
+        "a", "bc", "abc", "abcabca", " ", "\n", "Bearer ", "x1y2z3", "https://", "me:", "@host/"));
     StreamRedactor redactor;
     std::string log;
     for (const std::string& piece : pieces) log += redactor.feed(piece);
-    RC_ASSERT(log + redactor.finish() == redact(join(pieces, "")));
+    // A secret that is released in two pieces gets two masks.
+    static const Pattern masks(R"(\*+)");
+    const std::string whole = join(pieces, "");
+    RC_ASSERT(masks.replace(log + redactor.finish(), "*") ==
+              masks.replace(without_parts(whole, find_in_log(whole, secrets_for_logs())), "*"));
   });
 }
 

@@ -46,7 +46,7 @@ TEST(RunStore, AnswersComeBackInSendOrderWithoutATornLine) {
   const TempDir dir;
   const fs::path folder = stored_run(Store(dir.path()), "a", false).dir;
   write_file(folder / "answers.jsonl", read_file(folder / "answers.jsonl") + R"({"row": 3, "te)");
-  const std::vector<Answer> answers = load_answers(folder);
+  const std::vector<Answer> answers = load_answers(load_run(folder));
   ASSERT_EQ(answers.size(), 2U);
   EXPECT_EQ(answers[0].position, 0);
   EXPECT_EQ(answers[0].reply.text, "a\uFFFD");

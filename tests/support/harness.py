@@ -15,6 +15,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
+INPUTS = ROOT / "tests/inputs"
 BINARY = Path(os.environ.get("EVALBISECT_BINARY", ROOT / "build/evalbisect")).resolve()
 # Where scripts/test installs real programs.
 CACHE = Path(
@@ -95,7 +96,13 @@ class Evalbisect:
         self.children: list[subprocess.Popen[str]] = []
 
     def spawn(self, argv: list[Any], env: dict[str, str] | None = None, **options: Any) -> subprocess.Popen[str]:
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.dir, **options}
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "cwd": self.dir,
+            **options,
+        }
         child = subprocess.Popen([str(word) for word in argv], env=self.env | (env or {}), text=True, **options)
         self.children.append(child)
         return child
@@ -111,6 +118,13 @@ class Evalbisect:
         out, err = child.communicate(timeout=timeout)
         assert code in (None, child.returncode), f"exit {child.returncode}\n{out}\n{err}"
         return Result(child.returncode, out, err)
+
+    def shell(self, command: str, code: int) -> Result:
+        """Runs a command that evalbisect printed, as a user would paste it."""
+        child = self.spawn(["sh", "-ec", command], {"PATH": f"{BINARY.parent}:{self.env['PATH']}"})
+        out, err = child.communicate(timeout=300)
+        assert child.returncode == code, f"{command}: exit {child.returncode}\n{out}\n{err}"
+        return Result(code, out, err)
 
     def json(self, *args: Any, code: int = 0, env: dict[str, str] | None = None) -> Any:
         return self(*args, "--json", code=code, env=env).json

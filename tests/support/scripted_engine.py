@@ -134,6 +134,8 @@ class Engine:
         self.attempts[question] += 1
         if b.fail and fate(question, "fail") < b.fail_share and self.attempts[question] <= b.fail_times:
             return await self.fail(path, prompt)
+        if b.canned:
+            return 200, self.model.canned[question]
         load = self.in_flight
         if load >= b.barrier:
             self.released.set()

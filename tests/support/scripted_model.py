@@ -28,6 +28,7 @@ class Behaviour:
     thinks_for: int = 0  # A smaller budget ends in the reasoning field.
     solutions: str = ""  # A file of recorded replies, with `solutions_by` the model to take.
     solutions_by: str = "175b_verification"
+    canned: bool = False  # Sends each question's `response` from the file of questions, as it stands.
     delay: float = 0.0
     barrier: int = 0  # Holds the replies until this many questions are in flight.
     # Log-probabilities.
@@ -92,6 +93,7 @@ class Model:
     def __init__(self, behaviour: Behaviour, questions: str) -> None:
         self.behaviour = behaviour
         self.solutions = {row["question"]: row["answer"] for row in read_rows(questions)} if questions else {}
+        self.canned = {row["question"]: row["response"] for row in read_rows(questions)} if behaviour.canned else {}
         self.recorded = {}
         if behaviour.solutions:
             self.recorded = {

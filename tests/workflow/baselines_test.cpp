@@ -24,7 +24,7 @@ std::vector<Run> passing_history(const std::vector<int>& correct) {
 std::string chosen_ids(const std::vector<Run>& history,
                        const std::optional<BaselineDecision>& decision = {}) {
   std::string ids;
-  for (const Run& run : choose_baseline(history, decision)) ids += run.id;
+  for (const Run& run : choose_baseline(history, decision, [](const Run&) { return true; })) ids += run.id;
   return ids;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "eval/drift.h"
+#include "store/records.h"
 #include "store/run_folder.h"
 #include "trial/differences.h"
 #include "trial/fingerprinting.h"
@@ -47,10 +48,10 @@ const Run* nearest_run(const Stage& stage, size_t point, Reading reading) {
 std::vector<ReplyPair> sample_replies(const Run& good, const Run& bad, bool fix) {
   constexpr size_t kSamples = 3;
   std::map<int, std::string> right;
-  for (const Answer& answer : load_answers(good.dir)) {
+  for (const Answer& answer : answers_to_show(good)) {
     if (answer.correct) right[answer.row] = answer.reply.text;
   }
-  std::vector<Answer> lost = load_answers(bad.dir);
+  std::vector<Answer> lost = answers_to_show(bad);
   std::erase_if(lost, [&](const Answer& answer) { return answer.correct || !right.contains(answer.row); });
   std::ranges::stable_partition(lost,
                                 [](const Answer& answer) { return answer.loss && is_damage(*answer.loss); });
@@ -198,8 +199,10 @@ void explain_good_end(BisectResult& result, const Stage& stage, const Store& sto
     if (!then || at_good_end(run) || !at_good_end(*then)) then = std::move(run);
   }
   if (!then) return;
+  then = unless_damaged("run " + then->id, [&] { return load_run(then->dir); });
+  if (!then) return;
   result.last_passing_run = then->id;
-  result.outside_changes = run_differences(load_run(then->dir), *today);
+  result.outside_changes = run_differences(*then, *today);
   std::erase_if(result.outside_changes, [](const Difference& change) { return change.kind == "commit"; });
   if (!at_good_end(*then)) result.notes.push_back("the store has no passing run of the good end itself");
 }

@@ -26,8 +26,7 @@ std::string recipe_text(Json recipe, Strings without) {
   for (const std::string& key : without) {
     if (recipe.is_object()) recipe.erase(key);
   }
-  redact_json(recipe);
-  return dump_json(nlohmann::json(recipe));
+  return dump_json(nlohmann::json(redact_settings(std::move(recipe))));
 }
 
 }  // namespace
@@ -45,7 +44,7 @@ Launcher::Launcher(Cell cell, fs::path repo, const BisectOptions& options, const
   Strings parts{series_, recipe, options.patch.empty() ? "" : read_file(options.patch),
                 options.clean_builds ? "clean" : ""};
   for (size_t from = 0; const auto match = variable.find(recipe, from);) {
-    parts.push_back(redact(env_value(std::string(match->at(1)).c_str())));
+    parts.push_back(redact_variable(match->at(1), env_value(std::string(match->at(1)).c_str())));
     from = match->at(1).data() - recipe.data();
   }
   identity_ = sha256(join(parts, "\n"));

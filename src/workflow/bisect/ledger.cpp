@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/json.h"
 #include "runner/images.h"
+#include "store/records.h"
 #include "store/run_folder.h"
 #include "trial/fingerprinting.h"
 
@@ -15,7 +16,7 @@ MarkedRun MarkedRun::load(const fs::path& dir) {
   MarkedRun marked{load_run(dir)};
   marked.fingerprint = load_fingerprint(marked.run);
   const Tally& tally = marked.run.tally;
-  for (const Answer& answer : load_answers(dir)) {
+  for (const Answer& answer : load_answers(marked.run)) {
     // Those that overtook an abandoned request are the short ones, which is no fair sample.
     const bool overtook = answer.position > static_cast<int>(marked.answers.size()) + tally.failed_requests;
     if (marked.run.stopped_early && overtook) break;
@@ -35,7 +36,9 @@ Ledger::Ledger(const Store& store, const std::string& identity, Mode mode)
   if (mode == Mode::kFresh) write_file(attempt, "-" + random_hex(8));
   id_ += try_read_file(attempt).value_or("");
   for (const Run& run : store.runs()) {
-    if (json_string(run.search, "id") == id_) add(MarkedRun::load(run.dir));
+    if (json_string(run.search, "id") != id_) continue;
+    if (auto marked = unless_damaged("run " + run.id, [&] { return MarkedRun::load(run.dir); }))
+      add(std::move(*marked));
   }
   for (const MarkedRun& marked : runs_)
     hold_image(marked.run.surroundings.image, marked.run.surroundings.image_digest);

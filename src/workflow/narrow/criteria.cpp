@@ -22,7 +22,7 @@ Run judged_again(Run run, const Cell& cell, const Baseline& baseline) {
   const Reference reference{baseline, cell.gate.launches};
   GateRules rules = cell.gate;
   rules.min_accuracy.reset();
-  const std::vector<Answer> answers = load_answers(run.dir);
+  const std::vector<Answer> answers = load_answers(run);
   Judge judge(rules, reference, exam.rows());
   for (const Answer& answer : answers) judge.add(answer.row, &answer);
   judge.conclude(run, answers);
@@ -50,7 +50,7 @@ bool NarrowCriteria::wants_baseline() const {
 }
 
 Run NarrowCriteria::compare_ends(const Cell& good_cell, const Run& good, const Cell& bad_cell, Run bad) {
-  const bool scored = bad.outcome == Outcome::kPass || bad.outcome == Outcome::kAccuracyRegression;
+  const bool scored = bad.complete() || bad.outcome == Outcome::kAccuracyRegression;
   const bool by_floor = symptom_ && !bad.stopped_early && bad.tally.accuracy < bad_cell.gate.min_accuracy;
   near_the_floor_ = by_floor;
   if (!scored || good.outcome != Outcome::kPass || !good.complete() || good.protocol_key != bad.protocol_key)

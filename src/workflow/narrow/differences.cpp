@@ -123,9 +123,9 @@ std::string RecipeDifferences::wording(const Change& change) const {
                            : plain ? change.path.back()
                                    : join(change.path, ".");
   const auto text = [&](const Node& value) {
-    const bool hidden = is_secret_name(name) && !contains(value_text(value), "${");
-    return hidden ? (!is_key && kind == Kind::kFlag ? name + " " : "") + std::string(kRedacted)
-                  : one_line(redact(value_text(value)), kLongestValueShown);
+    const Json shown = redact_settings({{is_key || kind == Kind::kEnv ? name : "", value.to_json()}}).front();
+    return one_line(value_text(shown == value.to_json() ? value : Node::from_json(shown, {})),
+                    kLongestValueShown);
   };
   const auto whole = [&](const Node& value) {
     if (!is_key && kind == Kind::kFlag) return text(value);

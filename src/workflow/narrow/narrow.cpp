@@ -217,6 +217,7 @@ class Narrower {
                                         : "The fault shows even on the simplest stack" +
                                               std::string(found.empty() ? "" : " that runs");
     result_.run = find_probe(found, options_.fix ? SetReading::kPasses : SetReading::kFails)->run;
+    result_.repro = store_.command({"repro", *result_.run});
     const std::string text = recipe_file_text(prober_.cell_of(found).recipe, prober_.target());
     const fs::path file = options_.recipe_file.empty()
                               ? store_.folder("narrowed") / (sha256(text).substr(0, 12) + ".yaml")

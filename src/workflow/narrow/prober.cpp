@@ -54,8 +54,7 @@ RecipeDifferences differences_of(const NarrowOptions& options, const Target& tar
 std::string configuration_key(const Cell& cell) {
   Json tree = cell.recipe.tree.to_json();
   tree["variables"] = record_inputs(cell, {}).variables;
-  redact_json(tree);
-  return sha256(dump_json(nlohmann::json(tree))).substr(0, 16);
+  return sha256(dump_json(nlohmann::json(redact_settings(tree)))).substr(0, 16);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/unicode.h"
 #include "recipe/matrix.h"
+#include "store/records.h"
 #include "store/run_folder.h"
 #include "workflow/repro/archive.h"
 
@@ -23,8 +24,10 @@ fs::path unpacked(const Store& store, const fs::path& file) {
   fs::path folder = store.folder("downloads") / sha256(identity).substr(0, 16);
   if (fs::exists(folder)) return folder;
   const TempDir aside(folder.parent_path());
+  set_mark(aside.path());
   fs::create_directory(aside.path() / "files");
   unpack_archive(file, aside.path() / "files");
+  set_mark(aside.path() / "files");
   std::error_code lost_race;
   fs::rename(aside.path() / "files", folder, lost_race);
   return folder;
@@ -46,7 +49,9 @@ std::vector<Run> runs_under(const fs::path& folder) {
        at != end; ++at) {
     std::error_code unreadable;
     const bool is_run = !at->is_symlink() && fs::exists(at->path() / "run.json", unreadable);
-    if (is_run) runs.push_back(load_plain_run(at->path()));
+    if (auto run =
+            is_run ? unless_damaged("a run", [&] { return load_plain_run(at->path()); }) : std::nullopt)
+      runs.push_back(std::move(*run));
     if (is_run || at.depth() >= kDeepestRunFolder) at.disable_recursion_pending();
   }
   std::ranges::sort(runs, {}, &Run::id);

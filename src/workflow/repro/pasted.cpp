@@ -48,7 +48,7 @@ const std::vector<PastedDialect>& pasted_dialects() {
 class PastedRecipe {
  public:
   explicit PastedRecipe(Strings words) : words_(std::move(words)) {
-    register_arguments(without_references());
+    register_settings(without_references());
     take_variables();
     take_launcher();
   }

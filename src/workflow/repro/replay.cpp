@@ -31,8 +31,8 @@ Strings portable_settings(const Run& run) {
   for (const auto& [name, value] : run.surroundings.inherited) {
     const bool planned = std::ranges::any_of(
         run.processes, [&key = name](const ProcessRecord& process) { return process.env.contains(key); });
-    if (of_engine.found_in(name) && !of_machine.found_in(name) && !contains(value, "/") && !planned &&
-        !here.contains(name)) {
+    if (of_engine.found_in(name) && !of_machine.found_in(name) && !contains(value, "/") &&
+        !contains(value, kRedacted) && !planned && !here.contains(name)) {
       names.push_back(name);
     }
   }
@@ -71,15 +71,17 @@ void apply_overrides(Node& tree, const std::vector<Override>& overrides) {
   }
 }
 
-Recipe recipe_of_run(const Run& run, const ReplayChanges& changes, PlaceMap& map) {
+// Adds to `secrets` the variables whose values the run does not have.
+Recipe recipe_of_run(const Run& run, const ReplayChanges& changes, PlaceMap& map,
+                     std::set<std::string>& secrets) {
   Node tree = Node::from_json(run.recipe, {fs::path(run.dir) / "run.json"});
   if (!tree.is_map() || !tree["model"].is_map()) {
     throw InputError(tree.where,
                      "this run records no launch, so there is none to rebuild; to ask the same server again, "
-                     "use `evalbisect eval --url URL --baseline RUN`");
+                     "give this run to `eval` as its --baseline");
   }
   pin_recorded(tree, run, changes.target);
-  refer_to_secrets(tree);
+  secrets = refer_to_secrets(tree);
   map.apply(tree);
   apply_overrides(tree, changes.overrides);
   // An altered run must not count in the history of the cell that it came from.
@@ -89,17 +91,32 @@ Recipe recipe_of_run(const Run& run, const ReplayChanges& changes, PlaceMap& map
     axes.push_back(altered);
   Recipe recipe = read_recipe(std::move(tree), map.apply(run.recipe_dir), std::move(axes));
   for (const auto& [name, value] : run.inputs.variables) {
-    if (!contains(value, kRedacted)) recipe.fallback_variables[name] = map.apply(value);
+    if (contains(value, kRedacted)) {
+      secrets.insert(name);
+    } else {
+      recipe.fallback_variables[name] = map.apply(value);
+    }
   }
   return recipe;
 }
 
-Replay replay_of(Recipe recipe) {
+// Less the sections of the other vendor, and of roles that it does not start.
+Json parts_in_use(const Recipe& recipe, Json tree) {
+  if (!tree.is_object()) return tree;
+  for (const char* unused : {"amd", "nvidia", "server", "prefill", "decode", "router"}) {
+    if (unused != recipe.vendor && std::ranges::count(recipe.roles(), unused) == 0) tree.erase(unused);
+  }
+  for (Json& child : tree) child = parts_in_use(recipe, std::move(child));
+  return tree;
+}
+
+Replay replay_of(Recipe recipe, const std::set<std::string>& secrets = {}) {
   Replay replay;
+  const std::string used = dump_json(parts_in_use(recipe, recipe.tree.to_json()));
   for (const std::string& name : named_variables(recipe.tree)) {
-    if (!is_secret_name(name)) continue;
+    if (!is_secret_name(name) && !secrets.contains(name)) continue;
     recipe.fallback_variables[name] = "";
-    if (contains(dump_json(recipe.tree.to_json()), "${" + name + "}")) replay.secrets.push_back(name);
+    if (contains(used, "${" + name + (secrets.contains(name) ? "" : "}"))) replay.secrets.push_back(name);
   }
   replay.cell = read_cell(std::move(recipe));
   return replay;
@@ -125,7 +142,7 @@ Target target_of_run(const Run& run, const Recipe& recipe, Target target, PlaceM
 // way between none right and all the others right.
 void keep_failed_questions(Replay& replay, const Run& run) {
   std::vector<int> rows;
-  for (const Answer& answer : load_answers(run.dir)) {
+  for (const Answer& answer : load_answers(run)) {
     if (!answer.correct) rows.push_back(answer.row);
   }
   for (const FailedRequest& failure : read_records<FailedRequest>(fs::path(run.dir) / "failures.jsonl"))
@@ -152,6 +169,8 @@ void keep_failed_questions(Replay& replay, const Run& run) {
 
 Reference recorded_reference(const Run& run) {
   Reference reference{load_baseline(run)};
+  if (!reference.baseline && run.gate.baseline_accuracy)
+    reference.lost_baseline = {run.gate.baseline_accuracy};
   std::set<std::string> wanted;
   for (const Drift& drift : run.layout_drift) {
     if (drift.drifted) wanted.insert(drift.against);
@@ -161,9 +180,10 @@ Reference recorded_reference(const Run& run) {
   for (const auto& folder : fs::directory_iterator(fs::path(run.dir).parent_path())) beside.insert(folder);
   for (auto folder = beside.begin(); folder != beside.end() && !wanted.empty(); ++folder) {
     if (!fs::is_regular_file(*folder / "run.json")) continue;
-    Run control = load_run(*folder);
-    if (control.origin == "nightly" && control.started < run.started && wanted.erase(control.cell) > 0)
-      reference.controls.push_back(std::move(control));
+    auto control = unless_damaged("a run", [&] { return load_run(*folder); });
+    if (control && control->origin == "nightly" && control->started < run.started &&
+        wanted.erase(control->cell) > 0)
+      reference.controls.push_back(std::move(*control));
   }
   for (const std::string& cell : wanted)
     warn("the run of " + cell + " is not at hand to compare fingerprints with");
@@ -181,12 +201,15 @@ bool depends_on_commit(const Recipe& recipe) {
 
 Recipe recorded_recipe(const Run& run, const ReplayChanges& changes) {
   PlaceMap map(changes.maps);
-  return recipe_of_run(run, changes, map);
+  std::set<std::string> secrets;
+  return recipe_of_run(run, changes, map, secrets);
 }
 
 Replay rebuild_launch(const Run& run, const ReplayChanges& changes) {
   PlaceMap map(changes.maps);
-  Replay replay = replay_of(recipe_of_run(run, changes, map));
+  std::set<std::string> secrets;
+  Recipe recipe = recipe_of_run(run, changes, map, secrets);
+  Replay replay = replay_of(std::move(recipe), secrets);
   replay.target = target_of_run(run, replay.cell.recipe, changes.target, map);
   replay.reference = recorded_reference(run);
   // A verdict that took several launches may take them again.

@@ -18,25 +18,6 @@
 namespace evalbisect {
 namespace {
 
-void check_replayable(const Replay& replay, const std::optional<Run>& original) {
-  Strings missing = replay.secrets;
-  std::erase_if(missing, [](const std::string& name) { return !env_value(name.c_str()).empty(); });
-  if (!missing.empty())
-    throw InputError("secrets are never stored, and this launch needs them; export " + join(missing, ", "));
-  const Target& target = replay.target;
-  if (needs_checkout(replay.cell.recipe) && !fs::exists(target.repo)) {
-    throw InputError(
-        fmt::format("this launch needs a checkout of {}, and its repository '{}' is not here; pass "
-                    "--repo DIR",
-                    target.commit, target.repo.string()));
-  }
-  const Exam exam(replay.cell.eval);
-  // A score against another protocol's baseline means nothing, and other questions are another run.
-  const bool same_dataset = !original || json_at(original->protocol, "dataset") == exam.protocol()["dataset"];
-  if (original && (replay.reference.baseline || (!same_dataset && replay.cell.recipe.axes == original->axes)))
-    require_same_protocol(*original, exam.protocol(), exam.protocol_key());
-}
-
 std::vector<Difference> differences_from(const Run& original, const Run& run) {
   std::vector<Difference> differences = run_differences(original, run);
   // The recipe was edited to pin what ran, and what that leads to shows in the commands.
@@ -109,6 +90,25 @@ void note_missing_model(Reproduction& result, const Replay& replay) {
 }
 
 }  // namespace
+
+void check_replayable(const Replay& replay, const std::optional<Run>& original) {
+  Strings missing = replay.secrets;
+  std::erase_if(missing, [](const std::string& name) { return !env_value(name.c_str()).empty(); });
+  if (!missing.empty())
+    throw InputError("secrets are never stored, and this launch needs them; export " + join(missing, ", "));
+  const Target& target = replay.target;
+  if (needs_checkout(replay.cell.recipe) && !fs::exists(target.repo)) {
+    throw InputError(
+        fmt::format("this launch needs a checkout of {}, and its repository '{}' is not here; pass "
+                    "--repo DIR",
+                    target.commit, target.repo.string()));
+  }
+  const Exam exam(replay.cell.eval);
+  // A score against another protocol's baseline means nothing, and other questions are another run.
+  const bool same_dataset = !original || json_at(original->protocol, "dataset") == exam.protocol()["dataset"];
+  if (original && (replay.reference.baseline || (!same_dataset && replay.cell.recipe.axes == original->axes)))
+    require_same_protocol(*original, exam.protocol(), exam.protocol_key());
+}
 
 Run launch_before(const Trial& trial, const Store& store, std::optional<double> deadline) {
   if (!deadline) return run_trial(trial, store).at(0);

@@ -14,6 +14,9 @@ struct ReproOptions {
   std::optional<double> deadline;  // On the clock of now(). A launch under way is then interrupted.
 };
 
+// Throws InputError for what would stop the launch here, and executes nothing.
+void check_replayable(const Replay& replay, const std::optional<Run>& original);
+
 // Launches and compares with `original`, if there is one. After a signal it returns what it has. Throws
 // InputError, before anything is launched.
 Reproduction reproduce(const Replay& replay, const std::optional<Run>& original, const ReproOptions& options,

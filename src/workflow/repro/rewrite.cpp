@@ -16,22 +16,53 @@ bool continues_name(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '.' || c == '_' || c == '-';
 }
 
-// `owner` is the key or flag whose value the text is.
-std::string with_secret_references(std::string_view text, const std::string& owner) {
-  static const Pattern named(R"(([\w.-]+)["']?[=:\s]+["']?(?:Bearer )?$)");
-  static const Pattern in_url(R"(://[^/\s]*:$)");
-  std::string result;
-  for (size_t at = text.find(kRedacted); at != std::string_view::npos; at = text.find(kRedacted)) {
-    const std::string_view before = text.substr(0, at);
-    const auto match = named.find(before);
-    const std::string name = in_url.found_in(before)                 ? "URL_PASSWORD"
-                             : match && is_secret_name(match->at(1)) ? std::string(match->at(1))
-                                                                     : owner;
-    result.append(before).append(is_secret_name(name) ? "${" + secret_variable(name) + "}" : kRedacted);
-    text.remove_prefix(at + kRedacted.size());
+// Names each secret after the key or flag whose value it is or is in.
+class SecretReferences {
+ public:
+  void refer(Node& tree) {
+    static const Strings prose{"name", "description", "stop", "answer_prefix", "caveats", "expect", "log"};
+    std::string flag;
+    int values = 0;
+    for (Node& child : tree.children) {
+      if (std::ranges::count(prose, child.key) > 0) continue;
+      if (is_flag(child.text))
+        std::tie(flag, values) = std::pair(child.text.substr(0, child.text.find('=')), 0);
+      const std::string& owner = tree.is_map() ? child.key : flag.empty() ? tree.key : flag;
+      if (tree.is_map()) values = 0;
+      if (child.is_scalar()) child.text = with_references(child.text, owner, tree.key == "env", values);
+      refer(child);
+    }
   }
-  return result.append(text);
-}
+
+  std::set<std::string> names;
+
+ private:
+  // `count` is of those that the owner has had, since a flag may take several.
+  std::string with_references(std::string_view text, const std::string& owner, bool is_variable, int& count) {
+    static const Pattern named(
+        R"(([\w.-]+)\\?["']?(?:[=:\s]|:-)+\[?\\?["']?(?:(?:Bearer|Basic)(?: |%20))?$)");
+    static const Pattern in_url(R"(://(?:[^/\s]*:)?$)");
+    std::string result;
+    std::string last;
+    for (size_t at = text.find(kRedacted); at != std::string_view::npos; at = text.find(kRedacted)) {
+      const std::string_view before = text.substr(0, at);
+      const auto match = named.find(before);
+      std::string name = is_variable && text == kRedacted && result.empty() ? owner
+                         : in_url.found_in(before) ? (before.ends_with(':') ? "URL_PASSWORD" : "URL_TOKEN")
+                         : match && is_secret_name(match->at(1)) ? secret_variable(match->at(1))
+                         : match                                 ? secret_variable(match->at(1)) + "_SECRET"
+                         : !last.empty()                         ? last
+                                         : secret_variable(owner) + (is_secret_name(owner) ? "" : "_SECRET");
+      if (!last.empty() && name != last) count = 0;
+      last = name;
+      if (++count > 1) name += "_" + std::to_string(count);
+      result.append(before).append("${" + name + "}");
+      names.insert(name);
+      text.remove_prefix(at + kRedacted.size());
+    }
+    return result.append(text);
+  }
+};
 
 }  // namespace
 
@@ -90,13 +121,15 @@ std::string secret_variable(std::string_view name) {
   return variable == "API_KEY" ? "OPENAI_API_KEY" : is_variable_name(variable) ? variable : "SECRET";
 }
 
-void refer_to_secrets(Node& tree) {
-  std::string flag;
-  for (Node& child : tree.children) {
-    if (child.is_scalar()) child.text = with_secret_references(child.text, tree.is_map() ? child.key : flag);
-    flag = is_flag(child.text) ? child.text : "";
-    refer_to_secrets(child);
+std::set<std::string> refer_to_secrets(Node& tree) {
+  SecretReferences references;
+  references.refer(tree);
+  // A build in a container sees only its own `env`.
+  for (const std::string& name : references.names) {
+    if (contains(tree["build"]["command"].text, "${" + name + "}"))
+      tree.set("build.env." + name, Node::scalar("${" + name + "}", tree.where));
   }
+  return std::move(references.names);
 }
 
 }  // namespace evalbisect

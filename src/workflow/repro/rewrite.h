@@ -30,7 +30,8 @@ class PlaceMap {
 // API key, since the evaluation needs that too.
 std::string secret_variable(std::string_view name);
 
-// Turns each secret that was removed from a stored recipe into a reference to the caller's environment.
-void refer_to_secrets(Node& tree);
+// Turns each secret that was removed from a stored recipe into a reference to the caller's environment, and
+// gives the variables' names.
+std::set<std::string> refer_to_secrets(Node& tree);
 
 }  // namespace evalbisect

@@ -18,8 +18,8 @@ const std::map<std::string, std::string_view>& stand_alone_files();
 
 namespace {
 
-// The plan, with the values that only the script's shell will know. Each of those is planned as one
-// private-use character: too short to be taken for a secret, and always quoted.
+// The plan, with the values that only the script's shell will know. Each of those is planned as a reference
+// to one private-use character, which is never taken for a secret, and is always quoted.
 class ShellPlan {
  public:
   explicit ShellPlan(const Replay& replay) : replay_(replay), recipe_(replay.cell.recipe) {
@@ -34,7 +34,8 @@ class ShellPlan {
   const Plan& plan() const { return plan_; }
   std::string command(const PlannedProcess& process) const { return unmarked(shell_command(process)); }
   std::string word(const Node& node) const {
-    return unmarked(shell_quote(redact(launch_variables(recipe_, context_).expand(node))));
+    const std::string value = launch_variables(recipe_, context_).expand(node);
+    return unmarked(shell_quote(redact_variable(node.key, value)));
   }
 
   std::string build() const {
@@ -47,12 +48,12 @@ class ShellPlan {
     return fmt::format(
         R"((cd "$SOURCE" && {} SOURCE="$SOURCE" COMMIT={} CANDIDATE={} RECIPE_DIR={} sh -ec {}))", text,
         shell_quote(replay_.target.commit), shell_quote(replay_.target.candidate),
-        shell_quote(recipe_.dir.string()), shell_quote(redact(build["command"].string())));
+        shell_quote(recipe_.dir.string()), shell_quote(redact_variable("", build["command"].string())));
   }
 
  private:
   std::string mark(const std::string& name) {
-    std::string character;
+    std::string character = "${";
     append_character(character, static_cast<char32_t>(0xF700 + marks_.size()));
     marks_.emplace_back(character, name);
     return character;
@@ -77,18 +78,20 @@ class ShellPlan {
 // What the client reads: its settings, then one request a line. A run that ended early needs only the
 // questions that it had sent.
 std::string client_input(const Replay& replay, const Plan& plan, const Run* original) {
-  const Cell& cell = replay.cell;
+  Cell cell = replay.cell;
+  cell.eval.extra_body = redact_settings(cell.eval.extra_body);
+  cell.eval.chat_template_kwargs = redact_settings(cell.eval.chat_template_kwargs);
   const Exam exam(cell.eval);
   std::vector<int> order = exam.rows();
   if (cell.eval.shuffled) PythonRandom(cell.eval.order_seed.value_or(1)).shuffle(order);
-  double floor = cell.gate.min_accuracy.value_or(0);
+  double floor = cell.gate.min_accuracy.value_or(kNextToNothing);
   if (original != nullptr && is_fault(original->outcome) && cell.eval.rows.empty()) {
     const Tally& tally = original->tally;
     const int64_t sent = int64_t{tally.answered} + tally.failed_requests + cell.eval.concurrency;
     order.resize(std::min(order.size(), static_cast<size_t>(std::max<int64_t>(sent, 32))));
     // Half way from the recorded score to a healthy one, since this client's scoring is not the protocol's.
     const bool dropped = original->outcome == Outcome::kAccuracyRegression && tally.accuracy;
-    floor = dropped ? (expected_accuracy(*original).value_or(0) + *tally.accuracy) / 2 : 0;
+    floor = dropped ? (expected_accuracy(*original).value_or(1) + *tally.accuracy) / 2 : 0;
   }
   Json health = Json::array();
   for (const PlannedProcess& process : plan.processes) {
@@ -125,7 +128,7 @@ std::string script_preparation(const Replay& replay, const ShellPlan& shell) {
   text += "  git -C \"$SOURCE\" submodule -q update --init --recursive";
   if (!target.patch.empty()) {
     text += fmt::format(" &&\n  printf %s {} | git -C \"$SOURCE\" apply",
-                        shell_quote(redact(read_file(target.patch))));
+                        shell_quote(redact(redact_content(read_file(target.patch)))));
   }
   return shell.build().empty() ? text : text + " &&\n  " + shell.build();
 }
@@ -141,6 +144,16 @@ std::string script_header(const Replay& replay, const ShellPlan& shell, const Ru
   if (const Node& key = replay.cell.recipe.tree["eval"]["api_key"]; contains(key.text, "${"))
     text += "export OPENAI_API_KEY=" + shell.word(key) + "\n";
   return text;
+}
+
+// Those of the caller's that the recipe reads or that must be exported for it.
+std::string wanted_variables(const Replay& replay) {
+  const Environment caller = current_environment();
+  std::set<std::string> names = named_variables(replay.cell.recipe.tree);
+  if (!replay.cell.recipe.tree["eval"]["api_key"]) names.insert("OPENAI_API_KEY");
+  std::erase_if(names, [&](const std::string& name) { return !caller.contains(name); });
+  names.insert(replay.secrets.begin(), replay.secrets.end());
+  return join({names.begin(), names.end()}, ", ");
 }
 
 // In one pass, so that no value can pose as a slot.
@@ -165,7 +178,13 @@ std::string show_commands(const Replay& replay) {
                  1000));
   }
   if (!shell.plan().image.empty()) parts.push_back("# image: " + one_line(shell.plan().image, 1000));
-  if (recipe.tree["runner"]) parts.push_back("# runner: " + dump_json(recipe.tree["runner"].to_json()));
+  if (recipe.tree["runner"])
+    parts.push_back("# runner: " + dump_json(redact_settings(recipe.tree["runner"].to_json())));
+  if (const std::string wanted = wanted_variables(replay); !wanted.empty())
+    parts.push_back("# from your environment: " + wanted);
+  for (const std::string& file : {replay.cell.eval.dataset, replay.cell.eval.shots_from}) {
+    if (!is_builtin_dataset(file)) parts.push_back("# sends the questions in " + one_line(file, 1000));
+  }
   if (!shell.build().empty()) parts.push_back("# build\n" + shell.build());
   for (const PlannedProcess& process : shell.plan().processes)
     parts.push_back(
@@ -197,14 +216,13 @@ std::string recipe_file_text(const Recipe& recipe, const Target& target) {
   json.erase("source");
   if (!target.repo.empty()) json["source"]["repo"] = target.repo.string();
   if (!target.commit.empty()) json["source"]["commit"] = target.commit;
-  redact_json(json);
-  Node tree = Node::from_json(json, {});
+  Node tree = Node::from_json(redact_settings(std::move(json)), {});
   refer_to_secrets(tree);
   const std::function<void(Node&)> settle = [&](Node& node) {
     node.text = replace_all(node.text, "${RECIPE_DIR}", recipe.dir.string());
     if (!target.candidate.empty()) node.text = replace_all(node.text, "${CANDIDATE}", target.candidate);
     for (const auto& [name, value] : inputs.variables) {
-      if (value.find_first_of("{}'\"$") == std::string::npos && redact(value) == value &&
+      if (value.find_first_of("{}'\"$") == std::string::npos && !contains(value, kRedacted) &&
           recipe.fallback_variables.contains(name))
         node.text = replace_all(node.text, "${" + name + "}", "${" + name + ":-" + value + "}");
     }

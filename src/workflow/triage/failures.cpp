@@ -27,7 +27,8 @@ std::optional<Run> latest_pass(const Store& store, const std::string& series, co
   const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
     return run.outcome == Outcome::kPass && run.origin == origin;
   });
-  return found == runs.rend() ? std::nullopt : std::optional(load_run(found->dir));
+  if (found == runs.rend()) return std::nullopt;
+  return unless_damaged("run " + found->id, [&] { return load_run(found->dir); });
 }
 
 std::string last_nightly_pass(const Store& store, const std::string& series) {
@@ -71,7 +72,9 @@ std::optional<OpenFailure> take_up(Triage triage, std::span<const FailingCell> f
   const auto own = std::ranges::find(failing, triage.cells[0].series,
                                      [](const FailingCell& cell) { return cell.entry.series; });
   if (own == failing.end() || !fs::exists(dir / "run.json")) return std::nullopt;
-  triage.failure = load_run(dir);
+  auto failure = unless_damaged("run " + triage.failure.id, [&] { return load_run(dir); });
+  if (!failure) return std::nullopt;
+  triage.failure = std::move(*failure);
   return OpenFailure{std::move(triage), own->cell, own->last_pass};
 }
 

@@ -218,9 +218,7 @@ class Investigation {
 
 void investigate(OpenFailure& open, const TriageOptions& options, const Store& store) {
   Triage& triage = open.triage;
-  Strings repro{"evalbisect", "repro", triage.failure.id};
-  if (!options.store.empty()) repro.insert(repro.end(), {"--store", options.store});
-  triage.repro = shell_join(repro);
+  triage.repro = store.command({"repro", triage.failure.id});
   triage.report = triage_folder(store, triage) / "report.md";
   save_triage(store, triage);
   say(fmt::format("Triaging {}, for {}", triage.failure.cell, count_of(triage.cells.size(), "failing cell")));

@@ -13,7 +13,6 @@ struct TriageOptions {
   Target target;        // The nightly's.
   std::string test;     // Whose imported results count. Empty: each recipe's name.
   double deadline = 0;  // On the clock of now().
-  std::string store;    // As the user gave it, if at all, for the `repro` command.
 };
 
 // One Triage for each distinct failure among a nightly's results; `runs` are those of `cells`. A failure that

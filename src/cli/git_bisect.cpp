@@ -1,0 +1,51 @@
+#include "cli/git_bisect.h"
+
+#include <fmt/format.h>
+
+#include "base/git.h"
+#include "base/pattern.h"
+#include "runner/process_table.h"
+
+namespace evalbisect {
+namespace {
+
+bool started_by_git_bisect() {
+  static const Pattern command(
+      R"(^(?:\S*sh )?\S*git(?: (?:-\S+ (?:\S+ )?)*|-)bisect(?:--helper)? (?:run|--bisect-run) )");
+  return std::ranges::any_of(ancestor_commands(),
+                             [](const std::string& line) { return command.found_in(line); });
+}
+
+bool is_being_bisected(const fs::path& dir) {
+  try {
+    return Repository(dir).is_bisecting();
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+bool may_be_under_git_bisect(const Strings& words) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == "--git-bisect") return true;
+    if (words[i].starts_with("--repo=") && is_being_bisected(words[i].substr(7))) return true;
+    if (i > 0 && words[i - 1] == "--repo" && is_being_bisected(words[i])) return true;
+  }
+  return started_by_git_bisect() || is_being_bisected(".");
+}
+
+void require_bisected_commit(const Recipe& recipe, const Target& target) {
+  const Target resolved = resolve_target(recipe, target);
+  // A commit on the command line may be a script's own choice, such as a baseline.
+  if (!target.commit.empty() && !recipe.commit_from_matrix) return;
+  if (resolved.repo.empty() || !started_by_git_bisect() || !is_being_bisected(resolved.repo)) return;
+  const Repository repo(resolved.repo);
+  const std::string asked = repo.find("BISECT_HEAD").value_or(repo.resolve("HEAD"));
+  if (resolved.commit == asked) return;
+  throw InputError(fmt::format(
+      "git bisect asks about {:.10}, but the recipe would launch {:.10} at every step; pass --commit {}",
+      asked, resolved.commit, repo.find("BISECT_HEAD") ? "BISECT_HEAD" : "HEAD"));
+}
+
+}  // namespace evalbisect
