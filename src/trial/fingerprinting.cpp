@@ -58,7 +58,8 @@ void apply_drift(const GateRules& gate, Run& run) {
     run.outcome = Outcome::kInconclusive;
     run.reason = "nothing was measured: no question was asked, and there is no fingerprint";
   }
-  if (gate.fingerprint && !run.fingerprinted && run.outcome == Outcome::kPass) {
+  if (gate.fingerprint && !run.fingerprinted && !run.gate.baseline_runs.empty() &&
+      run.outcome == Outcome::kPass) {
     run.outcome = Outcome::kInconclusive;
     run.reason += ", but gate.fingerprint could not be checked: the server gives no log-probabilities";
   }

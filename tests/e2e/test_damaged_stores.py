@@ -65,7 +65,8 @@ def test_other_damaged_records_are_set_aside(evalbisect: Evalbisect) -> None:
 @pytest.mark.parametrize("is_a_store", [False, True])
 def test_prune_removes_only_what_evalbisect_made(evalbisect: Evalbisect, is_a_store: bool) -> None:
     home = evalbisect.store
-    names = ["downloads/a.zip", "downloads/0123456789abcdef/a", "triage/bug/triage.json", "nightlies/0123456789abcdef.jsonl",
+    names = ["downloads/a.zip", "downloads/0123456789abcdef/a", "triage/bug/triage.json",
+             "nightlies/0123456789abcdef.jsonl",
              "trash/a", "narrowed/0123456789ab.yaml", "runs/mine/run.json", "workspace/jit/mine/cache/a",
              "workspace/mine/trees/0/src/a", "workspace/mine/builds/a", "workspace/mine/logs/a"]  # fmt: skip
     for name in names:
