@@ -101,9 +101,9 @@ def test_bad_usage_aborts_git_bisect(evalbisect: Evalbisect, repo: Repo, mistake
 
 
 def test_what_was_asked_for_and_not_done_is_no_pass(evalbisect: Evalbisect) -> None:
-    assert (
-        "gate.fingerprint" in evalbisect.json("run", evalbisect.recipe(gate={"fingerprint": True}), code=125)["reason"]
-    )
+    recipe = evalbisect.recipe(gate={"fingerprint": True}, eval={"limit": 400})
+    evalbisect("nightly", recipe, code=0)
+    assert "gate.fingerprint could not be checked" in evalbisect("nightly", recipe, code=125).out
     (evalbisect.dir / "fix.patch").write_text("")
     assert "unpatched" in evalbisect("run", evalbisect.recipe(), "--patch", "fix.patch", code=2).err
 
