@@ -121,7 +121,12 @@ Repository::Repository(const fs::path& dir)
 }
 
 std::string Repository::shallow_advice() const {
-  return is_shallow() ? "; the clone is shallow, so try `git fetch --unshallow`" : "";
+  if (!is_shallow()) return "";
+  return fmt::format("; the clone is shallow, so try `{}`", fetch_command({"--unshallow"}));
+}
+
+std::string Repository::fetch_command(const Strings& arguments) const {
+  return fmt::format("(cd {} && git fetch {})", shell_quote(dir_.string()), shell_join(arguments));
 }
 
 std::string Repository::resolve(const std::string& revision) const {

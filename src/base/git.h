@@ -53,6 +53,9 @@ class Repository {
   Strings changed_paths(const std::string& commit) const;
   std::string changed_lines(const std::string& commit, size_t limit) const;
 
+  // For the user's shell, in whatever folder it is.
+  std::string fetch_command(const Strings& arguments) const;
+
  private:
   std::optional<std::string> shallow_merge_base(const std::string& one, const std::string& other) const;
   std::string shallow_advice() const;
