@@ -17,40 +17,60 @@ struct ImportOptions {
   ServiceQuery query;
   std::string since = "14d", max_wait = "15m";
   std::string repo, store;
+  std::optional<double> min_accuracy;
   Output output;
 };
 
-Document describe_import(const ImportSummary& summary) {
+// Judges a server against the samples. Where they do not say which server, the shell's URL does.
+std::string eval_command(const ImportedBaseline& baseline, const std::string& store) {
+  Strings words = baseline.arguments;
+  words.insert(words.end(), {"--baseline", baseline.run});
+  if (!store.empty()) words.insert(words.end(), {"--store", store});
+  const std::string url =
+      baseline.url.empty() ? R"("${URL:-http://127.0.0.1:8000}")" : shell_quote(baseline.url);
+  return fmt::format("evalbisect eval --url {} {}", url, shell_join(words));
+}
+
+Document describe_import(const ImportSummary& summary, const Strings& commands) {
   const auto count = [](size_t number, const char* noun) { return number > 0 ? count_of(number, noun) : ""; };
   Document document;
   document
       .paragraph(fmt::format("Imported {} from {}.", count_of(summary.results, "new result"),
                              count_of(summary.jobs, "job")))
+      .fact("Read anew", count(summary.revised, "job"))
       .fact("Copied", count(summary.copied_runs, "run"))
       .fact("Already there", count(summary.known, "job"))
       .fact("Already there", count(summary.known_runs, "workflow run"))
       .fact("No verdict in", count(summary.without_verdicts, "job"))
       .fact("Not read", summary.skipped > 0 ? std::to_string(summary.skipped) : "");
-  for (const std::string& id : summary.baselines)
-    document.fact("Baseline", "evalbisect eval --url URL --baseline " + id);
+  if (!commands.empty())
+    document.paragraph("To judge a server against the samples:").code(join(commands, "\n"));
   return document;
 }
 
 int finish_import(const ImportOptions& options, Importer& importer, const std::string& error) {
   importer.flush();
   const ImportSummary& summary = importer.summary();
+  Strings baselines;
+  Strings commands;
+  for (const ImportedBaseline& baseline : summary.baselines) {
+    baselines.push_back(baseline.run);
+    commands.push_back(eval_command(baseline, options.store));
+  }
   Json object{{"jobs", summary.jobs},
               {"results", summary.results},
               {"known", summary.known},
+              {"revised", summary.revised},
               {"known_runs", summary.known_runs},
               {"without_verdicts", summary.without_verdicts},
               {"copied_runs", summary.copied_runs},
-              {"baselines", summary.baselines},
+              {"baselines", baselines},
+              {"next", commands},
               {"written", summary.written},
               {"skipped", summary.skipped},
               {"problems", summary.problems}};
   if (!error.empty()) object["error"] = error;
-  options.output.print(object, describe_import(summary));
+  options.output.print(object, describe_import(summary, commands));
   if (!error.empty()) say("error: " + error);
   return error.empty() ? kExitPass : kExitUsage;
 }
@@ -59,7 +79,7 @@ int import_files(const ImportOptions& options) {
   if (options.files.empty())
     throw InputError("name files to import, or `github` or `buildkite`; --help shows the usage");
   const Store store(options.store);
-  Importer importer(store, options.repo);
+  Importer importer(store, options.repo, options.min_accuracy);
   FileFacts facts = options.facts;
   if (!facts.base.empty()) facts.base = importer.commit_named(facts.base, {"--base"});
   FileImport files(importer, facts);
@@ -87,13 +107,15 @@ int import_service(const ImportOptions& options, bool github) {
     query.token = env_value("BUILDKITE_API_TOKEN");
   }
   const Store store(options.store);
-  Importer importer(store, options.repo);
+  Importer importer(store, options.repo, options.min_accuracy);
   (github ? import_github : import_buildkite)(importer, query);
   return finish_import(options, importer, "");
 }
 
 void declare_import_options(Arguments& command, ImportOptions& options) {
-  command.option("--repo", "DIR", options.repo, "A clone, to work out bases now rather than in `group`");
+  command.option("--repo", "DIR", options.repo, "A clone, to work out bases now rather than in `group`")
+      .option("--min-accuracy", "X", options.min_accuracy,
+              "Fail a bare score below this (default: 0.1 for GSM8K)", 0, 1);
   declare_store(command, options.store);
   options.output.declare(command);
 }
@@ -120,7 +142,6 @@ void add_import_command(Arguments top) {
       .option("--config", "NAME", options->facts.config, "Keep these results apart under this configuration")
       .option("--runner", "NAME", options->facts.runner, "Where they ran")
       .option("--image", "NAME", options->facts.image, "The image that they ran in")
-      .option("--min-accuracy", "X", options->facts.min_accuracy, "Fail a bare score below this", 0, 1)
       .example("evalbisect import logs/ results.csv");
   declare_import_options(files, *options);
   files.action([options] { return import_files(*options); });

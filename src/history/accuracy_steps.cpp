@@ -71,6 +71,13 @@ ScoreLevels score_levels(const Finding& finding) {
   return levels;
 }
 
+bool settings_may_differ(const Finding& finding) {
+  const auto tells = [](const Marks& side) {
+    return std::ranges::any_of(side, [](const Mark& mark) { return mark.result->settings != 0; });
+  };
+  return tells(finding.good) != tells(finding.bad);
+}
+
 }  // namespace
 
 std::optional<Finding> examine_accuracy(const Marks& marks, const TextTable& texts) {
@@ -91,6 +98,10 @@ std::optional<Finding> examine_accuracy(const Marks& marks, const TextTable& tex
     finding.reason =
         fmt::format("accuracy {} from {:.3f} to {:.3f} in jobs that pass: {}", rose ? "rose" : "fell",
                     rose ? levels.low : levels.high, rose ? levels.high : levels.low, finding.reason);
+    if (finding.verdict == HistoryVerdict::kRegressed && settings_may_differ(finding)) {
+      finding.verdict = HistoryVerdict::kUnclear;
+      finding.reason += "; only one side tells its settings, so they may differ";
+    }
     const auto urgency = [](const Finding& one) {
       return std::pair(one.verdict == HistoryVerdict::kRegressed, -*one.chance);
     };

@@ -10,6 +10,13 @@
 
 namespace evalbisect {
 
+// CiTest::settings where the source tells of none that is unusual.
+inline constexpr std::string_view kUsualSettings = "defaults";
+
+// CiJob::revision of a job's first record. Raise it by a thousand when the readers have improved so much that
+// logs should be fetched again.
+inline constexpr uint32_t kFirstRevision = 1;
+
 // One test's verdict in one job. A test that was skipped or never reached has none.
 struct CiTest {
   std::string name;
@@ -17,13 +24,26 @@ struct CiTest {
   std::optional<double> accuracy;
   std::optional<int> questions;
   std::string protocol;  // Of a score that belongs to no test. Scores of different protocols are kept apart.
-  std::string error;     // One line.
-  Strings files;         // Those in the traceback.
+  std::string
+      settings;       // How the score was measured, a line each; empty if unknown. See split_by_settings().
+  std::string error;  // One line.
+  Strings files;      // Those in the traceback.
 
   // Some output names only the tests that failed. Then the whole suite is a result, with the number of tests
   // that it ran, and each named failure is another, with the suite's name.
   int suite_size = 0;
   std::string suite;
+
+  // For the importer; these are not stored.
+  bool had_floor = false;    // The score was printed with a floor, which `passed` reflects.
+  bool is_excerpt = false;   // From a failure's line, with nothing of its test session around it.
+  std::string unread_score;  // The row of a score that could be a share or a percentage.
+
+  void take_score(const CiTest& other) {
+    accuracy = other.accuracy;
+    questions = other.questions;
+    settings = other.settings;
+  }
 
   bool operator==(const CiTest&) const = default;
 };
@@ -41,6 +61,7 @@ struct CiJob {
   std::string runner, machine, image;
   std::string date, url;
   std::vector<CiTest> tests;  // With none, the record only says that the job need not be fetched again.
+  uint32_t revision = 0;      // Of several records of a job, the one with the highest counts.
 
   bool operator==(const CiJob&) const = default;
 };

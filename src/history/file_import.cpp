@@ -9,6 +9,7 @@
 #include "base/unicode.h"
 #include "history/job_file.h"
 #include "history/job_log.h"
+#include "history/names.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {
@@ -101,7 +102,7 @@ void FileImport::import_folder(const fs::path& path) {
   if (fs::exists(path / "run.json")) {
     copy_run(path);
   } else if (is_store(path)) {
-    read_jobs(path, [&](const CiJob& job) { importer_.add(job); });
+    read_jobs(path, [&](const CiJob& job) { importer_.copy(job); });
     if (fs::is_directory(path / "runs")) import_folder(path / "runs");
   } else {
     for (const fs::path& entry : sorted_entries(path)) {
@@ -151,8 +152,8 @@ void FileImport::read_log(std::string head, int fd, const std::string& file) {
   const bool is_utf16 = head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF");
   std::string block = is_utf16 ? whole_text(std::move(head), fd, file, kMaxDocumentBytes) : std::move(head);
   std::vector<CiJob> jobs;
+  JobLog log;
   try {
-    JobLog log;
     for (; !block.empty(); block = read_some(fd).value_or("")) {
       throw_if_interrupted();
       log.feed(block);
@@ -163,7 +164,11 @@ void FileImport::read_log(std::string head, int fd, const std::string& file) {
   }
   std::erase_if(jobs, [](const CiJob& job) { return job.tests.empty(); });
   if (jobs.empty()) throw InputError({file}, "has no test's verdict and no GSM8K score");
-  for (CiJob& job : jobs) add_job(std::move(job), file);
+  for (CiJob& job : jobs) {
+    importer_.skip_unread_scores(job,
+                                 [&](const std::string& row) { return Position{file, log.line_of(row)}; });
+    if (!job.tests.empty()) add_job(std::move(job), file);
+  }
 }
 
 void FileImport::add_job(CiJob job, const std::string& file) {
@@ -189,8 +194,9 @@ void FileImport::add_job(CiJob job, const std::string& file) {
   for (CiTest& test : job.tests) {
     name_nameless(test.name);
     name_nameless(test.suite);
-    if (!test.protocol.empty() && facts_.min_accuracy && test.accuracy < facts_.min_accuracy)
-      test.passed = false;
+    const bool is_gsm8k_score = !test.protocol.empty() && names_gsm8k(test.name);
+    if (!facts_.test.empty() && (is_gsm8k_score || (test.is_excerpt && job.tests.size() == 1)))
+      test.name = facts_.test;
   }
   importer_.add(std::move(job));
 }

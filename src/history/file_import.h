@@ -17,7 +17,6 @@ struct FileFacts {
   std::string base;  // From Importer::commit_named().
   std::string test;  // Names a score or suite that has no name.
   std::string config, runner, image;
-  std::optional<double> min_accuracy;  // Fails a score that comes with no verdict.
 };
 
 class FileImport {
@@ -30,6 +29,9 @@ class FileImport {
 
   // The first fault that is the user's to mend: a missing file, or a bad row in a table.
   const std::string& usage_error() const { return usage_error_; }
+
+  // A share, or a percentage with its sign. Nothing for an empty cell and the like. Throws InputError.
+  static std::optional<double> parse_accuracy(std::string_view text, const Position& where);
 
   static bool has_table_header(std::string_view text);
   void read_csv(std::string_view text, const std::string& file);

@@ -14,11 +14,10 @@
 namespace evalbisect {
 namespace {
 
-SuspectHints hints_for(const JudgedSeries& judged, const TextTable& texts, const GroupRequest& request) {
-  SuspectHints hints = request.hints.value_or(SuspectHints());
+SuspectHints hints_for(const JudgedSeries& judged, const std::optional<Run>& run, const TextTable& texts,
+                       const GroupRequest& request) {
+  SuspectHints hints = request.hints.value_or(run ? hints_from_recipe(run->recipe) : SuspectHints());
   if (judged.failure != nullptr) {
-    if (!request.hints && judged.failure->run != 0)
-      hints = hints_from_recipe(load_run(texts[judged.failure->run]).recipe);
     const Strings failure = split(texts[judged.failure->failure], '\n');
     hints.files.assign(failure.begin() + 1, failure.end());
   }
@@ -27,7 +26,7 @@ SuspectHints hints_for(const JudgedSeries& judged, const TextTable& texts, const
   return hints;
 }
 
-void advise(JudgedSeries& judged, const GroupRequest& request) {
+void advise(JudgedSeries& judged, const std::optional<Run>& run, const GroupRequest& request) {
   TestHistory& history = judged.history;
   if (history.first_fixed) return;
   const auto brief = [](const std::string& commit) { return commit.substr(0, 12); };
@@ -46,17 +45,17 @@ void advise(JudgedSeries& judged, const GroupRequest& request) {
         fmt::format("The results are noisy. If the ends do not behave, use --good {} --bad {}.",
                     brief(change.earliest), brief(change.latest)));
   }
-  Strings command{"evalbisect",
-                  "bisect",
-                  request.recipe.empty() ? "RECIPE" : request.recipe,
-                  "--repo",
-                  request.repo,
-                  "--good",
-                  brief(*history.last_good),
-                  "--bad",
-                  brief(*history.first_bad),
-                  "--test",
-                  history.test};
+  if (!request.recipe_arguments) return;
+  Strings command = request.recipe_arguments(run);
+  if (command.empty()) {
+    history.notes.emplace_back(
+        "With --recipe and a recipe that shows this failure, the report ends with the command that bisects "
+        "it.");
+    return;
+  }
+  command.insert(command.begin(), {"evalbisect", "bisect"});
+  command.insert(command.end(), {"--repo", request.repo, "--good", brief(*history.last_good), "--bad",
+                                 brief(*history.first_bad), "--test", history.test});
   if (!request.store.empty()) command.insert(command.end(), {"--store", request.store});
   history.next = shell_join(command);
 }
@@ -98,8 +97,11 @@ Grouping group_history(const Store& store, const GroupRequest& request) {
     if (judged.bad >= 0) {
       const Strings range(grouping.commits.begin() + judged.good + 1,
                           grouping.commits.begin() + judged.bad + 1);
-      judged.history.suspects = ranker.rank(range, hints_for(judged, history.texts, request));
-      advise(judged, request);
+      std::optional<Run> run;
+      if (judged.failure != nullptr && judged.failure->run != 0)
+        run = load_run(history.texts[judged.failure->run]);
+      judged.history.suspects = ranker.rank(range, hints_for(judged, run, history.texts, request));
+      advise(judged, run, request);
     }
     grouping.tests.push_back(std::move(judged.history));
   }

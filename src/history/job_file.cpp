@@ -16,10 +16,11 @@ namespace {
 
 constexpr std::string_view kJobFileHeader = "evalbisect-history\t1";
 
-void append_cell(std::string& lines, std::string_view text) {
+// `is_ours` spares a hash or a name of our own making, which is no secret even if it equals one.
+void append_cell(std::string& lines, std::string_view text, bool is_ours = false) {
   lines += '\t';
   if (text.empty()) return;
-  for (const char c : redact(text)) {
+  for (const char c : is_ours ? std::string(text) : redact(text)) {
     const size_t special = std::string_view("\\\t\n\r").find(c);
     if (special != std::string_view::npos) lines += '\\';
     lines += special == std::string_view::npos ? c : "\\tnr"[special];
@@ -71,6 +72,8 @@ bool parse_job_line(JobCells& cells, CiJob& job) {
                             &job.machine, &job.image, &job.date, &job.url}) {
     cells.text(*text);
   }
+  job.revision =
+      static_cast<uint32_t>(std::clamp<int64_t>(parse_int(cells.raw()).value_or(0), 0, 1'000'000'000));
   return true;
 }
 
@@ -84,6 +87,7 @@ bool parse_test_line(JobCells& cells, CiTest& test) {
   std::string files;
   cells.text(files);
   test.files = files.empty() ? Strings() : split(files, '\n');
+  cells.text(test.settings);
   return (test.passed || result == "fail") && !test.name.empty();
 }
 
@@ -120,15 +124,17 @@ void append_job(std::string& lines, const CiJob& job) {
   fmt::format_to(out, "job\t{:x}\t{}\t{:x}\t{:d}", job.id, job.tests.size(), job.log_id, job.may_be_shard);
   for (const std::string* text : {&job.base, &job.head, &job.pull_request, &job.config, &job.name,
                                   &job.runner, &job.machine, &job.image, &job.date, &job.url}) {
-    append_cell(lines, *text);
+    append_cell(lines, *text, text == &job.base || text == &job.head);
   }
+  fmt::format_to(out, "\t{}", job.revision);
   for (const CiTest& test : job.tests) {
     fmt::format_to(out, "\ntest\t{}\t{}\t{}\t{}", test.passed ? "pass" : "fail",
                    test.accuracy ? fmt::to_string(*test.accuracy) : "",
                    test.questions ? fmt::to_string(*test.questions) : "", test.suite_size);
     for (const std::string* text : {&test.name, &test.protocol, &test.suite, &test.error})
-      append_cell(lines, *text);
+      append_cell(lines, *text, text == &test.protocol);
     append_cell(lines, join(test.files, "\n"));
+    append_cell(lines, test.settings);
   }
   lines += '\n';
 }

@@ -1,46 +1,44 @@
 #include "history/job_log.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/pattern.h"
 #include "base/unicode.h"
+#include "history/log_prefix.h"
+#include "history/names.h"
 
 namespace evalbisect {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-// Removes GitHub's "2026-10-27T08:15:02.1234567Z ", and says whether it was there.
-bool remove_log_stamp(std::string_view& line) {
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  if (line.size() < 20 || line[4] != '-' || line[10] != 'T' || line[16] != ':') return false;
-  size_t end = 19;
-  while (end < line.size() && (line[end] == '.' || (line[end] >= '0' && line[end] <= '9'))) ++end;
-  if (end == line.size() || line[end] != 'Z') return false;
-  line.remove_prefix(std::min(end + 2, line.size()));
-  return true;
+// As Buildkite, GitLab and Jenkins say it.
+bool says_job_failed(std::string_view line) {
+  return contains(line, "The command exited with status ") || line.starts_with("ERROR: Job failed") ||
+         line.starts_with("ERROR: script returned exit code ") || line == "Finished: FAILURE";
 }
 
-// Removes the "job<tab>step<tab>" and the stamp that `gh run view --log` writes, and gives the job.
-std::string_view remove_job_prefix(std::string_view& line) {
-  const size_t job_end = line.find('\t');
-  const size_t step_end = job_end > 300 ? std::string_view::npos : line.find('\t', job_end + 1);
-  if (step_end == std::string_view::npos) return {};
-  std::string_view rest = line.substr(step_end + 1);
-  return remove_log_stamp(rest) ? std::exchange(line, rest).substr(0, job_end) : std::string_view();
-}
-
-// A test that ran twice in one job, as in a step that retries, keeps its last result.
+// A test that ran twice in one job keeps its last pass and its last failure: the second run may be a retry,
+// or one with other flags.
 void keep_last_results(std::vector<CiTest>& tests) {
-  std::map<std::pair<std::string, std::string>, size_t> last;
-  for (size_t i = 0; i < tests.size(); ++i) last[{tests[i].name, tests[i].protocol}] = i;
+  const auto key = [&](size_t i) { return std::tuple(tests[i].name, tests[i].settings, tests[i].passed); };
+  std::map<std::tuple<std::string, std::string, bool>, size_t> last;
+  for (size_t i = 0; i < tests.size(); ++i) last[key(i)] = i;
   std::vector<CiTest> kept;
   for (size_t i = 0; i < tests.size(); ++i) {
     // Suites that the log gives no name are different suites, not retries.
     const bool in_suite = tests[i].suite_size > 0 || !tests[i].suite.empty();
-    if (in_suite || last[{tests[i].name, tests[i].protocol}] == i) kept.push_back(tests[i]);
+    if (in_suite || last[key(i)] == i) kept.push_back(tests[i]);
   }
   tests = std::move(kept);
+}
+
+// Scores that the log does not tell apart, as in a loop over models, are known by their order.
+void number_repeats(std::vector<CiTest>& scores) {
+  std::map<std::tuple<std::string, std::optional<int>, std::string>, int> counts;
+  for (CiTest& score : scores) {
+    const int count = ++counts[{score.protocol, score.questions, score.settings}];
+    if (count > 1) score.settings += "\nscore " + std::to_string(count) + " of its job";
+  }
 }
 
 }  // namespace
@@ -72,15 +70,13 @@ void JobLog::Reader::read_output(std::string_view line) {
   loose.read(line);
   const bool unittest_ended = unittest.read(line, script, loose);
   if (pytest.read(line, script, loose) || unittest_ended) loose = {};
-  if (loose.has_score() && contains(line, "The command exited with status ")) end_step(true);
+  if (loose.has_score() && says_job_failed(line)) end_step(true);
 }
 
 // A score with no test around it fails if its step does.
 void JobLog::Reader::end_step(bool failed) {
-  if (loose.has_score()) {
-    CiTest& score = scores[loose.protocol()] = loose.result("gsm8k", !failed && !loose.missed_floor());
-    score.protocol = loose.protocol();
-  }
+  std::ranges::move(loose.bare_scores(failed), std::back_inserter(scores));
+  check_test_count(scores.size());
   loose = {};
   script.clear();
   echoed_scripts = 0;
@@ -92,18 +88,30 @@ std::vector<CiTest> JobLog::Reader::finish() {
   unittest.finish(tests);
   pytest.finish(tests);
   end_step(false);
-  for (auto& [protocol, score] : scores) tests.push_back(std::move(score));
   keep_last_results(tests);
+  number_repeats(scores);
+  std::ranges::move(scores, std::back_inserter(tests));
   return tests;
 }
 
 void JobLog::read_line(std::string_view line) {
-  const std::string_view job = remove_log_stamp(line) ? std::string_view() : remove_job_prefix(line);
+  const int number = line_number_;
+  if (line.ends_with('\r')) {
+    line.remove_suffix(1);
+  } else {
+    ++line_number_;
+  }
+  if (!is_ascii(line)) line = plain_ = plain_spaces(decode_text(std::string(line)));
+  const std::string job(remove_job_prefix(line));
+  remove_log_prefixes(line);
   const bool coloured_as_echo = line.starts_with("\x1b[36;1m");
-  if (contains(line, "\x1b")) line = plain_ = strip_escapes(line);
-  if (contains(line, kNoBreakSpace)) line = plain_ = replace_all(line, kNoBreakSpace, " ");
+  if (contains(line, "\x1b")) {
+    line = plain_ = strip_escapes(line);
+    remove_log_prefixes(line);
+  }
   while (line.ends_with(' ')) line.remove_suffix(1);
   if (line.empty()) return;
+  if (line.ends_with('|') && line.size() < 500 && rows_.size() < 1000) rows_.emplace(trim(line), number);
   auto reader = readers_.find(job);
   if (reader == readers_.end()) {
     if (readers_.size() == 2000) throw InputError("has more than the limit of 2000 jobs");
@@ -114,12 +122,8 @@ void JobLog::read_line(std::string_view line) {
 
 void JobLog::feed(std::string_view data) {
   digest_.bytes(data);
-  if (contains(data, "\r")) {  // What a progress bar overwrites is a line too.
-    block_.assign(data);
-    for (size_t at = block_.find('\r'); at != std::string::npos; at = block_.find('\r', at))
-      block_[at] = '\n';
-    data = block_;
-  }
+  // What a progress bar overwrites is a line too.
+  if (contains(data, "\r")) data = block_ = replace_all(data, "\r", "\r\n");
   lines_.feed(data, [this](std::string_view line) { read_line(line); });
 }
 

@@ -24,6 +24,9 @@ class JobLog {
   // several jobs; any other, one.
   std::vector<CiJob> finish(const CiJob& known);
 
+  // The number of the line that CiTest::unread_score quotes, or 0.
+  int line_of(const std::string& row) const { return rows_.contains(row) ? rows_.at(row) : 0; }
+
  private:
   // The lines of one job.
   struct Reader {
@@ -36,8 +39,8 @@ class JobLog {
     SuiteLog suite;
     UnittestLog unittest;
     PytestLog pytest;
-    TestOutput loose;                      // Since the last step or test session ended.
-    std::map<std::string, CiTest> scores;  // That belong to no test, by protocol.
+    TestOutput loose;            // Since the last step or test session ended.
+    std::vector<CiTest> scores;  // That belong to no test.
     std::string script;
     int echoed_scripts = 0;
     bool in_echo = false, after_coloured_echo = false;
@@ -48,6 +51,8 @@ class JobLog {
   std::string repository_, block_, plain_;
   LineSplitter lines_;
   JobId digest_;
+  int line_number_ = 1;
+  std::map<std::string, int> rows_;  // Of lm-eval's tables.
   std::map<std::string, Reader, std::less<>> readers_;
 };
 

@@ -5,6 +5,7 @@
 #include "base/secrets.h"
 #include "base/unicode.h"
 #include "history/file_import.h"
+#include "history/names.h"
 #include "history/test_log.h"
 
 namespace evalbisect {
@@ -16,7 +17,7 @@ std::string_view local_name(pugi::xml_node node) {
 }
 
 std::string junit_attribute(pugi::xml_node node, const char* name) {
-  return std::string(trim(node.attribute(name).value()));
+  return plain_name(node.attribute(name).value());
 }
 
 std::string junit_property(pugi::xml_node owner, std::string_view name) {
@@ -45,7 +46,10 @@ std::string junit_test_name(pugi::xml_node test) {
   return join(id, "::");
 }
 
-std::optional<CiTest> read_junit_case(pugi::xml_node test) {
+// Reports a fault at a node, and reading goes on.
+using JunitProblem = std::function<void(pugi::xml_node, const std::string&)>;
+
+std::optional<CiTest> read_junit_case(pugi::xml_node test, const JunitProblem& report) {
   TestOutput output;
   std::string message;
   bool failed = false;
@@ -53,25 +57,31 @@ std::optional<CiTest> read_junit_case(pugi::xml_node test) {
   for (const pugi::xml_node child : test.children()) {
     const std::string_view kind = local_name(child);
     const bool is_failure = kind == "failure" || kind == "error";
-    if (is_failure && !failed) message = junit_attribute(child, "message");
+    if (is_failure && !failed) message = trim(child.attribute("message").value());
     failed = failed || is_failure;
     skipped = skipped || kind == "skipped";
-    if (!is_failure && kind != "system-out") continue;
-    for (const std::string& line : split(message + "\n" + child.text().get(), '\n')) output.read(trim(line));
+    if (!is_failure && kind != "system-out" && kind != "system-err") continue;
+    for (const std::string& line : split(message + "\n" + child.text().get(), '\n'))
+      output.read(trim(plain_spaces(strip_escapes(line))));
   }
   if (skipped && !failed) return std::nullopt;
   CiTest result = output.result(junit_test_name(test), !failed);
   if (result.error.empty()) result.error = one_line(redact(message), 300);
-  const auto accuracy = parse_double(junit_property(test, "accuracy"));
-  if (accuracy && *accuracy >= 0 && *accuracy <= 1) result.accuracy = accuracy;
+  try {
+    if (const auto accuracy = FileImport::parse_accuracy(junit_property(test, "accuracy"), {}))
+      result.accuracy = accuracy;
+  } catch (const InputError& error) {
+    report(test, error.what());
+  }
+  if (!result.accuracy && !result.unread_score.empty()) report(test, kUnknownScale);
   return result;
 }
 
 // A test whose body and teardown both fail is listed twice.
-std::vector<CiTest> read_junit_cases(pugi::xml_node suite) {
+std::vector<CiTest> read_junit_cases(pugi::xml_node suite, const JunitProblem& report) {
   std::map<std::string, CiTest> by_name;
   for (const pugi::xml_node child : suite.children()) {
-    const auto test = local_name(child) == "testcase" ? read_junit_case(child) : std::nullopt;
+    const auto test = local_name(child) == "testcase" ? read_junit_case(child, report) : std::nullopt;
     if (!test || test->name.empty()) continue;
     CiTest& kept = by_name.try_emplace(test->name, *test).first->second;
     if (kept.passed) kept = *test;
@@ -100,12 +110,17 @@ void FileImport::read_junit(const std::string& text, const std::string& file) {
     throw InputError({file, line_at(text, parsed.offset)}, "broken XML: " + lower(parsed.description()));
   const JobId digest = JobId().bytes(text);
   const pugi::xml_node root = document.document_element();
+  const auto report = [&](pugi::xml_node node, const std::string& cause) {
+    // Counting lines takes a pass over the text, and only the first hundred problems are shown.
+    const int line = importer_.summary().skipped < 100 ? line_at(text, node.offset_debug()) : 0;
+    importer_.skip(InputError({file, line}, cause).what());
+  };
   int suites = 0;
   for (pugi::xml_node suite = root; !suite.empty(); suite = next_xml_node(suite)) {
     if (!local_name(suite).starts_with("testsuite")) continue;
     CiJob job{.name = fs::path(file).filename(),
               .date = junit_attribute(suite, "timestamp"),
-              .tests = read_junit_cases(suite)};
+              .tests = read_junit_cases(suite, report)};
     if (job.tests.empty()) continue;
     job.id = JobId(digest).field(std::to_string(++suites)).value();
     const auto property = [&](std::string_view name, const std::string& fallback) {

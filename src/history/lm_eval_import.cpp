@@ -3,26 +3,17 @@
 #include <map>
 
 #include "base/node.h"
+#include "base/pattern.h"
+#include "base/progress.h"
 #include "base/unicode.h"
 #include "eval/grader.h"
 #include "history/file_import.h"
+#include "history/lm_eval_results.h"
 #include "history/python_json.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {
 namespace {
-
-// An object in recent releases, and "key=value,key=value" in older ones.
-Json lm_eval_model_args(const Json& results) {
-  const Json& given = json_at(results, "config.model_args");
-  if (given.is_object()) return given;
-  Json args = Json::object();
-  for (const std::string& pair : split(json_string(results, "config.model_args"), ',')) {
-    const size_t equals = pair.find('=');
-    if (equals != std::string::npos) args[pair.substr(0, equals)] = pair.substr(equals + 1);
-  }
-  return args;
-}
 
 // lm-eval names its results results_<stamp>.json and its samples samples_<task>_<stamp>.jsonl.
 fs::path results_beside(const fs::path& samples) {
@@ -74,6 +65,8 @@ Json settings_of_sample(const Json& sample, const Json& model_args) {
   const std::map<std::string, std::string> ours{{"until", "stop"},
                                                 {"max_gen_toks", "max_tokens"},
                                                 {"max_tokens", "max_tokens"},
+                                                {"max_new_tokens", "max_tokens"},
+                                                {"max_completion_tokens", "max_tokens"},
                                                 {"temperature", "temperature"},
                                                 {"top_p", "top_p"},
                                                 {"top_k", "top_k"},
@@ -90,6 +83,37 @@ Json settings_of_sample(const Json& sample, const Json& model_args) {
     }
   }
   return eval;
+}
+
+// The options of `eval` that set all of these, less what the protocol sets anyway.
+Strings eval_arguments(const Json& eval, const Exam& exam) {
+  const Json protocol{{"protocol", eval["protocol"]}};
+  const Json usual = Exam(read_eval_settings(Node::from_json(protocol, {}), ".")).protocol();
+  const Json wanted = exam.protocol();
+  Strings words{"--protocol", eval["protocol"]};
+  for (const auto& [key, value] : eval.items()) {
+    if (key == "rows" || wanted[key] == usual[key]) continue;
+    if (key == "shots" || key == "max_tokens" || key == "temperature") {
+      words.insert(words.end(), {"--" + replace_all(key, "_", "-"), dump_json(wanted[key])});
+    } else {
+      words.insert(words.end(), {"--set", fmt::format("eval.{}={}", key, dump_json(value))});
+    }
+  }
+  const std::vector<int>& rows = exam.rows();
+  if (rows.back() + size_t{1} != rows.size()) {
+    words.insert(words.end(), {"--set", "eval.rows=" + dump_json(rows)});
+  } else if (rows.size() != exam.dataset().rows.size()) {
+    words.insert(words.end(), {"--limit", std::to_string(rows.size())});
+  }
+  return words;
+}
+
+// Without the endpoint's path, and without any credentials.
+std::string server_of(const Json& model_args) {
+  static const Pattern endpoint(R"(^(https?://)(?:.*@)?([\w.:\[\]/-]+?)/v1/(?:chat/)?completions)");
+  const std::string url = json_string(model_args, "base_url");
+  const auto match = endpoint.find(url);
+  return match ? fmt::format("{}{}", (*match)[1], (*match)[2]) : "";
 }
 
 // Scores the replies afresh. Each prompt must be the one that `exam` would send, or the run is no baseline.
@@ -119,7 +143,7 @@ std::vector<Answer> answers_of_samples(const std::map<int, std::pair<int, Json>>
 
 void store_imported_run(const Store& store, Run& run, const std::vector<Answer>& answers) {
   for (const Run& stored : store.runs({.name = run.name})) {
-    if (stored.launch == run.launch) run.id = stored.id;
+    if (stored.launch == run.launch && stored.protocol_key == run.protocol_key) run.id = stored.id;
   }
   if (!run.id.empty()) return;
   const std::string reason = run.reason;
@@ -137,21 +161,20 @@ void FileImport::read_lm_eval_results(const Json& results, const std::string& fi
             .name = fs::path(file).filename(),
             .config = json_string(results, "model_name")};
   for (const auto& task : results["results"].items()) {
-    for (const char* metric :
-         {"exact_match,flexible-extract", "exact_match,strict-match", "exact_match,none", "acc,none"}) {
-      const double accuracy = json_number(task.value(), metric).value_or(-1);
-      if (accuracy < 0 || accuracy > 1 || task.key().empty()) continue;
-      CiTest test{task.key(), true, accuracy};
-      const double questions =
-          json_number(json_at(json_at(results, "n-samples"), task.key()), "effective").value_or(0);
-      if (questions >= 1 && questions < 1e9) test.questions = static_cast<int>(questions);
-      const double shots = json_number(json_at(results, "n-shot"), task.key()).value_or(5);
-      test.protocol =
-          fmt::format("lm-eval{}{}", contains(json_string(results, "config.model"), "chat") ? "-chat" : "",
-                      shots == 5 ? "" : fmt::format(" shots={}", shots));
-      job.tests.push_back(std::move(test));
-      break;
+    auto score = task.key().empty() ? std::nullopt : lm_eval_score(results, task.key(), std::nullopt);
+    if (!score) continue;
+    // lm-eval's own files have `config`, and TensorRT-LLM's have not.
+    if (score->unknown_scale && results.contains("config")) score = lm_eval_score(results, task.key(), false);
+    if (!score || score->unknown_scale) {
+      throw InputError({file},
+                       fmt::format("the score of {} could be a share or a percentage; n-samples would tell",
+                                   one_line(task.key(), 60)));
     }
+    const double shots = json_number(json_at(results, "n-shot"), task.key()).value_or(5);
+    score->protocol +=
+        fmt::format("{}{}", contains(json_string(results, "config.model"), "chat") ? "-chat" : "",
+                    shots == 5 ? "" : fmt::format(" shots={}", shots));
+    job.tests.push_back(score->result(task.key()));
   }
   if (job.tests.empty()) throw InputError({file}, "has no task with an exact_match or acc score");
   add_job(std::move(job), file);
@@ -179,20 +202,32 @@ void FileImport::read_lm_eval_samples(std::string_view text, const std::string& 
           .protocol_key = exam.protocol_key()};
   run.tally = {.planned = static_cast<int>(answers.size()), .metric = exam.settings().protocol->metrics[0]};
   count_answers(run.tally, answers);
-  if (results.is_null())
+  if (results.is_null() && !eval.contains("max_tokens")) {
     run.notes.emplace_back(
         "No results file lay beside the samples, so lm-eval's default token limit and seed are assumed.");
+    warn(fmt::format("{}: the token limit is in {}, which is missing; taking it for lm-eval's default", file,
+                     results_file.filename().string()));
+  }
   if (!facts_.base.empty()) {
     run.base = facts_.base;
     run.base_from = "commit";
   }
   store_imported_run(importer_.store(), run, answers);
-  importer_.summary().baselines.push_back(run.id);
+  importer_.summary().baselines.push_back(
+      {run.id, server_of(lm_eval_model_args(results)), eval_arguments(eval, exam)});
 
   if (facts_.base.empty()) return;
   if (json_at(results, "results").is_object()) return read_lm_eval_results(results, results_file);
-  const CiTest score{"gsm8k", true, run.tally.accuracy, run.tally.answered, exam.settings().protocol->name};
-  add_job({.id = digest, .name = fs::path(file).filename(), .tests = {score}}, file);
+  const Json& request = json_at(samples.begin()->second.second, "arguments.gen_args_0.arg_1");
+  const Json told{
+      {"results", {{"gsm8k", {{"exact_match,flexible-extract", run.tally.accuracy.value_or(0)}}}}},
+      {"n-shot", {{"gsm8k", exam.settings().shots}}},
+      {"config", {{"gen_kwargs", request}}},
+      {"fewshot_as_multiturn", run.protocol["multiturn"]}};
+  ReportedScore score = lm_eval_score(told, "gsm8k", false).value();
+  score.protocol = exam.settings().protocol->name;
+  score.questions = run.tally.answered;
+  add_job({.id = digest, .name = fs::path(file).filename(), .tests = {score.result("gsm8k")}}, file);
 }
 
 }  // namespace evalbisect

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
-#include <set>
+#include <unordered_map>
 
 #include "history/job_file.h"
+#include "history/names.h"
+#include "history/score.h"
 #include "history/series_builder.h"
+#include "history/split_series.h"
 #include "history/test_output.h"
 
 namespace evalbisect {
@@ -22,8 +24,21 @@ bool counts_as_history(const Run& run) {
          run.expected.value_or(Outcome::kPass) == Outcome::kPass;
 }
 
+// Scores of another model, protocol or hardware are not comparable. A run of `eval` has no series to say so.
+std::string settings_of_run(const Run& run) {
+  if (run.tally.answered == 0 && run.series.empty()) return "";
+  ScoreSettings settings;
+  settings.name("metric", run.tally.metric);
+  if (!run.series.empty()) return fmt::format("series {}\n{}", run.series.substr(0, 8), settings.text());
+  settings.name("model", run.model);
+  settings.set("questions", run.tally.planned);
+  for (const auto& [key, value] : run.protocol.items()) settings.set(key, value);
+  settings.name("protocol", json_string(run.protocol, "protocol"));
+  return settings.text();
+}
+
 CiJob job_of_run(const Run& run) {
-  CiTest test{.name = run.name, .passed = run.outcome == Outcome::kPass};
+  CiTest test{.name = run.name, .passed = run.outcome == Outcome::kPass, .settings = settings_of_run(run)};
   if (run.complete() || run.outcome == Outcome::kAccuracyRegression) {
     test.accuracy = run.tally.accuracy;
     test.questions = run.tally.answered;
@@ -41,21 +56,29 @@ CiJob job_of_run(const Run& run) {
           .tests = {test}};
 }
 
-void add_own_runs(const Store& store, SeriesBuilder& builder) {
-  std::vector<Run> runs = store.runs();
-  std::erase_if(runs, [](const Run& run) { return !counts_as_history(run) || run.name.empty(); });
-  std::map<std::string, std::set<std::string>> series_of_cell;
-  for (const Run& run : runs) {
-    if (!run.series.empty()) series_of_cell[run.cell].insert(run.series);
-  }
-  for (const Run& run : runs) {
-    CiJob job = job_of_run(run);
-    // Scores of another model, protocol or hardware are not comparable.
-    if (!run.series.empty() && series_of_cell[run.cell].size() > 1) {
-      job.config += fmt::format(" (series {})", run.series.substr(0, 8));
+// Adds each job once. Gives false if it met a newer record of a job that it had added; `newest` then has the
+// revisions to wait for.
+bool add_imported_jobs(const Store& store, SeriesBuilder& builder,
+                       std::unordered_map<uint64_t, uint32_t>& newest) {
+  IdTable seen;          // Each job's revision, plus 1.
+  IdTable fetched_logs;  // The same job may have come from an API and as a saved log.
+  bool current = true;
+  read_jobs(store.root(), [&](const CiJob& job) {
+    if (job.tests.empty() || fetched_logs.contains(job.id)) return;
+    if (const auto wanted = newest.find(job.id); wanted != newest.end() && job.revision < wanted->second)
+      return;
+    if (const uint32_t added = seen.find(job.id)) {
+      if (job.revision < added) return;
+      newest[job.id] = job.revision;
+      current = false;
+      return;
     }
-    builder.add(job, run.dir);
-  }
+    if (job.log_id != 0 && seen.contains(job.log_id)) return;
+    seen.add(job.id, job.revision + 1);
+    if (job.log_id != 0 && !fetched_logs.contains(job.log_id)) fetched_logs.add(job.log_id);
+    builder.add(job);
+  });
+  return current;
 }
 
 bool ends_with_name(std::string_view whole, std::string_view end) {
@@ -66,23 +89,22 @@ bool ends_with_name(std::string_view whole, std::string_view end) {
 }  // namespace
 
 LoadedHistory load_history(const Store& store) {
-  LoadedHistory history;
-  SeriesBuilder builder(history.texts);
-  IdTable seen;
-  IdTable fetched_logs;  // The same job may have come from an API and as a saved log.
-  read_jobs(store.root(), [&](const CiJob& job) {
-    if (job.tests.empty() || seen.contains(job.id) || fetched_logs.contains(job.id)) return;
-    if (job.log_id != 0 && seen.contains(job.log_id)) return;
-    seen.add(job.id);
-    if (job.log_id != 0 && !fetched_logs.contains(job.log_id)) fetched_logs.add(job.log_id);
-    builder.add(job);
-  });
-  add_own_runs(store, builder);
-  history.series = builder.finish();
-  return history;
+  // Few stores have revised jobs, so a second pass over those is cheaper than two over all.
+  std::unordered_map<uint64_t, uint32_t> newest;
+  while (true) {
+    LoadedHistory history;
+    SeriesBuilder builder(history.texts);
+    if (!add_imported_jobs(store, builder, newest)) continue;
+    for (const Run& run : store.runs()) {
+      if (counts_as_history(run) && !run.name.empty()) builder.add(job_of_run(run), run.dir);
+    }
+    history.series = builder.finish();
+    return history;
+  }
 }
 
-void select_test(std::vector<TestSeries>& series, const std::string& name, bool loosely) {
+void select_test(std::vector<TestSeries>& series, const std::string& given, bool loosely) {
+  const std::string name = plain_name(given);
   const auto distance = [&](const TestSeries& one) {
     if (one.test == name || one.configuration == name) return 0;
     if (ends_with_name(one.test, name) || (contains(one.test, ".") && ends_with_name(name, one.test)))
@@ -106,9 +128,11 @@ std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& 
       int& entry = known[commit + (forks ? history.texts.size() : 0)];
       if (entry == kNotAsked) {
         const std::string_view hash = history.texts[commit];
-        Mainline::Place place = forks ? mainline.place_fork(hash) : mainline.place(hash);
+        Mainline::Place place =
+            forks ? mainline.place_fork(hash, history.texts[result.pull_request]) : mainline.place(hash);
         entry = place.position >= 0 ? place.position : ~static_cast<int>(unplaced.size());
-        if (place.position < 0) unplaced.push_back({std::string(hash), std::move(place.why)});
+        if (place.position < 0)
+          unplaced.push_back({std::string(hash), std::move(place.why), std::move(place.remedy)});
       }
       result.position = std::max(entry, -1);
       if (result.position < 0) {
@@ -120,6 +144,7 @@ std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& 
     }
     std::ranges::stable_sort(series.results, {}, &Sighting::position);
   }
+  history.series = split_by_settings(std::move(history.series), history.texts);
   return unplaced;
 }
 

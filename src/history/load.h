@@ -19,11 +19,12 @@ struct LoadedHistory {
 // Every imported job of the store, once, and those of its own runs that say how a commit fares.
 LoadedHistory load_history(const Store& store);
 
-// Keeps the series that `name` means: the test of that name; else those whose name ends with it, or that it
+// Keeps the series that a name means: the test of that name; else those whose name ends with it, or that it
 // ends with, at a "/", "::" or "."; else, if `loosely`, those that contain it. A run's cell is a name too.
-void select_test(std::vector<TestSeries>& series, const std::string& name, bool loosely);
+void select_test(std::vector<TestSeries>& series, const std::string& given, bool loosely);
 
-// Sets each result's position and sorts by it, those with none first. Returns the commits that have none.
+// Sets each result's position and sorts by it, those with none first, then applies split_by_settings().
+// Returns the commits that have none.
 std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& mainline);
 
 struct PastTestResult {

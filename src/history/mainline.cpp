@@ -58,16 +58,24 @@ Mainline::Place Mainline::place(std::string_view hash) const {
   if (repository_.find(std::string(hash))) {
     return {-1, fmt::format("not in the first-parent history of {}: --branch names another", branch_)};
   }
-  return {-1, repository_.is_shallow() ? "not in this shallow clone: run `git fetch --unshallow`"
-                                       : "not in the repository: run `git fetch`"};
+  if (repository_.is_shallow())
+    return {-1, "not in this shallow clone", repository_.fetch_command({"--unshallow"})};
+  return {-1, "not in the repository", repository_.fetch_command({"--all"})};
 }
 
-Mainline::Place Mainline::place_fork(std::string_view head) const {
+Mainline::Place Mainline::place_fork(std::string_view head, std::string_view pull_request) const {
   Place itself = place(head);
   if (itself.position >= 0 || !is_commit_hash(head)) return itself;
   const auto commit = repository_.find(std::string(head));
   if (!commit) {
-    if (!repository_.is_shallow()) itself.why += ", for a pull request with `origin pull/NUMBER/head`";
+    if (repository_.is_shallow() || itself.remedy.empty()) return itself;
+    // No branch need lead to a head. By its hash it comes even after a force-push.
+    const std::string remote = branch_.starts_with("upstream/") ? "upstream" : "origin";
+    if (head.size() == 40) {
+      itself.remedy = repository_.fetch_command({remote, std::string(head)});
+    } else if (parse_int(pull_request)) {
+      itself.remedy = repository_.fetch_command({remote, fmt::format("pull/{}/head", pull_request)});
+    }
     return itself;
   }
   auto fork = repository_.merge_base(commits_.back(), *commit);
@@ -78,8 +86,9 @@ Mainline::Place Mainline::place_fork(std::string_view head) const {
     fork = merge == commits_.begin() ? std::nullopt : repository_.merge_base(*(merge - 1), *commit);
   }
   if (fork) return place(*fork);
-  return {-1, fmt::format("unrelated to {}{}", branch_,
-                          repository_.is_shallow() ? " here: run `git fetch --unshallow`" : "")};
+  if (!repository_.is_shallow()) return {-1, "unrelated to " + branch_};
+  return {-1, fmt::format("unrelated to {} in this shallow clone", branch_),
+          repository_.fetch_command({"--unshallow"})};
 }
 
 }  // namespace evalbisect

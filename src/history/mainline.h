@@ -18,8 +18,8 @@ class Mainline {
   const Strings& commits() const { return commits_; }  // Oldest first.
 
   struct Place {
-    int position = -1;  // In commits(); -1 if it has none, and then `why` says what to do about it.
-    std::string why;
+    int position = -1;  // In commits(); -1 if it has none, and then the rest is as in UnplacedBase.
+    std::string why, remedy;
   };
 
   // Of a full or short hash.
@@ -27,7 +27,7 @@ class Mainline {
 
   // Of the commit that `head` was built on: itself if it is on the branch, else where it left the branch or
   // last merged it in. That holds even once `head` has been merged.
-  Place place_fork(std::string_view head) const;
+  Place place_fork(std::string_view head, std::string_view pull_request = {}) const;
 
  private:
   const Repository& repository_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/pattern.h"
 #include "history/test_log.h"
@@ -103,7 +104,7 @@ bool PytestLog::read_report(std::string_view line) {
   } else if (const auto entry = contains("FEP", line.substr(0, 1)) && contains(line, ".py")
                                     ? summary.find(line)
                                     : std::nullopt) {
-    const std::string_view text = (*entry)[2];
+    const std::string text = replace_all((*entry)[2], " – ", " - ");  // As a word processor sets it.
     const std::string id(text.substr(0, std::min<size_t>(summary_id_length(text), 1500)));
     if ((*entry)[1] != "PASSED") {
       failed_.try_emplace(id, text.substr(std::min(id.size() + 3, text.size()), 1000));
@@ -128,8 +129,11 @@ CiTest PytestLog::failure_of(const std::string& id) const {
   TestOutput output = report == reports_.end() ? TestOutput() : report->second;
   if (const auto message = failed_.find(id); message != failed_.end()) output.read(message->second);
   CiTest test = output.result(id, false);
-  if (const auto printed = named_.find(id); printed != named_.end() && !test.accuracy)
-    test.accuracy = printed->second.accuracy;
+  if (const auto printed = named_.find(id); printed != named_.end() && !output.has_score()) {
+    const auto asserted = test.accuracy;
+    test.take_score(printed->second);
+    if (asserted) test.accuracy = asserted;
+  }
   return test;
 }
 
@@ -141,16 +145,19 @@ void PytestLog::end_session(std::string_view summary, const std::string& script,
   }
   for (const auto& [id, test] : named_) tests_.push_back(test.passed ? test : failure_of(id));
 
+  std::set<std::string> in_suites;
   const auto add_suite = [&](const std::string& name, const std::string& prefix,
                              const FileProgress& progress) {
     const size_t at = tests_.size();
-    tests_.push_back(progress.output.result(name, progress.failed == 0));
+    tests_.push_back(progress.output.suite_result(name, progress.failed == 0));
     for (auto entry = failed_.lower_bound(prefix); entry != failed_.end() && entry->first.starts_with(prefix);
          ++entry) {
+      in_suites.insert(entry->first);
       CiTest failure = failure_of(entry->first);
       if (!failure.accuracy && progress.failed == 1 && progress.passed == 0)
         failure.accuracy = tests_[at].accuracy;
       if (tests_.size() == at + 1) tests_[at] = failure;
+      tests_[at].settings.clear();  // As in suite_result().
       failure.suite = tests_[at].name = name;
       if (contains(entry->first, "::")) tests_.push_back(std::move(failure));
     }
@@ -169,6 +176,12 @@ void PytestLog::end_session(std::string_view summary, const std::string& script,
           static_cast<int>(*parse_int((*match)[1]));
     }
     if (whole.passed + whole.failed > 0) add_suite(script.empty() ? "pytest" : script, "", whole);
+  }
+  // The log was cut down to its summary, or a test's output hid the marks.
+  for (const auto& [id, message] : failed_) {
+    if (names_passes || in_suites.contains(id)) continue;
+    tests_.push_back(failure_of(id));
+    tests_.back().is_excerpt = files_.empty();
   }
   check_test_count(tests_.size());
   std::vector<CiTest> kept = std::move(tests_);

@@ -39,9 +39,10 @@ struct Sighting {
   float accuracy = -1;  // Negative if there is none.
   int questions = 0;
   TextId base = 0, head = 0, pull_request = 0, runner = 0, machine = 0, image = 0;
-  TextId job = 0;      // Its address, else its name.
-  TextId failure = 0;  // The error, then the traceback's files, a line each.
-  TextId run = 0;      // The folder, if evalbisect made the result itself.
+  TextId job = 0;       // Its address, else its name.
+  TextId failure = 0;   // The error, then the traceback's files, a line each.
+  TextId settings = 0;  // As in CiTest.
+  TextId run = 0;       // The folder, if evalbisect made the result itself.
 };
 
 // The results of one test in one configuration.

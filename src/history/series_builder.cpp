@@ -1,9 +1,11 @@
 #include "history/series_builder.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/pattern.h"
+#include "history/names.h"
 
 namespace evalbisect {
 namespace {
@@ -48,43 +50,50 @@ std::map<std::string, std::string> full_test_paths(const std::set<std::string>& 
   return full;
 }
 
-std::string with_protocol(const std::string& configuration, const CiTest& test) {
-  const std::string rows = test.questions ? " limit=" + std::to_string(*test.questions) : "";
-  return configuration + (configuration.empty() ? "" : ", ") + test.protocol + rows;
+std::string protocol_label(const CiTest& test) {
+  return test.protocol +
+         (!test.protocol.empty() && test.questions ? " limit=" + std::to_string(*test.questions) : "");
 }
 
 }  // namespace
 
-SeriesBuilder::Draft& SeriesBuilder::draft_for(std::string_view test, std::string_view configuration) {
-  key_.assign(test).append("\x1f").append(configuration);
+SeriesBuilder::Draft& SeriesBuilder::draft_for(std::string_view test, std::string_view configuration,
+                                               std::string_view protocol) {
+  key_.assign(test).append("\x1f").append(configuration).append("\x1f").append(protocol);
   const auto [entry, is_new] = drafts_.try_emplace(key_);
-  if (is_new) entry->second.series = {std::string(test), std::string(configuration)};
+  if (is_new) entry->second = {{std::string(test), std::string(configuration)}, std::string(protocol)};
   return entry->second;
+}
+
+TextId SeriesBuilder::intern_name(std::string_view name) {
+  return name.empty() ? 0 : texts_.intern(plain_name(name));
 }
 
 void SeriesBuilder::add(const CiJob& job, std::string_view run_dir) {
   Sighting result{.base = texts_.intern(job.base),
                   .head = texts_.intern(job.head),
-                  .pull_request = texts_.intern(job.pull_request),
-                  .runner = texts_.intern(job.runner),
-                  .machine = texts_.intern(job.machine),
-                  .image = texts_.intern(job.image),
+                  .pull_request = intern_name(job.pull_request),
+                  .runner = intern_name(job.runner),
+                  .machine = intern_name(job.machine),
+                  .image = intern_name(job.image),
                   .job = texts_.append(job.url.empty() ? job.name : job.url),
                   .run = texts_.append(run_dir)};
+  const std::string config = plain_name(job.config);
   for (const CiTest& test : job.tests) {
+    const std::string name = plain_name(test.name);
+    result.settings = texts_.intern(test.settings);
     result.passed = test.passed;
     result.accuracy = static_cast<float>(test.accuracy.value_or(-1));
     result.questions = test.questions.value_or(0);
     result.failure =
         texts_.intern(test.files.empty() ? test.error : test.error + "\n" + join(test.files, "\n"));
     if (!test.suite.empty()) {  // It follows its suite's own result.
-      std::vector<SuiteRun>& runs = suites_[{test.suite, job.config}];
-      if (!runs.empty()) runs.back().failures[test.name] = result;
+      std::vector<SuiteRun>& runs = suites_[{plain_name(test.suite), config}];
+      if (!runs.empty()) runs.back().failures[name] = result;
       continue;
     }
-    if (test.suite_size > 0) suites_[{test.name, job.config}].push_back({result, test.suite_size});
-    Draft& draft = test.protocol.empty() ? draft_for(test.name, job.config)
-                                         : draft_for(test.name, with_protocol(job.config, test));
+    if (test.suite_size > 0) suites_[{name, config}].push_back({result, test.suite_size});
+    Draft& draft = draft_for(name, config, protocol_label(test));
     draft.may_be_shard = draft.may_be_shard && job.may_be_shard;
     draft.series.results.push_back(result);
   }
@@ -108,6 +117,7 @@ void SeriesBuilder::add_suite_members() {
           results.push_back(run.result);
           results.back().passed = true;
           results.back().failure = 0;
+          if (run.size > 1) results.back().settings = 0;  // The suite's may be those of another test.
         }
       }
       // Failures alone would read as a test that never passes. The suite's own series has them.
@@ -123,18 +133,22 @@ std::vector<TestSeries> SeriesBuilder::finish() {
   for (const auto& [key, draft] : drafts_) tests.insert(draft.series.test);
   const auto full_paths = full_test_paths(tests);
 
-  std::map<std::pair<std::string, std::string>, std::vector<TestSeries*>> families;
+  std::map<std::array<std::string, 3>, std::vector<TestSeries*>> families;
   for (auto& [key, draft] : drafts_) {
     TestSeries& series = draft.series;
     if (const auto full = full_paths.find(series.test); full != full_paths.end()) series.test = full->second;
     const std::string& name = series.configuration;
-    families[{series.test, draft.may_be_shard ? without_shard_numbers(name) : name}].push_back(&series);
+    families[{series.test, draft.may_be_shard ? without_shard_numbers(name) : name, draft.protocol}]
+        .push_back(&series);
   }
   std::map<std::pair<std::string, std::string>, std::vector<Sighting>> joined;
   for (const auto& [family, members] : families) {
     const bool shards = members.size() > 1 && are_shards(members);
     for (TestSeries* series : members) {
-      std::vector<Sighting>& results = joined[{series->test, shards ? family.second : series->configuration}];
+      const auto& [test, shard_name, protocol] = family;
+      std::string name = shards ? shard_name : series->configuration;
+      if (!protocol.empty()) name += (name.empty() ? "" : ", ") + protocol;
+      std::vector<Sighting>& results = joined[{test, name}];
       std::swap(results, series->results);
       results.insert(results.end(), series->results.begin(), series->results.end());
     }

@@ -14,6 +14,7 @@ class SeriesBuilder {
  public:
   explicit SeriesBuilder(TextTable& texts) : texts_(texts) {}
 
+  // Names count as plain_name() gives them, whichever reader or release stored them.
   void add(const CiJob& job, std::string_view run_dir = {});
 
   // Joins what only looks different: a test's path with and without its leading folders, and jobs whose names
@@ -23,6 +24,7 @@ class SeriesBuilder {
  private:
   struct Draft {
     TestSeries series;
+    std::string protocol;  // Of a bare score. It ends the configuration's name once shards are joined.
     bool may_be_shard = true;
   };
   // One run of a suite that names only its failures.
@@ -32,7 +34,8 @@ class SeriesBuilder {
     std::map<std::string, Sighting> failures;
   };
 
-  Draft& draft_for(std::string_view test, std::string_view configuration);
+  Draft& draft_for(std::string_view test, std::string_view configuration, std::string_view protocol = {});
+  TextId intern_name(std::string_view name);
   void add_suite_members();
 
   TextTable& texts_;

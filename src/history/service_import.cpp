@@ -75,6 +75,8 @@ bool JobFetcher::fetch(const CiJob& job, const std::string& log_path, const std:
   failures_in_a_row_ = 0;
   CiJob read = log.finish(job).front();
   read.log_id = std::exchange(read.id, job.id);
+  importer_.skip_unread_scores(read,
+                               [&](const std::string& row) { return Position{job.name, log.line_of(row)}; });
   if (read.tests.empty()) {
     ++importer_.summary().without_verdicts;
   } else if (read.base.empty() && read.head.empty()) {
@@ -82,6 +84,7 @@ bool JobFetcher::fetch(const CiJob& job, const std::string& log_path, const std:
     read.tests.clear();
   }
   importer_.add(std::move(read));
+  importer_.remember(job.id);  // It may have read the same as the record that an older release made.
   return true;
 }
 

@@ -90,7 +90,7 @@ void SuiteLog::finish(std::vector<CiTest>& tests) {
   for (auto& [name, one] : files_) {
     // With no summary, as in a cancelled job, a file that ended is judged by what its own tests said.
     if (!one.passed && one.ended && (one.said_ok || one.said_failed)) one.passed = !one.said_failed;
-    if (one.passed) tests.push_back(one.output.result(name, *one.passed));
+    if (one.passed) tests.push_back(one.output.suite_result(name, *one.passed));
   }
 }
 

@@ -8,6 +8,7 @@
 #include "base/unicode.h"
 #include "history/csv.h"
 #include "history/file_import.h"
+#include "history/names.h"
 #include "history/python_json.h"
 
 // Tables of results: CSV, JSON Lines and JSON arrays, all with the same columns.
@@ -39,7 +40,7 @@ const Strings& table_columns() {
 
 // kColumnCount for a column that we do not read.
 size_t column_named(std::string_view name) {
-  const std::string plain = lower(trim(name));
+  const std::string plain = lower(plain_name(name));
   if (plain == "configuration") return kConfig;
   if (plain == "pull_request") return kPr;
   return std::ranges::find(table_columns(), plain) - table_columns().begin();
@@ -47,23 +48,11 @@ size_t column_named(std::string_view name) {
 
 // Nothing for a test that was not run to its end.
 std::optional<bool> parse_result(const std::string& text, const Position& where) {
-  const std::string word = "," + lower(text) + ",";
+  const std::string word = "," + lower(plain_name(text)) + ",";
   if (contains(",pass,passed,success,ok,true,", word)) return true;
   if (contains(",fail,failed,failure,error,false,", word)) return false;
   if (contains(",skip,skipped,cancelled,canceled,", word)) return std::nullopt;
   throw InputError(where, fmt::format("the result must be pass or fail, not '{}'", one_line(text, 60)));
-}
-
-std::optional<double> parse_accuracy(const std::string& text, const Position& where) {
-  if (contains(",,-,na,n/a,#n/a,nan,null,none,", "," + lower(text) + ",")) return std::nullopt;
-  // An accuracy is at most 1 or 100%, so a comma in it can only be a decimal one.
-  const std::string plain = replace_all(replace_all(replace_all(text, ",", "."), kNoBreakSpace, ""), " ", "");
-  const bool percent = plain.ends_with('%');
-  const double value =
-      parse_double(plain.substr(0, plain.size() - (percent ? 1 : 0))).value_or(-1) / (percent ? 100 : 1);
-  if (value >= 0 && value <= 1) return value;
-  throw InputError(where, fmt::format("the accuracy must be from 0 to 1, or have a % sign; '{}' is neither",
-                                      one_line(text, 60)));
 }
 
 struct TableHeader {
@@ -132,6 +121,18 @@ TableRow row_of_object(const Json& object, const Position& where) {
 
 }  // namespace
 
+std::optional<double> FileImport::parse_accuracy(std::string_view text, const Position& where) {
+  if (contains(",,-,na,n/a,#n/a,nan,null,none,", "," + lower(plain_name(text)) + ",")) return std::nullopt;
+  // An accuracy is at most 1 or 100%, so a comma in it can only be a decimal one.
+  const std::string plain = replace_all(replace_all(plain_name(text), ",", "."), " ", "");
+  const bool percent = plain.ends_with('%');
+  const double value =
+      parse_double(plain.substr(0, plain.size() - (percent ? 1 : 0))).value_or(-1) / (percent ? 100 : 1);
+  if (value >= 0 && value <= 1) return value;
+  throw InputError(where, fmt::format("the accuracy must be from 0 to 1, or have a % sign; '{}' is neither",
+                                      one_line(text, 60)));
+}
+
 class FileImport::Rows {
  public:
   explicit Rows(FileImport& files) : files_(files) {}
@@ -158,7 +159,8 @@ class FileImport::Rows {
       if (row[column].empty()) row[column] = *fact;
     }
     for (const size_t column : {kBase, kTest, kResult}) {
-      if (row[column].empty()) throw InputError(where, fmt::format("has no {}", table_columns()[column]));
+      if (plain_name(row[column]).empty())
+        throw InputError(where, fmt::format("has no {}", table_columns()[column]));
     }
     const auto passed = parse_result(row[kResult], where);
     CiTest test{row[kTest], passed.value_or(false), parse_accuracy(row[kAccuracy], where)};

@@ -55,7 +55,7 @@ class UnittestLog {
   std::map<std::string, TestOutput> started_, failed_;
   std::string running_;
   TestOutput* current_ = nullptr;
-  int ran_ = -1;
+  int ran_ = -1;  // As it counts them, until the last line says how many were skipped.
   std::vector<CiTest> tests_;
 };
 

@@ -5,6 +5,7 @@
 #include "base/pattern.h"
 #include "base/secrets.h"
 #include "base/unicode.h"
+#include "history/names.h"
 
 // Every line of a log passes through here, so each pattern is guarded by a plain search.
 namespace evalbisect {
@@ -13,11 +14,6 @@ namespace {
 std::optional<double> parse_share(std::string_view text) {
   const auto value = parse_double(text);
   return value && *value >= 0 && *value <= 1 ? value : std::nullopt;
-}
-
-std::optional<int> first_count(const Pattern& pattern, std::string_view line) {
-  const auto match = pattern.find(line);
-  return match ? parse_int((*match)[1]) : std::nullopt;
 }
 
 }  // namespace
@@ -34,54 +30,14 @@ void note_traceback_file(std::string_view line, Strings& files) {
 }
 
 void TestOutput::read(std::string_view line) {
-  read_score(line);
+  scores_.read(line);
   read_error(line);
   note_traceback_file(line, files_);
 }
 
-void TestOutput::set_score(std::string_view number, std::string_view protocol) {
-  const auto value = parse_share(number);
-  if (!value || settled_ || (accuracy_ && !retrying_)) return;
-  accuracy_ = value;
-  protocol_ = protocol;
-  retrying_ = false;
-}
-
-void TestOutput::read_score(std::string_view line) {
-  // unittest's progress marks have no newline, so one may stick to the front of a score.
-  static const Pattern score(
-      R"((?:^[.EFsx]*|\W)(Accuracy|Score|Measured metric|Repeat: \d+, mean): (\d\.\d+)\s*$)");
-  static const Pattern metrics(R"('accuracy': (?:np\.float\d+\()?(\d\.\d+))");
-  static const Pattern count(R"((?:GSM8K evaluation:|Questions:|limit:) (\d{1,7})\b)");
-  if (contains(line, "Accuracy: ") || contains(line, "Score: ") || contains(line, "Measured metric: ") ||
-      line.starts_with("Repeat: ")) {
-    if (const auto match = score.find(line)) {
-      const std::string_view label = (*match)[1];
-      set_score((*match)[2], label == "Accuracy" ? "sglang-few-shot"
-                             : label[0] == 'M'   ? "vllm"
-                                                 : "sglang-chat");
-    }
-  } else if (line.starts_with('|')) {
-    const Strings cells = split(line, '|');  // The task is named on its first row only.
-    if (cells.size() < 9) return;
-    if (!trim(cells[1]).empty()) in_gsm8k_rows_ = contains(cells[1], "gsm8k");
-    if (in_gsm8k_rows_ && trim(cells[3]) == "flexible-extract") set_score(trim(cells[7]), "lm-eval");
-  } else if (line.starts_with("Invalid responses: ")) {
-    if (protocol_ == "sglang-few-shot") protocol_ = "vllm";  // Both print "Accuracy:".
-  } else if (line.starts_with("retry() failed")) {
-    retrying_ = true;
-  } else if (contains(line, "Evaluation metrics: ")) {
-    if (const auto match = metrics.find(line)) set_score((*match)[1], "sglang-few-shot");
-  } else if (!questions_ && (line.starts_with("Running GSM8K") || line.starts_with("  Questions: ") ||
-                             contains(line, "gen_kwargs: "))) {
-    questions_ = first_count(count, line);
-    if (questions_ == 0) questions_.reset();  // A limit below 1 is a share.
-  }
-}
-
 void TestOutput::read_error(std::string_view line) {
   static const Pattern exception(R"((?:^|\s)((?:\w+\.)*\w*(?:Error|Exception): .*))");
-  static const Pattern floor(R"((\d\.\d+)\)? not greater than|too low: (\d\.\d+) <)");
+  static const Pattern floor(R"((\d\.\d+)\)? not greater than|(?:too low:|\| +Measured:) (\d\.\d+))");
   if (!contains(line, "Error: ") && !contains(line, "Exception: ")) return;
   const bool is_assertion = contains(line, "AssertionError: ");
   // The first error is usually the cause, but a failed check says more than what a server logged before it.
@@ -93,15 +49,41 @@ void TestOutput::read_error(std::string_view line) {
 }
 
 CiTest TestOutput::result(std::string name, bool passed) const {
-  CiTest test{std::move(name), passed, accuracy_, questions_};
+  CiTest test{std::move(name), passed};
+  if (has_score()) {
+    ReportedScore score = scores_.scores().front();
+    // The protocol and the count are a part of a bare score's configuration, but not of a test's.
+    score.settings.name("tool", std::exchange(score.protocol, {}));
+    if (score.questions) score.settings.set("questions", *score.questions);
+    test = score.result(test.name);
+    test.passed = passed;
+  }
   if (!passed) {
     // Any two numbers can be compared, so the check's is an accuracy only where one is known to be about.
-    if (asserted_ && (accuracy_ || contains(lower(test.name + error_), "gsm8k"))) test.accuracy = asserted_;
+    if (asserted_ && (has_score() || names_gsm8k(test.name + error_))) test.accuracy = asserted_;
     test.error = error_;
     test.files = files_;
   }
-  if (!test.accuracy) test.questions.reset();
   return test;
+}
+
+CiTest TestOutput::suite_result(std::string name, bool passed) const {
+  CiTest test = result(std::move(name), passed);
+  if (!passed) test.settings.clear();
+  return test;
+}
+
+std::vector<CiTest> TestOutput::bare_scores(bool step_failed) const {
+  std::vector<CiTest> tests;
+  for (const ReportedScore& score : scores_.scores()) {
+    CiTest& test = tests.emplace_back(score.result("gsm8k"));
+    if (step_failed || asserted_) test.passed = false;
+    if (test.passed) continue;
+    test.error = error_;
+    test.files = files_;
+  }
+  if (asserted_ && tests.size() == 1) tests[0].accuracy = asserted_;
+  return tests;
 }
 
 }  // namespace evalbisect

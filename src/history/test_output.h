@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "history/ci_job.h"
+#include "history/score_log.h"
 
 namespace evalbisect {
 
@@ -17,26 +18,26 @@ class TestOutput {
  public:
   void read(std::string_view line);
 
-  // Marks the start of a test method. A file's score is that of the first method that has one, since a later
-  // one may break the engine on purpose; a method that is retried keeps its last.
-  void start_method() { settled_ = settled_ || accuracy_.has_value(); }
+  void start_method() { scores_.start_method(); }
+  bool has_score() const { return !scores_.scores().empty(); }
 
-  bool has_score() const { return accuracy_.has_value(); }
-  bool missed_floor() const { return asserted_.has_value(); }
-  const std::string& protocol() const { return protocol_; }  // Of the score, as far as its shape tells.
-
+  // A test's score is its first, since a later one may come from breaking the engine on purpose.
   CiTest result(std::string name, bool passed) const;
 
- private:
-  void read_score(std::string_view line);
-  void read_error(std::string_view line);
-  void set_score(std::string_view number, std::string_view protocol);
+  // For a file or suite. When it fails, its first score may be that of another test than usual, so the
+  // failure has no settings that could set it apart from the passes.
+  CiTest suite_result(std::string name, bool passed) const;
 
-  std::optional<double> accuracy_, asserted_;
-  std::optional<int> questions_;
-  std::string protocol_, error_;
+  // Each score as a result, where no test is around them.
+  std::vector<CiTest> bare_scores(bool step_failed) const;
+
+ private:
+  void read_error(std::string_view line);
+
+  ScoreLog scores_;
+  std::optional<double> asserted_;
+  std::string error_;
   Strings files_;
-  bool settled_ = false, retrying_ = false, in_gsm8k_rows_ = false;
 };
 
 }  // namespace evalbisect

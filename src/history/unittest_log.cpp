@@ -18,9 +18,11 @@ std::string unittest_name(std::string_view method, std::string_view owner) {
 bool UnittestLog::read(std::string_view line, const std::string& script, const TestOutput& so_far) {
   static const Pattern heading(R"(^(?:FAIL|ERROR): (\w{1,200}) \(([\w.]{1,300})\))");
   static const Pattern ran(R"(^Ran (\d{1,7}) tests? in [\d.]+s)");
+  static const Pattern skipped(R"(\bskipped=(\d{1,7}))");
   if (ran_ >= 0 && (line == "OK" || line.starts_with("OK (") || line.starts_with("FAILED ("))) {
-    const bool all_skipped = line == "OK (skipped=" + std::to_string(ran_) + ")";
-    if (!all_skipped) end_session(line[0] == 'O', script, so_far);
+    if (const auto count = skipped.find(line))
+      ran_ = std::max(ran_ - static_cast<int>(*parse_int((*count)[1])), 0);
+    end_session(line[0] == 'O', script, so_far);
     std::vector<CiTest> kept = std::move(tests_);
     *this = {};
     tests_ = std::move(kept);
@@ -79,13 +81,13 @@ void UnittestLog::end_session(bool passed, const std::string& script, const Test
     return script.empty() || std::ranges::count(name, '.') > 1 ? name : script + "::" + name;
   };
   // The session is a result too: a class whose set-up fails, as when a server never starts, runs no test.
-  tests_.push_back(so_far.result(suite, passed));
+  tests_.push_back(so_far.suite_result(suite, passed));
   if (!names_passes) tests_.back().suite_size = std::max(ran_, 1);
   for (const auto& [name, output] : failed_) {
     if (contains(name, ".setUp") || contains(name, ".tearDown")) continue;
     tests_.push_back(output.result(full_name(name), false));
     if (!names_passes) tests_.back().suite = suite;
-    if (!names_passes && ran_ == 1) tests_.back().accuracy = so_far.result(name, false).accuracy;
+    if (!names_passes && ran_ == 1) tests_.back().take_score(so_far.result(name, false));
   }
   for (const auto& [name, output] : started_) {
     if (!failed_.contains(name)) tests_.push_back(output.result(full_name(name), true));

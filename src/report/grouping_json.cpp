@@ -46,7 +46,9 @@ Json test_summary(const TestHistory& test) {
 }  // namespace
 
 void write_grouping_json(const Grouping& grouping, const std::function<void(std::string_view)>& write) {
-  write(open_object({{"schema", kSchema}, {"branch", grouping.branch}, {"unplaced", grouping.unplaced}}) +
+  std::vector<UnplacedBase> unplaced = grouping.unplaced;
+  for (UnplacedBase& base : unplaced) base.why = why_with_remedy(base);
+  write(open_object({{"schema", kSchema}, {"branch", grouping.branch}, {"unplaced", unplaced}}) +
         R"("tests":[)");
   for (const TestHistory& test : grouping.tests) {
     write((&test == grouping.tests.data() ? "\n" : ",\n") + open_object(test_summary(test)) + R"("bases":[)");

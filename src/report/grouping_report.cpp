@@ -12,6 +12,7 @@ namespace evalbisect {
 namespace {
 
 constexpr size_t kListedTests = 50, kDetailedTests = 10, kListedSuspects = 10, kUnfoldedBases = 20;
+constexpr size_t kListedRemedies = 10;
 
 std::string test_title(const TestHistory& test) {
   const bool plain = test.configuration.empty() || test.configuration == test.test;
@@ -124,7 +125,11 @@ void add_tests_overview(Document& document, const Grouping& grouping) {
 
 void add_unplaced(Document& document, const std::vector<UnplacedBase>& unplaced) {
   std::map<std::string, std::pair<Strings, size_t>> by_cause;
+  Strings remedies;
   for (const UnplacedBase& base : unplaced) {
+    if (!base.remedy.empty() && remedies.size() <= kListedRemedies &&
+        std::ranges::count(remedies, base.remedy) == 0)
+      remedies.push_back(base.remedy);
     by_cause[base.why].first.push_back(short_commit(base.base));
     by_cause[base.why].second += base.results;
   }
@@ -136,15 +141,24 @@ void add_unplaced(Document& document, const std::vector<UnplacedBase>& unplaced)
                               count_of(count, "commit"), join(left.first, ", "), count > 5 ? ", ..." : "",
                               why));
   }
+  if (remedies.empty()) return;
+  document.paragraph(remedies.size() > kListedRemedies
+                         ? "To fetch the first of them (--json has every command):"
+                         : "To fetch them:");
+  remedies.resize(std::min(remedies.size(), kListedRemedies));
+  document.code(join(remedies, "\n"));
 }
 
 }  // namespace
 
+std::string why_with_remedy(const UnplacedBase& base) {
+  return base.remedy.empty() ? base.why : fmt::format("{}: run `{}`", base.why, base.remedy);
+}
+
 Document grouping_document(const Grouping& grouping, bool in_full) {
   Document document;
   if (grouping.tests.empty()) {
-    return document.paragraph(
-        "The store has no results with a base commit. Add some with `evalbisect import`.");
+    return document.paragraph("The store has no results with a base commit. The import command adds some.");
   }
   add_unplaced(document, grouping.unplaced);
   if (grouping.tests.size() > 1) add_tests_overview(document, grouping);

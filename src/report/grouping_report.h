@@ -15,4 +15,6 @@ Document grouping_document(const Grouping& grouping, bool in_full);
 // more memory than all else together.
 void write_grouping_json(const Grouping& grouping, const std::function<void(std::string_view)>& write);
 
+std::string why_with_remedy(const UnplacedBase& base);
+
 }  // namespace evalbisect

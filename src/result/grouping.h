@@ -92,12 +92,14 @@ struct TestHistory {
 // A commit whose results could not be put in order.
 struct UnplacedBase {
   std::string base, why;
+  std::string remedy;  // A shell command that fetches what is missing, if there is one.
   int results = 0;
 };
 
 void fields(auto& field, Is<UnplacedBase> auto& unplaced) {
   field("base", unplaced.base);
   field("why", unplaced.why);
+  field("remedy", unplaced.remedy);
   field("results", unplaced.results);
 }
 

@@ -7,43 +7,14 @@
 #include "base/secrets.h"
 #include "history/csv.h"
 #include "history/job_file.h"
-#include "history/load.h"
 #include "support/property.h"
+#include "support/scratch_store.h"
 
 namespace evalbisect {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-struct ScratchStore {
-  ImportSummary import(const std::string& name, const std::string& text, const FileFacts& facts = {}) const {
-    write_file(dir.path() / name, text);
-    Importer importer(store);
-    FileImport(importer, facts).import(dir.path() / name);
-    return importer.summary();
-  }
-
-  std::vector<CiJob> jobs() const {
-    std::vector<CiJob> all;
-    read_jobs(store.root(), [&](const CiJob& job) { all.push_back(job); });
-    return all;
-  }
-
-  // "test [configuration] 1/2": passes out of results.
-  Strings series() const {
-    Strings lines;
-    for (const TestSeries& one : load_history(store).series) {
-      lines.push_back(one.test + " [" + one.configuration + "] " +
-                      std::to_string(std::ranges::count_if(one.results, &Sighting::passed)) + "/" +
-                      std::to_string(one.results.size()));
-    }
-    return lines;
-  }
-
-  TempDir dir;
-  Store store{dir.path() / "store"};
-};
 
 TEST(Csv, AnyCellsSurviveQuoting) {
   EXPECT_PROPERTY([] {
@@ -170,6 +141,88 @@ TEST(JobFile, HoldsNoSecret) {
   scratch.import("a.log", "Accuracy: 0.1\nAssertionError: 0.1 not greater than 0.7 with hunter2-hunter2\n",
                  {.base = "abcd"});
   EXPECT_THAT(scratch.jobs().at(0).tests.at(0).error, testing::EndsWith("with ***"));
+}
+
+TEST(Import, AJobThatNowReadsDifferentlyIsReplaced) {
+  const ScratchStore scratch;
+  const auto import = [&](std::optional<double> floor) {
+    return scratch.import("a.log", "Accuracy: 0.5\n", {.base = "abcd"}, floor);
+  };
+  EXPECT_EQ(import({}).results, 1U);
+  EXPECT_EQ(import({}).known, 1U);
+  const ScratchStore other;
+  const auto merge = [](const ScratchStore& from, const ScratchStore& to) {
+    Importer importer(to.store);
+    FileImport(importer, {}).import(from.store.root());
+  };
+  merge(scratch, other);
+  EXPECT_EQ(import(0.7).revised, 1U);
+  EXPECT_EQ(import(0.7).known, 1U);
+  merge(other, scratch);
+  merge(scratch, other);
+  for (const ScratchStore* one : {&scratch, &other})
+    EXPECT_THAT(one->series(), ElementsAre("gsm8k [sglang-few-shot] 0/1"));
+}
+
+TEST(Import, TheNewestRecordCountsWhateverTheOrderOfFiles) {
+  EXPECT_PROPERTY([] {
+    const auto revisions =
+        *rc::gen::nonEmpty(rc::gen::unique<std::vector<uint32_t>>(rc::gen::inRange(0U, 9U)));
+    std::string lines;
+    for (const uint32_t revision : revisions)
+      append_job(lines, {.id = 1, .tests = {{.name = std::to_string(revision)}}, .revision = revision});
+    append_job(lines, {.id = 1, .revision = 10});  // Its log has expired since.
+    const ScratchStore scratch;
+    write_job_file(scratch.store.root(), lines);
+    RC_ASSERT(scratch.series() == Strings{std::to_string(std::ranges::max(revisions)) + " [] 0/1"});
+  });
+}
+
+TEST(Junit, AnAccuracyThatIsNoShareIsReadOrReported) {
+  const auto report = [](const std::string& value) {
+    return "<testsuite>\n<testcase name='t'><properties><property name='accuracy' value='" + value +
+           "'/></properties></testcase></testsuite>";
+  };
+  const ScratchStore scratch;
+  scratch.import("a.xml", report("93,5 %"), {.base = "abcd"});
+  EXPECT_EQ(scratch.jobs().at(0).tests.at(0).accuracy, 0.935);
+  const ImportSummary summary = scratch.import("b.xml", report("93.5"), {.base = "abcd"});
+  EXPECT_EQ(summary.results, 1U);
+  EXPECT_THAT(summary.problems, ElementsAre(HasSubstr("b.xml:2: the accuracy must be")));
+}
+
+TEST(Series, NamesThatLookTheSameAreTheSameInEveryReader) {
+  const ScratchStore scratch;
+  const FileFacts facts{.base = "abcd"};
+  size_t files = 0;
+  for (const char* space : {" ", "\u00A0", "\u202F", "\u2009", "\u200B\x1b[0m ", "\xA0"}) {
+    const auto import = [&](const std::string& name, const std::string& text) {
+      const std::string written = name == "a.jsonl" ? replace_all(space, "\x1b", "\\u001b") : space;
+      files += scratch.import(name, replace_all(text, "~", written), facts).results;
+    };
+    import("a.csv", "base,test~,result,config,runner\nabcd~,t.py::a[x~y]~,pass~,mi~300,gpu~1\n");
+    import(
+        "a.jsonl",
+        R"({"base~": "abcd~", "test": "~t.py::a[x~y]", "result": "~pass", "config": "mi~300", "runner": "gpu~1", "job": "j"})");
+    import("a.xml",
+           R"(<testsuite hostname="gpu~1"><properties><property name="config~" value="mi~300"/></properties>
+                       <testcase name="t.py::a[x~y]"/></testsuite>)");
+    import("a.log", "Complete job name:~mi~300\nRunner name: 'gpu~1'\nt.py::a[x~y]~PASSED\n");
+  }
+  EXPECT_GE(files, 21U);  // Decoded, the last space is the second.
+  EXPECT_THAT(scratch.series(), ElementsAre(HasSubstr("t.py::a[x y] [mi 300] ")));
+  const LoadedHistory history = load_history(scratch.store);
+  for (const Sighting& result : history.series.at(0).results)
+    EXPECT_EQ(history.texts[result.runner], "gpu 1");
+}
+
+TEST(Series, ATestThatMayHaveBeenSkippedHasNotPassed) {
+  const ScratchStore scratch;
+  scratch.import("a.log", "FAIL: test_a (__main__.T.test_a)\nRan 2 tests in 1.0s\nFAILED (failures=1)\n",
+                 {.base = "aaaa"});
+  scratch.import("b.log", "Ran 2 tests in 1.0s\nOK\n", {.base = "bbbb"});
+  scratch.import("c.log", "Ran 2 tests in 1.0s\nOK (skipped=1)\n", {.base = "cccc"});
+  EXPECT_THAT(scratch.series(), ElementsAre("T.test_a [] 1/2", "unittest [] 2/3"));
 }
 
 TEST(Series, ShardsAreJoinedAndMatrixCellsAreNot) {

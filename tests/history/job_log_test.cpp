@@ -172,6 +172,80 @@ TEST(ScoreLines, AnEchoedScriptIsNotOutputAndAFailedStepFailsItsScore) {
               ElementsAre("gsm8k fail 0.005"));
 }
 
+TEST(ScoreLines, EachCiSaysInItsOwnWayThatTheJobFailed) {
+  for (const char* line : {"🚨 Error: The command exited with status 1", "ERROR: Job failed: exit code 1",
+                           "ERROR: script returned exit code 1", "Finished: FAILURE"}) {
+    EXPECT_THAT(log_verdicts(std::string("Accuracy: 0.500\n") + line), ElementsAre("gsm8k fail 0.500"))
+        << line;
+  }
+}
+
+TEST(ScoreLines, ALaterScoreOfTheStepIsNotLostButARepeatOrRetryIsOne) {
+  EXPECT_THAT(log_verdicts("Accuracy: 0.900\nEvaluation metrics: {'accuracy': 0.9}\nAccuracy: 0.200\n"),
+              ElementsAre("gsm8k pass 0.900", "gsm8k pass 0.200"));
+  EXPECT_THAT(log_verdicts("Accuracy: 0.200\nretry() failed once\nAccuracy: 0.900\n"),
+              ElementsAre("gsm8k pass 0.900"));
+}
+
+TEST(PytestLog, AFailureCountsWithNoSessionAroundIt) {
+  EXPECT_THAT(
+      log_verdicts("FAILED t/test_p.py::test_a[x] - AssertionError: GSM8K metric too low: 0.2048 < 0.7\n"
+                   "ERROR t/test_q.py::test_b – OSError: x\n"),
+      ElementsAre("t/test_p.py::test_a[x] fail 0.204", "t/test_q.py::test_b fail"));
+  EXPECT_THAT(
+      log_verdicts("t/test_p.py outputF\nFAILED t/test_p.py::test_gsm8k - AssertionError: Expected: 0.7 | "
+                   "Measured: 0.25\n=== 1 failed in 1.0s ===\n"),
+      ElementsAre("t/test_p.py::test_gsm8k fail 0.250"));
+}
+
+TEST(PytestLog, ALaterPassDoesNotHideAFailure) {
+  EXPECT_THAT(
+      log_verdicts(
+          "t/test_p.py::test_a FAILED\n1 failed in 1.0s\nt/test_p.py::test_a PASSED\n1 passed in 1.0s\n"),
+      ElementsAre("t/test_p.py::test_a fail", "t/test_p.py::test_a pass"));
+}
+
+TEST(JobLog, ReadsTheSameBehindAnyPrefixes) {
+  const Strings prefixes{"2026-10-27T08:15:02.1234567Z ",
+                         "[2026-10-27T08:15:02Z] ",
+                         "[2026-10-27T08:15:02.123Z] ",
+                         "[2026-10-27T08:15:02+05:30] ",
+                         "2026-10-27T08:15:02.123456789-07:00 ",
+                         "2026-10-27T08:15:02.123456789Z stdout F ",
+                         "2026-10-27T08:15:02.123456Z 01O ",
+                         "2026-10-27 08:15:02,123 ",
+                         "[2026-10-27 08:15:02] ",
+                         "[08:15:02] ",
+                         "08:15:02  ",
+                         "Oct  7 08:15:02 ",
+                         "\x1b_bk;t=1793088902000\a",
+                         "\x1b[90m[2026-10-27T08:15:02Z]\x1b[0m ",
+                         "\x1b[0m",
+                         "[pod/eval-0/main] ",
+                         "#12 34.56 ",
+                         "\x1b[36mtests-1  | \x1b[0m"};
+  const std::string log =
+      "$ git fetch origin refs/pull/45/merge\n$ git checkout -f FETCH_HEAD\n" + merge_line(kBaseHash) +
+      kSuiteLog +
+      "✓ PASSED:\n  /checkout/test/a/test_x.py\n\n"
+      "t/test_p.py::test_a \x1b[32mPASSED\x1b[0m\n=== 1 passed in 1.0s ===\n"
+      "|gsm8k|3|flexible-extract|5|exact_match|↑|0.7500|±|0.0119|\n"
+      "gsm8k_cot | exact_match,strict-match: ground_truth=0.550 | measured=0.531 | rtol=0.08\n";
+  const CiJob plain = read_job_log(log);
+  ASSERT_EQ(plain.tests.size(), 5U);
+  ASSERT_EQ(plain.base, kBaseHash);
+  const auto reads_the_same = [&](const std::string& prefix, const std::string& end) {
+    CiJob job = read_job_log(prefix + replace_all(log, "\n", end + prefix));
+    job.id = plain.id;
+    return job == plain;
+  };
+  for (const std::string& prefix : prefixes) EXPECT_TRUE(reads_the_same(prefix, "\n")) << prefix;
+  EXPECT_PROPERTY([&](bool crlf) {
+    const auto chosen = *rc::gen::container<Strings>(3, rc::gen::elementOf(prefixes));
+    RC_ASSERT(reads_the_same(join(chosen, ""), crlf ? "\r\n" : "\n"));
+  });
+}
+
 TEST(JobLog, SplitsTheOutputOfGhRunView) {
   JobLog log;
   log.feed(

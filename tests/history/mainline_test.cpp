@@ -72,7 +72,7 @@ TEST_F(BranchyRepository, AHeadsBaseIsWhereItLeftTheBranchEvenOnceMerged) {
   EXPECT_EQ(mainline.place_fork(open).position, 0);
   EXPECT_EQ(mainline.place_fork(side).position, 1);
   EXPECT_EQ(mainline.place_fork(c.substr(0, 8)).position, 2);
-  EXPECT_THAT(mainline.place_fork(std::string(40, 'e')).why, HasSubstr("pull/NUMBER/head"));
+  EXPECT_THAT(mainline.place_fork("eeeeeee", "42").remedy, HasSubstr("git fetch origin pull/42/head"));
 }
 
 TEST_F(BranchyRepository, AShallowClonesHistoryEndsWhereItWasCut) {
@@ -83,7 +83,7 @@ TEST_F(BranchyRepository, AShallowClonesHistoryEndsWhereItWasCut) {
   EXPECT_THAT(repository.changed_paths(b), testing::IsEmpty());
   const Mainline mainline(repository);
   EXPECT_THAT(mainline.commits(), ElementsAre(b, c, merge, d));
-  EXPECT_THAT(mainline.place(a).why, HasSubstr("--unshallow"));
+  EXPECT_THAT(mainline.place(a).remedy, HasSubstr("--unshallow"));
 }
 
 }  // namespace
