@@ -48,10 +48,7 @@ def test_garbage_after_a_kv_transfer_is_found_from_18_logs(evalbisect: Evalbisec
     text = evalbisect("group", "--repo", "engine", code=0).out
     for words in ("9 different runners", "1 time in 48620", "memory_pool.py", "0.005 not greater than 0.7"):
         assert words in text
-    command = (
-        f"evalbisect bisect RECIPE --repo engine --good {good[-1][:12]} --bad {bad[0][:12]} --test {basic['test']}"
-    )
-    assert text.splitlines()[-1].strip() == command
+    assert "With --recipe" in text and basic["next"] is None
     markdown = evalbisect("group", "--repo", "engine", "--test", "basic", "--format", "markdown", code=0).out
     assert f"| {good[-1][:10]} | 3 | 3 | 0 | 0.930 | last good |" in markdown
     assert "<b>" not in markdown and "@all" not in markdown and "a \\| version" in markdown

@@ -1,6 +1,7 @@
 """`import` of files and stores."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -101,6 +102,8 @@ def test_the_real_lm_evals_samples_are_a_baseline(
     command = [LM_EVAL, "--model", f"local-{'chat-' * chat}completions", "--model_args", arguments, "--tasks"]
     command += [
         "local.yaml",
+        *["--num_fewshot", "2", "--gen_kwargs", '{"max_gen_toks": 700, "chat_template_kwargs": {"thinking": false}}']
+        * chat,
         "--limit",
         "40",
         "--log_samples",
@@ -117,16 +120,19 @@ def test_the_real_lm_evals_samples_are_a_baseline(
     base = repo.commit("one")
     first, again = (evalbisect.json("import", "out", "--base", base) for _ in range(2))
     assert (first["results"], again["results"], again["baselines"]) == (1, 0, first["baselines"])
-    judged = ["--protocol", protocol, "--limit", 40, "--baseline", *first["baselines"]]
-    run = evalbisect.json("eval", "--url", url, *judged)
+    judged = shlex.split(first["next"][0])[1:]
+    run = evalbisect.json(*judged)
     assert run["accuracy"] == score and run["gate"]["baseline_runs"] == first["baselines"]
     broken = evalbisect.serve(questions=questions, accuracy=0)
-    assert evalbisect.json("eval", "--url", broken, *judged, code=1)["outcome"] == "accuracy_regression"
+    assert evalbisect.json(*judged, "--url", broken, code=1)["outcome"] == "accuracy_regression"
 
     (evalbisect.dir / "table.log").write_text(table)
     evalbisect("import", "table.log", "--base", base, code=0)
     tests = evalbisect.json("group", "--repo", repo.dir, "--test", "gsm8k")["tests"]
     assert [test["bases"][0]["accuracy"] for test in tests] == [score, score]
+    stored = "".join(path.read_text() for path in evalbisect.store.glob("history/*.tsv"))
+    for setting in ("max_gen_toks=700", "shots=2", 'chat_template_kwargs={"thinking":false}'):
+        assert stored.count(setting + "\\n") + stored.count(setting + "\n") == 2 * chat  # From the file and the log.
 
     samples = next(evalbisect.dir.glob("out/*/samples_*.jsonl"))
     samples.write_text(samples.read_text().replace("Question: ", "Q: "))
