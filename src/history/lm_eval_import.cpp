@@ -92,7 +92,7 @@ Strings eval_arguments(const Json& eval, const Exam& exam) {
   const Json wanted = exam.protocol();
   Strings words{"--protocol", eval["protocol"]};
   for (const auto& [key, value] : eval.items()) {
-    if (key == "rows" || wanted[key] == usual[key]) continue;
+    if (key == "rows" || json_at(wanted, key) == json_at(usual, key)) continue;
     if (key == "shots" || key == "max_tokens" || key == "temperature") {
       words.insert(words.end(), {"--" + replace_all(key, "_", "-"), dump_json(wanted[key])});
     } else {

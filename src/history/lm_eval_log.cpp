@@ -5,19 +5,24 @@
 #include "history/names.h"
 #include "history/python_json.h"
 
-// Every line of a log passes through here, so each pattern is guarded by a plain search.
+// Every line of a log passes through here, so each pattern is guarded by a plain search, which is quickest if
+// its first character is rare.
 namespace evalbisect {
 
+using namespace std::string_view_literals;
+
 std::optional<LmEvalLog::Reading> LmEvalLog::read(std::string_view line) {
-  if (contains(line, "|")) {
+  if (line.find('|') != std::string_view::npos) {
     if (trim(line).starts_with('|')) return read_row(trim(line));
-    if (contains(line, "| measured=")) return read_measured(line);
+    if (contains(line, "| measured="sv)) return read_measured(line);
   }
-  if (contains(line, "lm-eval ")) return read_trtllm(line);
-  if (contains(line, "kwargs: (")) {
+  if (contains(line, "_kwargs: ("sv)) {
     read_header(line);
-  } else if (contains(line, "Using ") || contains(line, "Initializing ") || contains(line, "fewshot ")) {
+  } else if (contains(line, "Using "sv) || contains(line, "Initializing "sv) ||
+             contains(line, "Overwriting "sv) || contains(line, "Setting fewshot "sv)) {
     read_progress(line);
+  } else if (contains(line, "val "sv) && contains(line, "lm-eval "sv)) {
+    return read_trtllm(line);
   }
   return std::nullopt;
 }

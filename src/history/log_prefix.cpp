@@ -9,18 +9,26 @@
 namespace evalbisect {
 namespace {
 
+using namespace std::string_view_literals;
+
 bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Removes `shape` from the start of `text` if it is there. A 9 in it stands for any digit.
 bool take_shape(std::string_view& text, std::string_view shape) {
-  const auto fits = [](char wanted, char c) { return wanted == '9' ? is_decimal_digit(c) : c == wanted; };
-  if (!std::ranges::equal(shape, text.substr(0, shape.size()), fits)) return false;
+  if (text.size() < shape.size()) return false;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == '9' ? !is_decimal_digit(text[i]) : text[i] != shape[i]) return false;
+  }
   text.remove_prefix(shape.size());
   return true;
 }
 
 bool take_any_shape(std::string_view& text, std::initializer_list<std::string_view> shapes) {
-  return std::ranges::any_of(shapes, [&](std::string_view shape) { return take_shape(text, shape); });
+  for (const std::string_view shape : shapes) {
+    if (text.empty() || (shape[0] != '9' && shape[0] != text[0])) continue;
+    if (take_shape(text, shape)) return true;
+  }
+  return false;
 }
 
 bool take_digits(std::string_view& text) {
@@ -42,17 +50,19 @@ bool take_month_and_day(std::string_view& text) {
 // A time of day, with or without date, fraction, zone and brackets.
 bool take_timestamp(std::string_view& line) {
   std::string_view rest = line;
-  const bool bracketed = take_shape(rest, "[");
+  const bool bracketed = take_shape(rest, "["sv);
   const bool dated =
-      take_any_shape(rest, {"9999-99-99T", "9999-99-99 ", "9999/99/99 "}) || take_month_and_day(rest);
-  if (!take_shape(rest, "99:99:99")) return false;
-  if (take_any_shape(rest, {".9", ",9"})) take_digits(rest);
-  take_any_shape(rest, {"Z", "+99:99", "-99:99", "+9999", "-9999", " +9999", " -9999", " UTC"});
-  if (bracketed && !take_shape(rest, "]")) return false;
-  if (!rest.empty() && !take_any_shape(rest, {" ", "\t", ": "})) return false;
-  if (!dated && !bracketed) take_shape(rest, " ");  // Jenkins writes two spaces.
+      take_any_shape(rest, {"9999-99-99T"sv, "9999-99-99 "sv, "9999/99/99 "sv}) || take_month_and_day(rest);
+  if (!take_shape(rest, "99:99:99"sv)) return false;
+  if (take_any_shape(rest, {".9"sv, ",9"sv})) take_digits(rest);
+  take_any_shape(rest,
+                 {"Z"sv, "+99:99"sv, "-99:99"sv, "+9999"sv, "-9999"sv, " +9999"sv, " -9999"sv, " UTC"sv});
+  if (bracketed && !take_shape(rest, "]"sv)) return false;
+  if (!rest.empty() && !take_any_shape(rest, {" "sv, "\t"sv, ": "sv})) return false;
+  if (!dated && !bracketed) take_shape(rest, " "sv);  // Jenkins writes two spaces.
   // GitLab's runner and Kubernetes' log files name the stream next.
-  take_any_shape(rest, {"99O ", "99E ", "99O+", "99E+", "stdout F ", "stderr F ", "stdout P ", "stderr P "});
+  take_any_shape(rest, {"99O "sv, "99E "sv, "99O+"sv, "99E+"sv, "stdout F "sv, "stderr F "sv, "stdout P "sv,
+                        "stderr P "sv});
   line = rest;
   return true;
 }

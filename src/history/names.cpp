@@ -1,6 +1,7 @@
 #include "history/names.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.h"
 #include "base/unicode.h"
@@ -21,18 +22,27 @@ bool has_no_width(char32_t c) {
 }  // namespace
 
 bool is_ascii(std::string_view text) {
-  unsigned char bits = 0;  // With no early exit, the compiler vectorises the loop.
+  uint64_t bits = 0;  // Eight bytes at a time, since every line of a log is asked.
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
   for (const char c : text) bits |= static_cast<unsigned char>(c);
-  return bits < 0x80;
+  return (bits & 0x8080808080808080) == 0;
 }
 
 std::string plain_spaces(std::string_view text) {
   if (is_ascii(text)) return std::string(text);
   std::string plain;
-  while (!text.empty()) {
-    const char32_t character = take_character(text);
-    if (!has_no_width(character)) append_character(plain, is_other_space(character) ? U' ' : character);
+  size_t copied = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    const size_t at = text.size() - rest.size();
+    const char32_t character = take_character(rest);
+    if (character < 0x80 || (!is_other_space(character) && !has_no_width(character))) continue;
+    plain.append(text.substr(copied, at - copied)).append(is_other_space(character) ? " " : "");
+    copied = text.size() - rest.size();
   }
+  plain.append(text.substr(copied));
   return plain;
 }
 

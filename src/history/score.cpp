@@ -25,7 +25,7 @@ nlohmann::json comparable_setting(const Json& value, bool& holds_text) {
 std::string setting_text(const Json& value) {
   if (value.empty() || (value.is_string() && value.get_ref<const std::string&>().empty())) return "none";
   bool holds_text = false;
-  const std::string text = dump_json(comparable_setting(value, holds_text));
+  std::string text = dump_json(comparable_setting(value, holds_text));
   if (!holds_text && text.size() <= 60) return text;
   return sha256(value.is_string() ? value.get<std::string>() : text).substr(0, 8);
 }

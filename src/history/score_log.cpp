@@ -6,6 +6,9 @@
 
 // Every line of a log passes through here, so each pattern is guarded by a plain search.
 namespace evalbisect {
+
+using namespace std::string_view_literals;
+
 namespace {
 
 constexpr size_t kMaxScores = 100;
@@ -74,8 +77,8 @@ void ScoreLog::read_script(std::string_view line) {
   const auto last_is = [&](std::string_view protocol) {
     return !scores_.empty() && scores_.back().protocol == protocol;
   };
-  if (contains(line, "Accuracy: ") || contains(line, "Score: ") || contains(line, "Measured metric: ") ||
-      line.starts_with("Repeat: ")) {
+  if (contains(line, "Accuracy: "sv) || contains(line, "Score: "sv) ||
+      contains(line, "Measured metric: "sv) || line.starts_with("Repeat: "sv)) {
     if (const auto match = score.find(line)) {
       const std::string_view label = (*match)[1];
       add_script_score((*match)[2], label == "Accuracy" ? "sglang-few-shot"
@@ -83,20 +86,20 @@ void ScoreLog::read_script(std::string_view line) {
                                                         : "sglang-chat");
       metrics_follow_ = true;
     }
-  } else if (line.starts_with("Invalid responses: ")) {
+  } else if (line.starts_with("Invalid responses: "sv)) {
     if (last_is("sglang-few-shot")) scores_.back().protocol = "vllm";  // Both print "Accuracy:".
-  } else if (line.starts_with("retry() failed")) {
+  } else if (line.starts_with("retry() failed"sv)) {
     retrying_ = true;
-  } else if (contains(line, "Evaluation metrics: ")) {
+  } else if (contains(line, "Evaluation metrics: "sv)) {
     const auto match = metrics.find(line);  // It repeats the score, if that was printed.
     if (match && !std::exchange(metrics_follow_, false)) add_script_score((*match)[1], "sglang-few-shot");
-  } else if (contains(line, "GSM8K ")) {
+  } else if (contains(line, "GSM8K "sv)) {
     read_vllm_settings(line, next_);
-  } else if (contains(line, "Sampler initialized ")) {
+  } else if (contains(line, "Sampler initialized "sv)) {
     read_sampler(line, next_.settings);
   } else if (last_is("vllm") && trim(line).starts_with("Questions: ")) {
     scores_.back().questions = parse_int(trim(line).substr(11, 7));
-  } else if (line.starts_with("Writing report to ") && last_is("sglang-chat")) {
+  } else if (line.starts_with("Writing report to "sv) && last_is("sglang-chat")) {
     // Every evaluation of SGLang's prints "Score:". This name tells which one it was, and of which model.
     if (const auto match = report.find(line)) scores_.back().settings.name("report", (*match)[1]);
   }
