@@ -120,6 +120,10 @@ Repository::Repository(const fs::path& dir)
   std::ranges::sort(cut_);
 }
 
+bool Repository::is_bisecting() const {
+  return fs::exists(fs::path(git_repository_path(handle_.get())) / "BISECT_START");
+}
+
 std::string Repository::shallow_advice() const {
   if (!is_shallow()) return "";
   return fmt::format("; the clone is shallow, so try `{}`", fetch_command({"--unshallow"}));

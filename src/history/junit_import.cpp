@@ -66,7 +66,7 @@ std::optional<CiTest> read_junit_case(pugi::xml_node test, const JunitProblem& r
   }
   if (skipped && !failed) return std::nullopt;
   CiTest result = output.result(junit_test_name(test), !failed);
-  if (result.error.empty()) result.error = one_line(redact(message), 300);
+  if (result.error.empty()) result.error = one_line(redact_message(message), 300);
   try {
     if (const auto accuracy = FileImport::parse_accuracy(junit_property(test, "accuracy"), {}))
       result.accuracy = accuracy;
