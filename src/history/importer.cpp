@@ -128,6 +128,7 @@ void Importer::write(CiJob job) {
   }
   note_stored(job);
   settle_base(job);
+  if (job.url.find_first_of("@?") != std::string::npos) job.url = redact_message(job.url);
   append_job(pending_, job);
   if (pending_.size() > (32 << 20) || now() - last_flush_ > 30) flush();
 }

@@ -143,6 +143,13 @@ TEST(JobFile, HoldsNoSecret) {
   EXPECT_THAT(scratch.jobs().at(0).tests.at(0).error, testing::EndsWith("with ***"));
 }
 
+TEST(JobFile, HoldsNoCredentialsOfAJobsAddress) {
+  const ScratchStore scratch;
+  scratch.import(
+      "a.csv", "base,test,result,url\nabcd,t,pass,https://ci:pass-word@ci.example.com/7?token=open-sesame\n");
+  EXPECT_EQ(scratch.jobs().at(0).url, "https://ci:***@ci.example.com/7?token=***");
+}
+
 TEST(Import, AJobThatNowReadsDifferentlyIsReplaced) {
   const ScratchStore scratch;
   const auto import = [&](std::optional<double> floor) {
