@@ -51,6 +51,7 @@ Strings spellings_of(std::string_view value) {
 void add_secret(std::string_view value, bool used, Reach furthest = Reach::kEverywhere) {
   static const Pattern unbroken("[[:alnum:]]{12}");
   value = trim(value);
+  if (value.empty()) return;
   if (contains(value, "\n")) {  // Logs and errors quote it line by line.
     for (const std::string& line : split(value, '\n')) add_secret(line, used, furthest);
     return;
