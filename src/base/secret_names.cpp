@@ -19,16 +19,17 @@ Secrecy secrecy_of(std::string_view name) {
       " (?:dir|file|path|sock|name|user|type|dtype|mode|map|limit|size|budget|len|length|count|index|"
       "ratio|threshold|timeout|ttl|helper) $");
   static const Pattern anywhere(
-      "passw(?:or)?d|passphrase|secret|credential|api ?key| (?:creds|authorization|cookie|bearer) |"
+      "passw(?:or)?d|passphrase|sshpass|secret|credential|api ?key| (?:creds|authorization|cookie|bearer) |"
       "(?:access|private|license|account) ?key|(?:hf|hub|api|access|auth|github|gh|bot|session|refresh) "
-      "?token ");
+      "?tokens? ");
   // Engines use these words for the vocabulary, the KV cache and compiler passes.
   static const Pattern of_engines(
       " (?:bos|eos|pad|unk|sep|mask|start|end|stop|image|per|num|max|min|new|next|first|last|"
       "cache|cached|host|public|sort|routing|step|group|fusion|fuse) (?:token|keys?|pass) |"
       " (?:token ids?|key cache|key value|pass config) ");
   static const Pattern at_end(R"((?:token| key| keys| auth| pass| pat| pw| psw|\w pwd| sig| signature) $)");
-  static const Pattern related(" (?:token|keys?|auth|pass|pat|jwt|headers?|dsn|webhook|login|session) ");
+  static const Pattern related(
+      " (?:token|keys?|auth|pass|pat|jwt|headers?|dsn|webhook|login|session|licen[cs]e) ");
   static const Pattern identifier(
       " (?:ids?|uuid|sha|md|commit|rev|revision|hash|digest|checksum|ref|branch|tag|version|seed|"
       "base|good|bad|run|baseline|devices) $");

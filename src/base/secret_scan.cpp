@@ -21,10 +21,13 @@ bool refers_to_a_variable(std::string_view value) {
   return reference.found_in(value);
 }
 
-// It has five letters and digits in a row with a digit among them, or twelve of any kind.
+// It has five letters and digits in a row with a digit among them, or twelve of any kind, or is a licence
+// key.
 bool could_be_credential(std::string_view value) {
   static const Pattern stretch(R"([[:alnum:]]{5,})");
   static const Pattern small_number(R"(^[\d.]{0,7}$)");
+  static const Pattern groups(R"(^(?:[[:alnum:]]{4}-){3,}[[:alnum:]]{4}$)");
+  if (groups.found_in(value)) return true;
   return !small_number.found_in(value) && !contains(value, " ") &&
          std::ranges::any_of(stretch.find_all(value), [](const auto& match) {
            return match[0].size() >= 12 || match[0].find_first_of("0123456789") != kNone;
@@ -114,7 +117,7 @@ void add_named_secrets(TextParts& parts, std::string_view text, bool in_header) 
       // Looking further for every name would take quadratic time.
       const auto [value, more] = take_value(next.substr(0, owner == Secrecy::kUnknown ? 200 : kNone),
                                             match->at(4).empty() && !in_header ? " \t\n\"'" : " \t\n\"',]}");
-      if (next.starts_with("${")) break;
+      if (next.starts_with("${") || next.starts_with('{')) break;
       if (owner == Secrecy::kPossible && !in_header && !prose) add_named_secrets(parts, value, true);
       if (is_secret_value(value, owner)) append(parts, {value, value.substr(0, value.find_first_of(",;&"))});
       if (owner == Secrecy::kUnknown) break;
@@ -126,10 +129,11 @@ void add_named_secrets(TextParts& parts, std::string_view text, bool in_header) 
 
 // Passwords that programs take under a name that says nothing.
 void add_login_secrets(TextParts& parts, std::string_view text) {
-  static const Pattern login(R"((?:^|\s)(?:-u|--user|--creds)[ =]["']?[\w.@-]*[A-Za-z][\w.@-]*:([^\s"']+)|)"
-                             R"(\b(?:login|sshpass)\b[^\n|;&]*?\s-p ?["']?([^\s"']+))");
+  static const Pattern login(
+      R"((?:^|\s)(?:-u|--user|--creds)[ =]["']?[\w.@-]*[A-Za-z][\w.@-]*:([^\s"']+)|)"
+      R"(\b(?:login|sshpass)\b[^\n|;&]*?\s-p ?["']?([^\s"']+)|(?:^|[\s=])[\w.-]+:([^\s/@:]+)@[\w.-]+(?::\d+)?(?:[\s/]|$))");
   for (const auto& match : login.find_all(text))
-    add_if_secret(parts, match[match[1].empty() ? 2 : 1], Secrecy::kCertain);
+    add_if_secret(parts, match[!match[1].empty() ? 1 : !match[2].empty() ? 2 : 3], Secrecy::kCertain);
 }
 
 // A folder's name may be random, as a temporary one's is.

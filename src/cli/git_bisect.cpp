@@ -9,11 +9,14 @@
 namespace evalbisect {
 namespace {
 
-bool started_by_git_bisect() {
+// Its command line, or nothing.
+std::string git_bisect_above() {
   static const Pattern command(
       R"(^(?:\S*sh )?\S*git(?: (?:-\S+ (?:\S+ )?)*|-)bisect(?:--helper)? (?:run|--bisect-run) )");
-  return std::ranges::any_of(ancestor_commands(),
-                             [](const std::string& line) { return command.found_in(line); });
+  for (std::string& line : ancestor_commands()) {
+    if (command.found_in(line)) return std::move(line);
+  }
+  return "";
 }
 
 bool is_being_bisected(const fs::path& dir) {
@@ -32,20 +35,21 @@ bool may_be_under_git_bisect(const Strings& words) {
     if (words[i].starts_with("--repo=") && is_being_bisected(words[i].substr(7))) return true;
     if (i > 0 && words[i - 1] == "--repo" && is_being_bisected(words[i])) return true;
   }
-  return started_by_git_bisect() || is_being_bisected(".");
+  return !git_bisect_above().empty() || is_being_bisected(".");
 }
 
 void require_bisected_commit(const Recipe& recipe, const Target& target) {
   const Target resolved = resolve_target(recipe, target);
-  // A commit on the command line may be a script's own choice, such as a baseline.
-  if (!target.commit.empty() && !recipe.commit_from_matrix) return;
-  if (resolved.repo.empty() || !started_by_git_bisect() || !is_being_bisected(resolved.repo)) return;
+  const std::string git = git_bisect_above();
+  // A script may choose another commit on purpose, for a baseline.
+  const bool by_script = !target.commit.empty() && !contains(git, "evalbisect run ");
+  if (git.empty() || by_script || resolved.repo.empty() || !is_being_bisected(resolved.repo)) return;
   const Repository repo(resolved.repo);
   const std::string asked = repo.find("BISECT_HEAD").value_or(repo.resolve("HEAD"));
   if (resolved.commit == asked) return;
   throw InputError(fmt::format(
-      "git bisect asks about {:.10}, but the recipe would launch {:.10} at every step; pass --commit {}",
-      asked, resolved.commit, repo.find("BISECT_HEAD") ? "BISECT_HEAD" : "HEAD"));
+      "git bisect asks about {:.10}, but this would launch {:.10} at every step; pass --commit {}", asked,
+      resolved.commit, repo.find("BISECT_HEAD") ? "BISECT_HEAD" : "HEAD"));
 }
 
 }  // namespace evalbisect

@@ -13,12 +13,13 @@ namespace {
 // Sums and LaTeX have symbols too, but fewer kinds of the rare ones, and words between them.
 bool is_symbol_noise(std::string_view text) {
   static const Pattern word("[a-z]{3,}");
-  size_t in_words = 0;
-  for (const auto& match : word.find_all(text)) in_words += match[0].size();
   const auto rare = std::ranges::count_if(std::string_view("&;!'\"@~|?%^_`#:"),
                                           [&](char c) { return text.find(c) != std::string_view::npos; });
-  const auto ascii = std::ranges::count_if(text, [](char c) { return c > 0; });
-  return text.size() >= 20 && rare >= 5 && in_words * 8 < text.size() && ascii * 10 > std::ssize(text) * 9;
+  if (text.size() < 20 || rare < 5) return false;
+  size_t in_words = 0;
+  for (const auto& match : word.find_all(text)) in_words += match[0].size();
+  const auto ascii = std::ranges::count_if(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
+  return in_words * 8 < text.size() && ascii * 10 > std::ssize(text) * 9;
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ bool has_stray_characters(std::string_view text) {
 bool has_undecoded_tokens(std::string_view text) {
   // Maltese has Ġ and Ċ as capitals, which stand after a blank and never in a row of words.
   static const Pattern marks(
-      R"([^\s(]Ġ\S*[ĠĊ]|[^\s(]Ċ\S*[ĠĊ]|▁[^\s▁|｜]+ ?▁[^\s▁|｜]+ ?▁|<0x[0-9A-F]{2}>|(?:Ġ\w+ ){3})");
+      R"([^\s(]Ġ\S*[ĠĊ]|[^\s(]Ċ\S*[ĠĊ]|▁[^\s▁|｜]+ ?▁[^\s▁|｜]+ ?▁|<0x[0-9A-F]{2}>|(?:<unk> ?|<pad> ?){3}|(?:Ġ\w+ ){3})");
   return marks.found_in(text.substr(0, kBytesExamined));
 }
 

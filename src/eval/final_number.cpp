@@ -73,7 +73,10 @@ std::string_view after_last_equals(std::string_view text) {
 Number marked_value(std::string_view text) {
   static const Pattern fraction(R"(^[^\d-]*?(-?)\\[dt]?frac\{(\d{1,15})\}\{(\d{1,15})\})");
   static const Pattern spaced(R"(^[^\d-]*(-?\d{1,3}(?: \d{3})+\b(?:\.\d+)?))");
+  static const Pattern expression(
+      R"(^\D*\d[\d,.]*\s*(?:\\sqrt|\\pi\b|(?:[-+*×^]|\\times|\\cdot|(?:\\text\{)? ?or\b ?\}?)\s*\{?\d))");
   text = after_last_equals(text);
+  if (expression.found_in(text)) return std::string(trim(text));  // It equals no answer.
   if (const auto match = fraction.find(text)) {
     const double value = *parse_double(match->at(2)) / *parse_double(match->at(3));
     return canonical_number(fmt::format("{}{:.9f}", match->at(1), value));
@@ -139,10 +142,13 @@ std::vector<std::string_view> sentences_in(std::string_view text) {
 
 Number last_announced(std::string_view text, const Strings& given) {
   static const Pattern announcement(R"((?im:\banswer\W{0,3}(?:is\b|:)|^\W*(?:final )?answer\W*$))");
+  static const Pattern correction(R"(\b(?:[Ww]ait|[Aa]ctually|[Cc]orrection|wrong|mistake)\b)");
   static const Pattern starts_with_number(R"(^[^\pL\d]*\d[^=+*/×\n]*?(?:\*\*|\pL|[.,;]\s|\n|$))");
   const auto found = announcement.find_last(text);
   if (!found) return std::nullopt;
-  const std::string_view rest = text.substr(offset_in(text, *found) + found->size());
+  std::string_view rest = text.substr(offset_in(text, *found) + found->size());
+  rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of('*')));  // The end of "**Answer:**".
+  if (correction.found_in(rest)) return std::nullopt;
   const auto sentences = sentences_in(rest);
   // "Answer:" may also open the whole working.
   if (sentences.empty() || (sentences.size() > 1 && found->back() == ':' && found->data() < text.data() + 8))
@@ -167,9 +173,20 @@ std::string canonical_number(std::string_view text) {
 }
 
 std::optional<std::string> final_number(std::string_view reply, std::string_view question) {
-  const std::string text = plain_notation(after_thinking(reply));
+  static const Pattern afterword(
+      R"((?is)(\d.*?)\n[\s*_(>#-]*(?:note|check|verification|p\.s\.)\b[^\n]*\s*$)");
+  static const Pattern millions(R"((\d+(?:\.\d+)?)\**(?: |\\text\{ )million)");
+  // The answer is near the end, and some of the searches below take more than linear time.
+  constexpr size_t kLongestAnswer = 64 << 10;
+  reply = after_thinking(reply);
+  std::string text = plain_notation(reply.substr(reply.size() - std::min(reply.size(), kLongestAnswer)));
+  // A question that speaks of millions may want its answer in them.
+  while (const auto match = contains(question, "million") ? std::nullopt : millions.find(text))
+    text.replace(offset_in(text, match->at(0)), match->at(0).size(),
+                 fmt::format("{:.0f}", parse_double(match->at(1)).value_or(0) * 1e6));
   if (Number marked = last_marked(text)) return marked;
   const Strings given = numbers_in(plain_notation(question));
+  text = afterword.replace(text, R"(\1)");
   if (Number announced = last_announced(text, given)) return announced;
   const auto sentences = sentences_in(text);
   return sentences.empty() ? std::nullopt : value_of_sentence(sentences.back(), given);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "eval/scoring.h"
 
@@ -15,7 +16,11 @@ Strings metrics_with(Strings metrics, const std::string& main) {
 
 Strings asked_questions(const Exam& exam) {
   Strings questions;
-  for (const int row : exam.rows()) questions.push_back(exam.dataset().rows[row].text);
+  // Also those that a limit leaves out, since other clients may be asking them.
+  for (const Question& question :
+       exam.dataset().rows |
+           std::views::take(std::max<size_t>(2000, exam.rows().empty() ? 0 : exam.rows().back() + 1)))
+    questions.push_back(question.text);
   return questions;
 }
 

@@ -125,6 +125,8 @@ bool LossClassifier::fits_another_question(const Terms& reply, const Terms& own)
 
 std::optional<Loss> LossClassifier::flaw(const Reply& reply) const {
   if (has_undecoded_tokens(reply.text) || has_undecoded_tokens(reply.reasoning)) return Loss::kUndecoded;
+  if (reply.finish_reason == "length" && is_looping(reply.text)) return Loss::kLooping;
+  if (has_stray_characters(reply.text) || has_stray_characters(reply.reasoning)) return Loss::kGarbage;
   // A server may be asked to keep the stop word, which then ends the text.
   const bool ran_on = std::ranges::any_of(stop_words_, [&](const std::string& word) {
     const size_t at = word.empty() ? std::string::npos : reply.text.find(word);
@@ -138,7 +140,6 @@ Loss LossClassifier::classify(const Answer& answer) {
   const std::optional<Loss> visible = flaw(reply);
   if (visible == Loss::kUndecoded) return *visible;
   if (is_looping(reply.text) || is_looping(reply.reasoning)) return Loss::kLooping;
-  if (has_stray_characters(reply.text) || has_stray_characters(reply.reasoning)) return Loss::kGarbage;
   if (visible) return *visible;
   const std::string whole = reply.text + " " + reply.reasoning;
   const Terms own = topic_terms(answer.question);

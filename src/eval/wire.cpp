@@ -200,7 +200,12 @@ std::variant<Reply, RequestError> read_reply(const HttpResponse& response, int b
                                        response.describe()};
   }
   if (reply->finish_reason != "length") return std::move(*reply);
-  const int tokens = reply->completion_tokens.value_or((reply->text + reply->reasoning).empty() ? 0 : budget);
+  // With no count, a word or two stands for as many tokens.
+  const std::string words(trim(reply->text + reply->reasoning));
+  const int tokens =
+      reply->completion_tokens.value_or(words.size() > 12 ? budget
+                                        : words.empty()   ? 0
+                                                          : static_cast<int>(split(words, ' ').size()));
   if (tokens < budget && tokens <= kTokensOfAnAbort) {
     return RequestError{
         "aborted",

@@ -124,6 +124,7 @@ void FileImport::copy_run(const fs::path& dir) {
   }
   const TempDir aside(importer_.store().root());  // So that no reader sees half a run.
   fs::copy(run.dir, aside.path() / "run", fs::copy_options::recursive | fs::copy_options::skip_symlinks);
+  write_file(aside.path() / "run" / kImportedFile, "");
   fs::rename(aside.path() / "run", target);
   ++importer_.summary().copied_runs;
 }

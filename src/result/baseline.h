@@ -26,6 +26,7 @@ struct Baseline {
   std::string metric;
   std::vector<BaselineRun> runs;
   std::vector<Fingerprint> fingerprints;
+  double damaged = 0;  // The largest share of damaged replies among its runs.
 };
 
 void fields(auto& field, Is<Baseline> auto& baseline) {
@@ -33,6 +34,7 @@ void fields(auto& field, Is<Baseline> auto& baseline) {
   field("metric", baseline.metric);
   field("runs", baseline.runs);
   field("fingerprints", baseline.fingerprints);
+  field("damaged", baseline.damaged);
 }
 
 }  // namespace evalbisect

@@ -24,7 +24,7 @@ bool is_own_run(const fs::path& folder) {
   return is_run_folder(folder) &&
          holds_only(
              folder,
-             R"((?:run|baseline|fingerprint)\.json|(?:answers|failures)\.jsonl|source\.patch|logs(?:/[^/]+\.log)?)");
+             R"((?:run|summary|baseline|fingerprint)\.json|imported|(?:answers|failures)\.jsonl|source\.patch|logs(?:/[^/]+\.log)?)");
 }
 
 bool is_own_triage(const fs::path& folder) {

@@ -35,6 +35,13 @@ Run load_run(const fs::path& dir) {
   return run;
 }
 
+Run summary_of(Run run) {
+  run.recipe = {};
+  run.processes.clear();
+  run.surroundings.packages.clear();
+  return run;
+}
+
 std::vector<Answer> load_answers(const Run& run) {
   const fs::path file = fs::path(run.dir) / "answers.jsonl";
   std::vector<Answer> answers = read_records<Answer>(file);
@@ -102,6 +109,8 @@ void RunWriter::finish(Run& run) {
   answers_.sync();
   run.finished = true;
   save(run);
+  if (run.outcome == Outcome::kPass && !run.series.empty())
+    write_object(dir_ / kSummaryFile, summary_of(run));
 }
 
 }  // namespace evalbisect

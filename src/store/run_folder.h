@@ -10,6 +10,11 @@ namespace evalbisect {
 
 // Reading runs/<id>/, wherever it lies. Both throw InputError.
 Run load_run(const fs::path& dir);
+// A run that may become a baseline has a second, shorter record, so that damage to run.json cannot make a
+// cell look new.
+inline constexpr const char* kSummaryFile = "summary.json";
+Run summary_of(Run run);
+
 // In send order. Those of a finished run must add up to its tally, so a file that was cut short is damaged.
 std::vector<Answer> load_answers(const Run& run);
 

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/progress.h"
 #include "store/database.h"
+#include "store/records.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {
@@ -21,19 +22,14 @@ std::set<std::string> run_ids(const fs::path& runs_dir) {
 }
 
 void index_run(Database& index, const fs::path& dir) {
-  if (!fs::exists(dir / "run.json")) return;
-  try {
-    Run run = load_run(dir);
-    if (!run.finished) return;
-    run.recipe = nullptr;
-    run.processes.clear();
-    run.surroundings.packages.clear();
-    index.prepare("INSERT INTO runs_v1 VALUES (?, ?, ?, ?, ?)")
-        .bind(dir.filename().string(), run.started, run.name, run.series, dump_json(run))
-        .step();
-  } catch (const InputError& error) {
-    warn(fmt::format("leaving out a run: {}", error.what()));
-  }
+  if (!fs::exists(dir / "run.json") && !fs::exists(dir / kSummaryFile)) return;
+  auto run = unless_damaged("a run's record", [&] { return load_run(dir); });
+  if (!run && fs::exists(dir / kSummaryFile))
+    run = unless_damaged("a run", [&] { return read_record<Run>(dir / kSummaryFile); });
+  if (!run || !run->finished) return;
+  index.prepare("INSERT INTO runs_v1 VALUES (?, ?, ?, ?, ?)")
+      .bind(dir.filename().string(), run->started, run->name, run->series, dump_json(summary_of(*run)))
+      .step();
 }
 
 // A finished run never changes, so the index is up to date once it has the same ids as the folder.
@@ -111,7 +107,8 @@ std::vector<Run> Store::runs(const Filter& filter) const {
 
 bool Store::holds(const Run& run) const {
   std::error_code missing;
-  return fs::equivalent(fs::path(run.dir).parent_path(), root_ / "runs", missing);
+  return fs::equivalent(fs::path(run.dir).parent_path(), root_ / "runs", missing) &&
+         !fs::exists(fs::path(run.dir) / kImportedFile);
 }
 
 Run Store::find_run(const std::string& reference) const {

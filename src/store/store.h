@@ -9,6 +9,8 @@
 
 namespace evalbisect {
 
+inline constexpr const char* kImportedFile = "imported";  // Marks a run's folder.
+
 // A folder of runs. The folders are the truth, so stores merge by copying; index.sqlite only saves reading
 // them all. Any number of threads and processes may share a store. Nothing is created until something is
 // written.
@@ -33,7 +35,7 @@ class Store {
   // cannot be read is reported and left out.
   std::vector<Run> runs(const Filter& filter = {}) const;
 
-  bool holds(const Run& run) const;  // Its folder is in runs/.
+  bool holds(const Run& run) const;  // Its folder is in runs/, and `import` did not put it there.
 
   // By folder, id, a unique start or end of an id, or "latest". Throws InputError.
   Run find_run(const std::string& reference) const;

@@ -50,6 +50,8 @@ Baseline make_baseline(std::span<const Run> runs, const Exam& exam, const std::s
           fmt::format("run {} cannot be a baseline: it has answers to none of these questions", run.id));
     }
     baseline.runs.push_back(std::move(marked));
+    baseline.damaged =
+        std::max(baseline.damaged, run.tally.damaged() / std::max(1.0, 1.0 * run.tally.answered));
   }
   return baseline;
 }

@@ -12,11 +12,16 @@ namespace {
 
 // A model that is this poor when healthy needs a floor or a baseline to say so.
 std::pair<GateVerdict, std::string> without_a_gate(const Tally& tally) {
-  if (tally.damaged() * 2 > tally.answered)
-    return {GateVerdict::regression, fmt::format("and {} of the replies are damaged text", tally.damaged())};
-  if (tally.accuracy && *tally.accuracy < kNextToNothing)
+  const int unanswered =
+      tally.count(Loss::kNoAnswer) + tally.count(Loss::kLeftInReasoning) + tally.out_of_context;
+  if ((tally.accuracy && *tally.accuracy < kNextToNothing) || unanswered * 2 > tally.answered)
     return {GateVerdict::inconclusive, "too few to pass unless gate.min_accuracy or a baseline allows it"};
   return {GateVerdict::pass, ""};
+}
+
+bool expects_damage(const GateRules& rules, const Reference& reference) {
+  return (rules.min_accuracy && *rules.min_accuracy < 0.5) ||
+         (reference.baseline && reference.baseline->damaged > 0.25);
 }
 
 }  // namespace
@@ -124,6 +129,11 @@ void Judge::conclude(Run& run, std::span<const Answer> answers) const {
   if (!paired_ && !rows_.empty() && reference_.lost_baseline) findings.push_back(against_lost_baseline(run));
   run.gated = !findings.empty();
   if (!run.gated) findings.push_back(without_a_gate(run.tally));
+  const bool fails =
+      std::ranges::count(findings, GateVerdict::regression, &std::pair<GateVerdict, std::string>::first) > 0;
+  if (!fails && run.tally.damaged() * 2 > run.tally.answered && !expects_damage(rules_, reference_))
+    findings.emplace_back(GateVerdict::regression,
+                          fmt::format("and {} of the replies are damaged text", run.tally.damaged()));
   run.gate.floor = rules_.min_accuracy;
 
   GateVerdict worst = run.stopped_early ? GateVerdict::inconclusive : GateVerdict::pass;

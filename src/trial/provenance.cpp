@@ -81,7 +81,9 @@ namespace {
 
 bool fills_secret(const Node& tree, const std::string& name) {
   const std::string text = replace_all(dump_json(tree.to_json()), "${" + name + "}", "stand-in");
-  return contains(text, "stand-in") && !contains(dump_json(redact_settings(Json::parse(text))), "stand-in");
+  return contains(text, "stand-in") &&
+         Pattern("stand-in").find_all(dump_json(redact_settings(Json::parse(text)))).size() <
+             Pattern("stand-in").find_all(text).size();
 }
 
 }  // namespace
@@ -99,10 +101,9 @@ RunInputs record_inputs(const Cell& cell, const Target& target) {
   const Variables variables = launch_variables(recipe, {.caller = current_environment()});
   for (const auto& [name, value] : variables.caller()) {
     if (!names.contains(name)) continue;
-    // A value is a secret also by where the recipe puts it, which planning has found out by now.
-    const std::string shown = redact_variable(name, value);
-    const bool is_short_secret = value.size() < 5 && !value.empty() && fills_secret(recipe.tree, name);
-    if (!is_secret_name(name)) inputs.variables[name] = is_short_secret ? kRedacted : shown;
+    // A value is a secret also by where the recipe puts it.
+    if (!is_secret_name(name))
+      inputs.variables[name] = fills_secret(recipe.tree, name) ? kRedacted : redact_variable(name, value);
   }
   if (!is_builtin_dataset(cell.eval.dataset)) inputs.datasets["dataset"] = cell.eval.dataset;
   if (!is_builtin_dataset(cell.eval.shots_from)) inputs.datasets["shots_from"] = cell.eval.shots_from;

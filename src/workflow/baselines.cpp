@@ -95,11 +95,13 @@ std::vector<Run> choose_baseline(std::span<const Run> history,
 BaselineRuns stored_baseline(const Store& store, const std::string& series) {
   const auto decision = read_decisions(store, series).latest;
   BaselineRuns baseline{choose_baseline(store.runs({.series = series}), decision, has_whole_answers)};
-  baseline.missing =
-      decision && decision->kind == Decision::Kind::kPin && baseline.runs.size() < decision->runs.size();
+  baseline.missing = decision && decision->kind != Decision::Kind::kReset &&
+                     std::ranges::any_of(decision->runs, [&](const std::string& id) {
+                       return !fs::exists(store.root() / "runs" / id);
+                     });
   if (baseline.missing) {
     warn(fmt::format(
-        "the pinned runs {} are not all in {}; copy them back, or pin, accept or reset the cell's baseline",
+        "the chosen runs {} are not all in {}; copy them back, or pin, accept or reset the cell's baseline",
         fmt::join(decision->runs, ", "), store.root().string()));
   }
   return baseline;

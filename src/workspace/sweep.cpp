@@ -42,7 +42,9 @@ void sweep_workspace(const fs::path& root, fs::file_time_type cutoff, bool dry_r
     const BuildCache locked(home);
     for (const auto& [kind, folder] : {std::pair("builds", "builds"), std::pair("other", "logs")}) {
       for (const fs::path& entry : list_folder(home / folder)) {
-        if (is_old(entry)) discard(kind, entry);
+        if (is_old(entry) &&
+            ((fs::is_directory(entry) && fs::exists(entry / "build.json")) || entry.extension() == ".log"))
+          discard(kind, entry);
       }
     }
   }

@@ -11,7 +11,8 @@ namespace {
 const Strings kSecretSettings{
     R"({"HF_TOKEN": "SECRET"})",
     R"({"HF_TOKEN_RO": "SECRET"})",
-    R"({"PGPASSWORD": "SECRET"})",
+    R"({"PGPASSWORD": "SECRET", "SSHPASS": "SECRET", "HF_TOKENS": "a,SECRET"})",
+    R"(["--cfg", "{\"credentials\":{\"user\":\"u\",\"pw\":\"SECRET\"}}"])",
     R"({"MY_TOKEN2": "SECRET"})",
     R"({"body": {"accessToken": "SECRET"}})",
     R"({"credentials": {"anything": "SECRET"}})",
@@ -44,6 +45,9 @@ TEST(Secrets, AreFoundByNameAndPlaceWhateverTheirShape) {
   }
   EXPECT_EQ(redact_settings({{"HF_TOKEN", 12345678}})["HF_TOKEN"], "***");
   EXPECT_EQ(redact_variable("OTEL_EXPORTER_OTLP_HEADERS", "x-team=abc123,env=ci"), "x-team=***,env=ci");
+  EXPECT_EQ(redact_variable("PROXY", "bob:abc12@proxy.invalid:3128"), "bob:***@proxy.invalid:3128");
+  EXPECT_EQ(redact_variable("LICENSE", "Zqc8-k8Jd-93hF-s0Pq"), "***");
+  EXPECT_EQ(redact_variable("", R"({"credentials":{"pw":"abc12"}})"), R"({"credentials":{"pw":"***"}})");
   EXPECT_EQ(redact_variable("ANYTHING", "0123456789abcdef0123456789abcdef"), "***");
 }
 

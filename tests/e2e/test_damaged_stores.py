@@ -45,6 +45,14 @@ def test_damaged_answers_neither_stop_a_nightly_nor_hide_a_drop(evalbisect: Eval
     evalbisect("report", first["run"], "--html", "page.html", code=0)
 
 
+@pytest.mark.parametrize("damage", ["empty", "missing", "cut between lines"])
+def test_a_damaged_run_json_does_not_make_a_cell_look_new(evalbisect: Evalbisect, damage: str) -> None:
+    first = night(evalbisect, 0.9, 0)[0][0]
+    DAMAGE[damage](Path(first["dir"], "run.json"))
+    (evalbisect.store / "index.sqlite").unlink(missing_ok=True)
+    assert night(evalbisect, 0.75, 1)[0][0]["gate"]["baseline_runs"] == [first["run"]]
+
+
 def test_other_damaged_records_are_set_aside(evalbisect: Evalbisect) -> None:
     first, second = (night(evalbisect, 0.9, 0)[0][0] for _ in range(2))
     evalbisect("baseline", "pin", first["run"], second["run"], code=0)

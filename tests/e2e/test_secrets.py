@@ -55,7 +55,16 @@ def test_no_form_of_secret_is_stored_or_printed(evalbisect: Evalbisect, repo: Re
         evalbisect("plan", recipe, *options, "--explain", env=env, code=0),
         evalbisect("plan", recipe, *options, "--json", env=env, code=0),
         evalbisect(
-            "repro", "latest", "--script", "out.sh", "--write-recipe", "out.yaml", "--report", "out.txt", code=0
+            "repro",
+            "latest",
+            "--script",
+            "out.sh",
+            "--write-recipe",
+            "out.yaml",
+            "--report",
+            "out.txt",
+            env=env,
+            code=0,
         ),
     ]
     text = everything(evalbisect, *results)
@@ -124,5 +133,7 @@ def test_a_run_from_outside_the_store_needs_consent(evalbisect: Evalbisect) -> N
         assert child.returncode == code
         os.close(terminal)
         os.close(theirs)
+    evalbisect("import", run["dir"], code=0)
+    evalbisect("repro", run["run"], env=env, code=2)
     evalbisect("repro", archive, "--yes", env=env, code=0)
     evalbisect("repro", run["run"], "--store", "theirs", env=env, code=0)

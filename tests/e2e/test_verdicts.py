@@ -1,5 +1,6 @@
 """What passes with no floor and no baseline, and what a run says of replies that are not plain mistakes."""
 
+import json
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,9 @@ def test_damage_is_named(evalbisect: Evalbisect) -> None:
     assert "max_tokens" not in " ".join(run["hints"])
 
 
-@pytest.mark.parametrize("mistake", ["--no-such-option", "--set=gate.min_accuracy=high", "--set=source.commit=main"])
+@pytest.mark.parametrize(
+    "mistake", ["--no-such-option", "--set=gate.min_accuracy=high", "--set=source.commit=main", "--commit=main"]
+)
 def test_bad_usage_aborts_git_bisect(evalbisect: Evalbisect, repo: Repo, mistake: str) -> None:
     commits = [repo.commit(f"change {i}", {"behaviour.json": {}}) for i in range(8)]
     recipe = evalbisect.recipe(
@@ -115,3 +118,17 @@ def test_the_printed_ways_to_repeat_an_ungated_collapse_show_it(evalbisect: Eval
     evalbisect.shell("./repro.sh", code=1)
     lines = (evalbisect.dir / "bug.md").read_text().splitlines()
     evalbisect.shell(next(line for line in lines if line.startswith("evalbisect repro")), code=1)
+
+
+@pytest.mark.parametrize("damage", ["{}" + "!" * 300, "EightĠhivesĠmakeĠ{}Ċ"])
+def test_right_numbers_in_damaged_text_fail_against_a_sound_baseline(evalbisect: Evalbisect, damage: str) -> None:
+    rows = read_lines(evalbisect.questions)[:300]
+    for row in rows:
+        text = "Sum: " + damage.format(row["answer"].split()[-1])
+        row["response"] = {"choices": [{"text": text, "finish_reason": "length"}]}
+    file = evalbisect.dir / "damaged.jsonl"
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    sound = evalbisect.json("eval", "--url", evalbisect.serve(), "--dataset", file)["run"]
+    url = evalbisect.serve(questions=file, canned=True)
+    run = evalbisect.json("eval", "--url", url, "--dataset", file, "--baseline", sound, code=1)
+    assert (run["accuracy"], sum(run["flaws"].values())) == (1, 300)

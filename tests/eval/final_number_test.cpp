@@ -37,6 +37,9 @@ const Strings kEndings{"#### N",
                        "The answer is N tiles, or 9 pallets.",
                        "**Final answer:** N\n\nI can show 2 other ways.",
                        "**Answer:** In 50 days the kiln fires N tiles.",
+                       "**Answer:** After 37 days, it will have **N** tiles.",
+                       "It fires **N** in total.\n\n*note: this assumes a 365-day year.*",
+                       "The answer is 25. Wait, that is wrong. So it has **N** tiles.",
                        "<answer>N</answer> after 3 steps",
                        "<|begin_of_box|>N<|end_of_box|> in 3 steps",
                        "#### N\n\nQuestion: A hen lays 2 eggs.\nAnswer: <think>Easy.</think> #### 2"};
@@ -70,6 +73,13 @@ TEST(FinalNumber, TakesNothingFromThinking) {
   EXPECT_FALSE(final_number("<think>250 * 50 = 12500, but wait"));
   EXPECT_FALSE(final_number("<think>It is 12500.</think> I cannot say."));
   EXPECT_FALSE(final_number("<|channel|>analysis<|message|>It is 12500"));
+}
+
+TEST(FinalNumber, TakesNoPartOfAnotherValueForTheAnswer) {
+  for (const char* reply : {R"(\boxed{18 + 7})", R"(\boxed{18 \text{ or } 25})", R"(\boxed{18\sqrt{2}})",
+                            R"(\boxed{18 \times 10^{3}})", "The answer is 18 million."})
+    EXPECT_NE(final_number(reply), "18") << reply;
+  EXPECT_EQ(final_number("It costs $1.2 million."), "1200000");
 }
 
 TEST(FinalNumber, ReadsSignsAndFractions) {

@@ -173,6 +173,9 @@ class PastedRecipe {
         words_[at] = word.substr(0, equals + 1) + hidden(word.substr(0, equals), word.substr(equals + 1));
       } else if (at + 1 < words_.size() && !is_flag(words_[at + 1])) {
         words_[at + 1] = hidden(word, words_[at + 1]);
+        for (size_t n = 2; takes_several_secrets(word) && at + n < words_.size() && !is_flag(words_[at + n]);
+             ++n)
+          words_[at + n] = hidden(fmt::format("{}_{}", secret_variable(word), n), words_[at + n]);
       }
     }
   }
