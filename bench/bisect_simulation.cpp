@@ -143,9 +143,9 @@ void run_product(const Trial& trial, Random& random, Totals& totals) {
   const SearchRun run = bisect(trial.problem, trial.history, random, trial.script);
   const BisectStatus& status = run.status;
   const std::size_t culprit = trial.history.culprit;
-  const bool blamed = status.verdict == BisectVerdict::culprit || status.verdict == BisectVerdict::range;
+  const bool blamed = status.verdict == SearchVerdict::kCulprit || status.verdict == SearchVerdict::kRange;
   const bool found = blamed && status.first <= culprit && culprit <= status.last;
-  const bool cleared = culprit > kCommits && !blamed && status.verdict != BisectVerdict::inconclusive;
+  const bool cleared = culprit > kCommits && !blamed && status.verdict != SearchVerdict::kInconclusive;
   totals.launches += static_cast<double>(status.launches);
   totals.questions += static_cast<double>(status.questions);
   totals.rounds += static_cast<double>(run.rounds);

@@ -6,7 +6,7 @@
 
 #include <ranges>
 
-#include "history/judge.h"
+#include "history/verdict/judge.h"
 #include "support/simulated_ci.h"
 
 namespace evalbisect {

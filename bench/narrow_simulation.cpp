@@ -17,12 +17,12 @@ constexpr std::size_t kChanges = 32;
 
 struct Fault {
   ChangeSet answer;
-  std::function<NarrowResult(const ChangeSet&)> launch;
+  std::function<SetReading(const ChangeSet&)> launch;
 };
 
 Fault needing(const ChangeSet& causes) {
   return {causes, [causes](const ChangeSet& applied) {
-            return std::ranges::includes(applied, causes) ? NarrowResult::fails : NarrowResult::passes;
+            return std::ranges::includes(applied, causes) ? SetReading::kFails : SetReading::kPasses;
           }};
 }
 
@@ -45,16 +45,16 @@ Fault with_dependency(Random& random) {
   const std::vector<std::size_t> order = random.order(kChanges);
   return {{order[0]}, [order](const ChangeSet& applied) {
             const auto has = [&](std::size_t change) { return std::ranges::binary_search(applied, change); };
-            if (has(order[1]) && !has(order[2])) return NarrowResult::unresolved;
-            return has(order[0]) ? NarrowResult::fails : NarrowResult::passes;
+            if (has(order[1]) && !has(order[2])) return SetReading::kOtherFailure;
+            return has(order[0]) ? SetReading::kFails : SetReading::kPasses;
           }};
 }
 
 Fault with_wrong_verdicts(Random& random) {
   const Fault fault = needing({random.below(kChanges)});
   return {fault.answer, [fault, &random](const ChangeSet& applied) {
-            const bool fails = fault.launch(applied) == NarrowResult::fails;
-            return fails != random.chance(0.01) ? NarrowResult::fails : NarrowResult::passes;
+            const bool fails = fault.launch(applied) == SetReading::kFails;
+            return fails != random.chance(0.01) ? SetReading::kFails : SetReading::kPasses;
           }};
 }
 
@@ -76,7 +76,7 @@ void report(std::string_view name, const std::vector<Fault>& faults) {
     }
     launches += static_cast<double>(seen.size());
     most = std::max(most, seen.size());
-    right += step.verdict == NarrowVerdict::found && step.changes == fault.answer ? 1 : 0;
+    right += step.verdict == SearchVerdict::kCulprit && step.changes == fault.answer ? 1 : 0;
   }
   const auto cases = static_cast<double>(faults.size());
   fmt::print("| {} | {} | {:.1f} | {} | {:.1f} |\n", name, cases, launches / cases, most,

@@ -8,7 +8,6 @@ engine:
 vendor: amd
 transfer: moriio
 image: vllm/vllm-openai-rocm:nightly
-runner: {pull: always} # The tag moves every night.
 topology: {mode: 1p1d, tp: 8}
 roles:
   prefill: {host: "${PREFILL_IP}", port: 8100, ports: {handshake: 6301, notify: 61005}}

@@ -20,9 +20,11 @@ foreach(layer IN LISTS LAYERS)
   endif()
 endforeach()
 
+target_link_libraries(ci_tests PRIVATE eb_history) # An import is checked by what it groups into.
+
 # Always compiled, so that it keeps up with the readers; only Clang can link it.
 add_library(fuzz_targets OBJECT fuzz/parsers.cpp)
-target_link_libraries(fuzz_targets PUBLIC eb_workflow)
+target_link_libraries(fuzz_targets PUBLIC eb_trial eb_ci)
 target_compile_options(fuzz_targets PRIVATE -O0)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   add_executable(fuzz_parsers)

@@ -8,8 +8,8 @@ LLAMA_CPP_BUILD=9222
 # shellcheck disable=SC2034 # For the scripts that source this one.
 BUILD_PACKAGES=(
   ca-certificates ccache cmake curl g++ git ninja-build pkg-config python3 python3-venv
-  libarchive-dev libboost-math-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgit2-dev
-  libpugixml-dev libre2-dev libsqlite3-dev libssl-dev libyaml-cpp-dev nlohmann-json3-dev
+  libabsl-dev libarchive-dev libboost-math-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgit2-dev
+  libicu-dev libpugixml-dev libre2-dev libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev nlohmann-json3-dev
 )
 
 say() { printf '%s\n' "$*" >&2; }

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <absl/time/clock.h>
 #include <array>
-#include <ctime>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,14 +11,9 @@
 namespace evalbisect {
 
 std::string timestamp(double seconds_ago) {
-  const std::chrono::duration<double> present = std::chrono::system_clock::now().time_since_epoch();
-  const auto milliseconds = static_cast<int64_t>(std::max(0.0, present.count() - seconds_ago) * 1000);
-  const std::time_t seconds = milliseconds / 1000;
-  std::tm parts{};
-  gmtime_r(&seconds, &parts);
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%FT%T", &parts);
-  return fmt::format("{}.{:03}Z", text.data(), milliseconds % 1000);
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
+                          std::max(absl::UnixEpoch(), absl::Now() - absl::Seconds(seconds_ago)),
+                          absl::UTCTimeZone());
 }
 
 double parse_duration(const std::string& text) {

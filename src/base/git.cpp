@@ -6,9 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/pattern.h"
 
 namespace evalbisect {
 namespace {
@@ -252,6 +255,41 @@ bool Repository::is_ancestor(const std::string& ancestor, const std::string& com
   return merge_base(ancestor, commit) == ancestor;
 }
 
+std::string Repository::side_branch(const std::string& commit) const {
+  static const Pattern branch(R"(^refs/(?:heads|remotes/[^/]+|pull)/(.+)$)");
+  static const Pattern usual_main("^(?:main|master|trunk|dev|develop)$");
+  git_strarray names{};
+  git_reference_list(&names, handle_.get());
+  const GitHandle<git_strarray> owner(&names, git_strarray_dispose);
+  Strings mains;
+  std::vector<std::pair<std::string, std::string>> others;
+  for (const char* name : std::span(names.strings, names.count)) {
+    const auto match = branch.find(name);
+    const auto tip = match ? find(name) : std::nullopt;
+    if (!tip || match->at(1) == "HEAD") continue;
+    if (match->at(1) != "main" && match->at(1) != "master") {
+      others.emplace_back(match->at(1), *tip);
+    } else if (is_ancestor(commit, mains.emplace_back(*tip))) {
+      return "";
+    }
+  }
+  std::ranges::stable_partition(others, [&](const auto& other) { return other.second == commit; });
+  for (const auto& [name, tip] : others) {
+    // A clone of one branch, as CI makes it, has only the name to go by.
+    if (is_ancestor(commit, tip)) return mains.empty() && usual_main.found_in(name) ? "" : name;
+  }
+  // A CI job may fetch a commit with no name, and say elsewhere what it is.
+  for (const auto& [hash, name] : {std::pair("GITHUB_SHA", "GITHUB_REF_NAME"),
+                                   {"BUILDKITE_COMMIT", "BUILDKITE_BRANCH"},
+                                   {"CI_COMMIT_SHA", "CI_COMMIT_REF_NAME"}}) {
+    if (env_value(hash) == commit) return usual_main.found_in(env_value(name)) ? "" : env_value(name);
+  }
+  // With no name of its own, a commit ahead of main may only mean that main was not fetched.
+  const bool ahead =
+      std::ranges::any_of(mains, [&](const std::string& tip) { return is_ancestor(tip, commit); });
+  return mains.empty() || ahead || is_shallow() ? "" : "(unnamed)";
+}
+
 Strings Repository::changed_paths(const std::string& commit) const {
   const auto diff = diff_of(handle_.get(), commit);
   Strings paths;
@@ -275,6 +313,14 @@ std::string Repository::changed_lines(const std::string& commit, size_t limit) c
     git_diff_foreach(diff.get(), nullptr, nullptr, nullptr, add, &lines);
   }
   return lines.text;
+}
+
+std::unique_ptr<Repository> try_repository(const fs::path& dir) {
+  try {
+    return dir.empty() ? nullptr : std::make_unique<Repository>(dir);
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
 }
 
 bool is_commit_hash(std::string_view text) {

@@ -49,6 +49,10 @@ class Repository {
   std::optional<std::string> merge_base(const std::string& one, const std::string& other) const;
   bool is_ancestor(const std::string& ancestor, const std::string& commit) const;  // True if they are equal.
 
+  // The name of a branch that holds a commit which no main branch does. Empty for a commit on main or master,
+  // here or on a remote, and where the clone cannot tell.
+  std::string side_branch(const std::string& commit) const;
+
   // What a commit changed against its first parent. Both are empty where the clone lacks the parent or the
   // contents. The lines are the added and removed ones, cut at about `limit` bytes.
   Strings changed_paths(const std::string& commit) const;
@@ -66,6 +70,8 @@ class Repository {
   fs::path dir_;
   Strings cut_;  // Sorted: the commits whose parents a shallow clone left out.
 };
+
+std::unique_ptr<Repository> try_repository(const fs::path& dir);  // Null if there is none.
 
 // Whether a text could be a commit's hash or the start of one: 4 to 40 lower-case hex digits.
 bool is_commit_hash(std::string_view text);

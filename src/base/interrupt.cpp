@@ -18,6 +18,7 @@ std::atomic<int> caught_signal{0};
 std::atomic<int> wake_read{-1};
 std::atomic<int> wake_write{-1};
 thread_local std::stop_token thread_stop;
+thread_local double thread_deadline = HUGE_VAL;
 
 void on_signal(int signal) {
   int none = 0;
@@ -46,10 +47,14 @@ int interrupt_signal() { return caught_signal; }
 int interrupt_fd() { return wake_read; }
 
 void throw_if_interrupted() {
-  if (caught_signal != 0 || thread_stop.stop_requested()) throw Interrupted();
+  if (caught_signal != 0 || thread_stop.stop_requested() || Deadline::passed()) throw Interrupted();
 }
 
 void stop_thread_with(std::stop_token token) { thread_stop = std::move(token); }
+
+Deadline::Deadline(double when) : outer_(std::exchange(thread_deadline, when)) {}
+Deadline::~Deadline() { thread_deadline = outer_; }
+bool Deadline::passed() { return now() >= thread_deadline; }
 
 void pause_for(double seconds) {
   const double end = now() + seconds;

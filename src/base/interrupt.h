@@ -22,6 +22,20 @@ void throw_if_interrupted();
 // From now on, a request to this token interrupts the calling thread as a signal would.
 void stop_thread_with(std::stop_token token);
 
+// While it lives, the calling thread is also interrupted from this moment of now() on.
+class Deadline {
+ public:
+  explicit Deadline(double when);
+  Deadline(const Deadline&) = delete;
+  Deadline& operator=(const Deadline&) = delete;
+  ~Deadline();
+
+  static bool passed();
+
+ private:
+  double outer_;
+};
+
 // Sleeps. Throws Interrupted.
 void pause_for(double seconds);
 

@@ -188,6 +188,10 @@ std::string redact_content(std::string_view text, std::string_view known) {
   return without_parts(text, std::move(parts));
 }
 
+std::string redact_patch(std::string_view text) {
+  return without_parts(text, with_registered(secrets_in_log(text), text, Reach::kContent));
+}
+
 std::string redact_message(std::string_view text) {
   return without_parts(text, with_registered(secrets_in_log(text), text, Reach::kCommands));
 }

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/json.h"
-#include "base/secret_scan.h"
+#include "base/secrets/secret_scan.h"
 #include "base/text.h"
 
 // Removes secrets from text. Those that are found in settings are also registered, so that they are known
@@ -35,8 +35,10 @@ Json redact_settings(Json settings);
 Strings redact_arguments(const Strings& argv);
 std::string redact_variable(std::string_view name, std::string_view value);
 
-// A model's reply or a patch. What `known` has too is no secret.
+// A model's reply. What `known` has too is no secret.
 std::string redact_content(std::string_view text, std::string_view known = {});
+
+std::string redact_patch(std::string_view text);
 
 // An error, which may quote a command or a server.
 std::string redact_message(std::string_view text);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -31,34 +34,19 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-std::string shift_letters(std::string_view text, char from, char to) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= from && c < from + 26) c = static_cast<char>(c - from + to);
-  }
-  return result;
-}
+absl::string_view view(std::string_view text) { return {text.data(), text.size()}; }
 
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t start = text.find_first_not_of(kSpace);
-  if (start == std::string_view::npos) return {};
-  return text.substr(start, text.find_last_not_of(kSpace) - start + 1);
+  const absl::string_view inner = absl::StripAsciiWhitespace(view(text));
+  return {inner.data(), inner.size()};
 }
 
-std::string lower(std::string_view text) { return shift_letters(text, 'A', 'a'); }
-std::string upper(std::string_view text) { return shift_letters(text, 'a', 'A'); }
-
+std::string lower(std::string_view text) { return absl::AsciiStrToLower(view(text)); }
+std::string upper(std::string_view text) { return absl::AsciiStrToUpper(view(text)); }
 Strings split(std::string_view text, char separator) {
-  Strings parts;
-  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    parts.emplace_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.emplace_back(text);
-  return parts;
+  return absl::StrSplit(text.empty() ? "" : view(text), separator);
 }
 
 std::string join(const Strings& parts, std::string_view separator) {
@@ -66,12 +54,7 @@ std::string join(const Strings& parts, std::string_view separator) {
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t at = text.find(from); !from.empty() && at != std::string_view::npos; at = text.find(from)) {
-    result.append(text.substr(0, at)).append(to);
-    text.remove_prefix(at + from.size());
-  }
-  return result.append(text);
+  return absl::StrReplaceAll(view(text), {{view(from), view(to)}});
 }
 
 int line_at(std::string_view text, size_t offset) {
@@ -118,10 +101,7 @@ std::string suggest(std::string_view word, const Strings& candidates) {
 }
 
 std::string shell_quote(std::string_view word) {
-  const auto plain = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-           contains("_-+=./:,@%", {&c, 1});
-  };
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || contains("_-+=./:,@%", {&c, 1}); };
   if (!word.empty() && word[0] != '=' && std::ranges::all_of(word, plain)) return std::string(word);
   return "'" + replace_all(word, "'", R"('\'')") + "'";
 }

@@ -1,5 +1,9 @@
 #include "base/unicode.h"
 
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+#include <unicode/ustring.h>
+#include <unicode/utf8.h>
 #include <algorithm>
 #include <array>
 
@@ -7,46 +11,6 @@
 
 namespace evalbisect {
 namespace {
-
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    if (static_cast<unsigned char>(text[0]) < 0x80) {
-      text.remove_prefix(1);
-      continue;
-    }
-    const size_t before = text.size();
-    if (take_character(text) == kReplacementCharacter && before - text.size() == 1) return false;
-  }
-  return true;
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t character = unit(at);
-    if (character >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_character(text, character >> 11 == 0x1B ? kReplacementCharacter : character);
-  }
-  return text;
-}
-
-std::string from_windows_1252(std::string_view bytes) {
-  constexpr std::u16string_view kUpperControls = u"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
-  std::string text;
-  for (const char c : bytes) {
-    const auto byte = static_cast<unsigned char>(c);
-    append_character(text, byte >= 0x80 && byte < 0xA0 ? kUpperControls[byte - 0x80] : byte);
-  }
-  return text;
-}
 
 // The length of the escape sequence that `text` starts with.
 size_t escape_length(std::string_view text) {
@@ -78,43 +42,33 @@ std::string_view trim_pasted(std::string_view text) {
 }
 
 char32_t take_character(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const size_t length = lead < 0x80   ? 1
-                        : lead < 0xC2 ? 0
-                        : lead < 0xE0 ? 2
-                        : lead < 0xF0 ? 3
-                        : lead < 0xF5 ? 4
-                                      : 0;
-  bool valid = length > 0 && length <= text.size();
-  char32_t character = length == 1 ? lead : lead & (0x7FU >> length);
-  for (size_t i = 1; valid && i < length; ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    valid = byte >> 6 == 2;
-    character = character << 6 | (byte & 0x3FU);
-  }
-  constexpr std::array<char32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
-  valid = valid && character >= kSmallest[length] && character <= 0x10FFFF && character >> 11 != 0x1B;
-  text.remove_prefix(valid ? length : 1);
-  return valid ? character : kReplacementCharacter;
+  size_t size = 0;
+  UChar32 character = 0;
+  U8_NEXT_OR_FFFD(text, size, text.size(), character);
+  text.remove_prefix(size);
+  return character;
 }
 
 void append_character(std::string& text, char32_t character) {
-  const int more = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> kLead{0, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLead[more] | character >> (6 * more));
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | (character >> (6 * i) & 0x3F));
+  std::array<char, U8_MAX_LENGTH> bytes{};
+  size_t size = 0;
+  U8_APPEND_UNSAFE(bytes, size, character);
+  text.append(bytes.data(), size);
 }
 
 std::string decode_text(std::string bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    bytes = from_utf16(std::string_view(bytes).substr(2), bytes[0] == '\xFE');
-  } else if (bytes.starts_with("\xEF\xBB\xBF")) {
-    bytes.erase(0, 3);
-  } else if (!is_utf8(bytes)) {
-    bytes = from_windows_1252(bytes);
+  UErrorCode status = U_ZERO_ERROR;
+  const auto size = static_cast<int32_t>(bytes.size());
+  int32_t mark = 0;
+  const char* charset = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
+  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), size, &status);
+  if (charset != nullptr || status == U_INVALID_CHAR_FOUND) {
+    const icu::UnicodeString text(bytes.data() + mark, size - mark,
+                                  charset != nullptr ? charset : "windows-1252");
+    bytes.clear();
+    text.toUTF8String(bytes);
   }
-  if (contains(bytes, "\r")) bytes = replace_all(replace_all(bytes, "\r\n", "\n"), "\r", "\n");
-  return bytes;
+  return contains(bytes, "\r") ? replace_all(replace_all(bytes, "\r\n", "\n"), "\r", "\n") : std::move(bytes);
 }
 
 std::string strip_escapes(std::string_view text) {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "result/outcome.h"
+#include "model/outcome.h"
 
 namespace evalbisect {
 namespace {

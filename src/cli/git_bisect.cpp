@@ -4,7 +4,7 @@
 
 #include "base/git.h"
 #include "base/pattern.h"
-#include "runner/process_table.h"
+#include "runner/supervision/process_table.h"
 
 namespace evalbisect {
 namespace {
@@ -20,11 +20,8 @@ std::string git_bisect_above() {
 }
 
 bool is_being_bisected(const fs::path& dir) {
-  try {
-    return Repository(dir).is_bisecting();
-  } catch (const std::runtime_error&) {
-    return false;
-  }
+  const auto repo = try_repository(dir);
+  return repo && repo->is_bisecting();
 }
 
 }  // namespace
@@ -38,18 +35,18 @@ bool may_be_under_git_bisect(const Strings& words) {
   return !git_bisect_above().empty() || is_being_bisected(".");
 }
 
-void require_bisected_commit(const Recipe& recipe, const Target& target) {
-  const Target resolved = resolve_target(recipe, target);
+void require_bisected_commit(const Pins& pins, bool commit_given) {
   const std::string git = git_bisect_above();
   // A script may choose another commit on purpose, for a baseline.
-  const bool by_script = !target.commit.empty() && !contains(git, "evalbisect run ");
-  if (git.empty() || by_script || resolved.repo.empty() || !is_being_bisected(resolved.repo)) return;
-  const Repository repo(resolved.repo);
+  const bool by_script = commit_given && !contains(git, "evalbisect run ");
+  if (git.empty() || by_script || !is_being_bisected(pins.repo)) return;
+  const Repository repo(pins.repo);
   const std::string asked = repo.find("BISECT_HEAD").value_or(repo.resolve("HEAD"));
-  if (resolved.commit == asked) return;
+  const std::string launched = repo.resolve(pins.commit.empty() ? "HEAD" : pins.commit);
+  if (launched == asked) return;
   throw InputError(fmt::format(
       "git bisect asks about {:.10}, but this would launch {:.10} at every step; pass --commit {}", asked,
-      resolved.commit, repo.find("BISECT_HEAD") ? "BISECT_HEAD" : "HEAD"));
+      launched, repo.find("BISECT_HEAD") ? "BISECT_HEAD" : "HEAD"));
 }
 
 }  // namespace evalbisect

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "trial/source.h"
+#include "model/experiment.h"
 
 // `git bisect run` takes every exit code from 1 to 127 but 125 for a bad commit.
 namespace evalbisect {
@@ -13,6 +13,6 @@ bool may_be_under_git_bisect(const Strings& words);
 
 // Throws InputError if `git bisect run` started this, and the launch would not be of the commit that git asks
 // about: every step would then get the same answer.
-void require_bisected_commit(const Recipe& recipe, const Target& target);
+void require_bisected_commit(const Pins& pins, bool commit_given);
 
 }  // namespace evalbisect

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/git_bisect.h"
 #include "cli/output.h"
-#include "result/outcome.h"
+#include "model/outcome.h"
 #include "runner/fleet.h"
 
 namespace evalbisect {

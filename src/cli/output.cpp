@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/progress.h"
 #include "base/secrets.h"
-#include "result/outcome.h"
+#include "model/outcome.h"
 
 namespace evalbisect {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "cli/arguments.h"
-#include "report/document.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

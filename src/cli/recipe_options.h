@@ -3,26 +3,40 @@
 #include <string>
 
 #include "cli/arguments.h"
+#include "model/experiment.h"
 #include "recipe/recipe.h"
-#include "trial/source.h"
+#include "store/store.h"
 
 namespace evalbisect {
-
-// The options of every command that reads a recipe.
-struct RecipeArguments {
-  std::string models, vendor;
-  Strings sets;
-
-  void declare(Arguments& arguments);  // --models, --vendor and --set.
-  RecipeOptions options() const;
-};
 
 // The options that say what to test.
 struct TargetArguments {
   std::string repo, commit, candidate, patch;
 
   void declare(Arguments& arguments);  // --repo, --commit, --candidate and --patch.
-  Target target() const { return {repo, commit, candidate, patch}; }
+  Pins pins() const;                   // Throws InputError.
 };
+
+// The options of every command that reads a recipe. All that reads one throws InputError.
+struct RecipeArguments {
+  std::string models, vendor;
+  Strings sets, variations;
+  TargetArguments target;
+
+  void declare(Arguments& arguments);  // --models, --vendor and --set.
+  RecipeFile load(const fs::path& file) const;
+
+  // The cell that `filter` picks, else the recipe without its matrix; `not_run` then names the cells.
+  Experiment one_cell(const fs::path& file, const std::string& filter, std::string* not_run = nullptr) const;
+
+  // For a search: with no filter, the one cell of a matrix whose latest run in the store failed.
+  Experiment failing_cell(const fs::path& file, const std::string& filter, const Store& store) const;
+};
+
+// The cells that match any of the filters, or all if there are none. Throws InputError if a filter matches
+// none.
+std::vector<Experiment> select_cells(std::vector<Experiment> cells, const Strings& filters);
+
+void warn_of_unused_candidate(const std::vector<Experiment>& cells);
 
 }  // namespace evalbisect

@@ -8,7 +8,7 @@
 #include "base/progress.h"
 #include "base/unicode.h"
 #include "cli/report_page.h"
-#include "report/junit.h"
+#include "report/formats/junit.h"
 #include "report/matrix_summary.h"
 
 namespace evalbisect {

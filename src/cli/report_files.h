@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/arguments.h"
-#include "report/document.h"
+#include "report/formats/document.h"
 #include "store/store.h"
 
 namespace evalbisect {

@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "report/html_report.h"
+#include "model/differences.h"
+#include "report/formats/html_report.h"
 #include "store/run_folder.h"
-#include "trial/differences.h"
 
 namespace evalbisect {
 namespace {

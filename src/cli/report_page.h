@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "report/document.h"
+#include "report/formats/document.h"
 #include "store/store.h"
 
 namespace evalbisect {

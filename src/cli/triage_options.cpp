@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/secrets.h"
+#include "recipe/edit/editor.h"
 #include "report/triage.h"
 #include "workflow/triage/triage.h"
 
@@ -23,13 +24,13 @@ void TriageArguments::check() const {
   triage_seconds(budget);
 }
 
-Document TriageArguments::run(const NightlyOptions& nightly, const NightlyResult& result,
-                              const std::string& store, Json& object) const {
+Document TriageArguments::run(const NightlyOptions& nightly, const NightlyResult& result, Launcher& launcher,
+                              const Store& store, Json& object) const {
   Document document;
   if (!wanted) return document;
-  const double deadline = now() + triage_seconds(budget);
-  const TriageOptions options{nightly.target, test, std::min(deadline, nightly.deadline.value_or(deadline))};
-  const std::vector<Triage> triages = triage_failures(nightly.cells, result.runs, options, Store(store));
+  const TriageOptions options{test, std::min(now() + triage_seconds(budget), nightly.deadline)};
+  const std::vector<Triage> triages =
+      triage_failures(nightly.cells, result.runs, options, recipe_editor(), launcher, store);
   for (const Triage& triage : triages) {
     if (triage.known) {
       document.append(triage_summary(triage));

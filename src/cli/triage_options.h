@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/arguments.h"
-#include "report/document.h"
+#include "report/formats/document.h"
 #include "workflow/nightly.h"
 
 namespace evalbisect {
@@ -18,8 +18,8 @@ struct TriageArguments {
 
   // Triages the nightly's failures and writes a report for each. Adds to the nightly's JSON, and gives what
   // follows its summary. Without --bisect it does nothing.
-  Document run(const NightlyOptions& nightly, const NightlyResult& result, const std::string& store,
-               Json& object) const;
+  Document run(const NightlyOptions& nightly, const NightlyResult& result, Launcher& launcher,
+               const Store& store, Json& object) const;
 };
 
 }  // namespace evalbisect

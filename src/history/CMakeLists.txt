@@ -1,1 +1,1 @@
-add_layer(history PRIVATE PkgConfig::pugixml)
+add_layer(history PUBLIC absl::flat_hash_map absl::flat_hash_set)

@@ -6,9 +6,9 @@
 #include <future>
 
 #include "base/interrupt.h"
-#include "history/judge.h"
 #include "history/load.h"
-#include "history/suspect_ranker.h"
+#include "history/suspects/suspect_ranker.h"
+#include "history/verdict/judge.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "history/suspects.h"
+#include "history/suspects/suspects.h"
 #include "store/store.h"
 
 namespace evalbisect {

@@ -2,16 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <absl/container/flat_hash_set.h>
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
 
-#include "history/job_file.h"
-#include "history/names.h"
-#include "history/score.h"
 #include "history/series_builder.h"
 #include "history/split_series.h"
-#include "history/test_output.h"
+#include "model/names.h"
+#include "model/score.h"
+#include "store/job_file.h"
 
 namespace evalbisect {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 // An imported run is already among the jobs.
 bool counts_as_history(const Run& run) {
   const bool measured = run.outcome == Outcome::kPass || is_fault(run.outcome);
-  return !run.is_probe() && run.origin != "import" && measured && run.base &&
+  return !run.is_probe() && !run.patched && run.origin != "import" && measured && run.base &&
          run.expected.value_or(Outcome::kPass) == Outcome::kPass;
 }
 
@@ -32,8 +32,9 @@ std::string settings_of_run(const Run& run) {
   if (!run.series.empty()) return fmt::format("series {}\n{}", run.series.substr(0, 8), settings.text());
   settings.name("model", run.model);
   settings.set("questions", run.tally.planned);
-  for (const auto& [key, value] : run.protocol.items()) settings.set(key, value);
-  settings.name("protocol", json_string(run.protocol, "protocol"));
+  const Json protocol = run.protocol;
+  for (const auto& [key, value] : protocol.items()) settings.set(key, value);
+  settings.name("protocol", run.protocol.protocol);
   return settings.text();
 }
 
@@ -60,22 +61,22 @@ CiJob job_of_run(const Run& run) {
 // revisions to wait for.
 bool add_imported_jobs(const Store& store, SeriesBuilder& builder,
                        std::unordered_map<uint64_t, uint32_t>& newest) {
-  IdTable seen;          // Each job's revision, plus 1.
-  IdTable fetched_logs;  // The same job may have come from an API and as a saved log.
+  absl::flat_hash_map<uint64_t, uint32_t> seen;  // Each job's revision, plus 1.
+  absl::flat_hash_set<uint64_t> fetched_logs;    // The same job may have come from an API and as a saved log.
   bool current = true;
   read_jobs(store.root(), [&](const CiJob& job) {
     if (job.tests.empty() || fetched_logs.contains(job.id)) return;
     if (const auto wanted = newest.find(job.id); wanted != newest.end() && job.revision < wanted->second)
       return;
-    if (const uint32_t added = seen.find(job.id)) {
+    if (const uint32_t added = seen.contains(job.id) ? seen.at(job.id) : 0) {
       if (job.revision < added) return;
       newest[job.id] = job.revision;
       current = false;
       return;
     }
     if (job.log_id != 0 && seen.contains(job.log_id)) return;
-    seen.add(job.id, job.revision + 1);
-    if (job.log_id != 0 && !fetched_logs.contains(job.log_id)) fetched_logs.add(job.log_id);
+    seen.emplace(job.id, job.revision + 1);
+    if (job.log_id != 0) fetched_logs.insert(job.log_id);
     builder.add(job);
   });
   return current;
@@ -122,7 +123,7 @@ std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& 
   constexpr int kNotAsked = std::numeric_limits<int>::max();
   std::vector<int> known(2 * history.texts.size(), kNotAsked);
   for (TestSeries& series : history.series) {
-    for (Sighting& result : series.results) {
+    for (TestRecord& result : series.results) {
       const bool forks = result.base == 0;
       const TextId commit = forks ? result.head : result.base;
       int& entry = known[commit + (forks ? history.texts.size() : 0)];
@@ -142,7 +143,7 @@ std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& 
         result.pull_request = result.head;  // A branch has changes of its own, as a pull request does.
       }
     }
-    std::ranges::stable_sort(series.results, {}, &Sighting::position);
+    std::ranges::stable_sort(series.results, {}, &TestRecord::position);
   }
   history.series = split_by_settings(std::move(history.series), history.texts);
   return unplaced;
@@ -157,7 +158,7 @@ std::vector<PastTestResult> past_results(const Store& store, const Repository& r
   place_results(history, mainline);
   std::vector<PastTestResult> results;
   for (const TestSeries& series : history.series) {
-    for (const Sighting& result : series.results) {
+    for (const TestRecord& result : series.results) {
       if (result.position < 0) continue;
       const Strings failure = split(history.texts[result.failure], '\n');
       results.push_back({mainline.commits()[result.position], result.passed,

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "history/mainline.h"
+#include "base/mainline.h"
 #include "history/series.h"
-#include "result/grouping.h"
+#include "model/findings/grouping.h"
 #include "store/store.h"
 
 namespace evalbisect {

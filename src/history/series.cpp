@@ -19,9 +19,9 @@ TextId TextTable::intern(std::string_view text) {
   if (text.empty()) return 0;
   // As with jobs, the hash stands for the text: among a million, two collide once in 30 million stores.
   const uint64_t hash = std::hash<std::string_view>()(text);
-  if (const TextId known = ids_.find(hash)) return known;
+  if (const auto known = ids_.find(hash); known != ids_.end()) return known->second;
   const TextId id = append(text);
-  ids_.add(hash, id);
+  ids_.emplace(hash, id);
   return id;
 }
 

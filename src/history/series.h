@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <cstdint>
 #include <deque>
 #include <string>
@@ -7,7 +8,6 @@
 #include <vector>
 
 #include "base/text.h"
-#include "history/id_table.h"
 
 // A store's results in memory, small enough for millions: every text is a number into one table.
 namespace evalbisect {
@@ -29,11 +29,11 @@ class TextTable {
  private:
   std::deque<std::string> blocks_;
   std::vector<std::string_view> texts_{""};
-  IdTable ids_;
+  absl::flat_hash_map<uint64_t, TextId> ids_;  // By hash.
 };
 
 // One result of one test.
-struct Sighting {
+struct TestRecord {
   int position = -1;  // Of its base on the branch, once placed.
   bool passed = false;
   float accuracy = -1;  // Negative if there is none.
@@ -48,7 +48,7 @@ struct Sighting {
 // The results of one test in one configuration.
 struct TestSeries {
   std::string test, configuration;
-  std::vector<Sighting> results;
+  std::vector<TestRecord> results;
 };
 
 }  // namespace evalbisect

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/pattern.h"
-#include "history/names.h"
+#include "model/names.h"
 
 namespace evalbisect {
 namespace {
@@ -25,7 +25,7 @@ std::string without_shard_numbers(const std::string& name) {
 bool are_shards(const std::vector<TestSeries*>& family) {
   std::map<std::pair<TextId, TextId>, const TestSeries*> ran_in;
   for (const TestSeries* series : family) {
-    for (const Sighting& result : series->results) {
+    for (const TestRecord& result : series->results) {
       if (ran_in.try_emplace({result.base, result.head}, series).first->second != series) return false;
     }
   }
@@ -70,14 +70,14 @@ TextId SeriesBuilder::intern_name(std::string_view name) {
 }
 
 void SeriesBuilder::add(const CiJob& job, std::string_view run_dir) {
-  Sighting result{.base = texts_.intern(job.base),
-                  .head = texts_.intern(job.head),
-                  .pull_request = intern_name(job.pull_request),
-                  .runner = intern_name(job.runner),
-                  .machine = intern_name(job.machine),
-                  .image = intern_name(job.image),
-                  .job = texts_.append(job.url.empty() ? job.name : job.url),
-                  .run = texts_.append(run_dir)};
+  TestRecord result{.base = texts_.intern(job.base),
+                    .head = texts_.intern(job.head),
+                    .pull_request = intern_name(job.pull_request),
+                    .runner = intern_name(job.runner),
+                    .machine = intern_name(job.machine),
+                    .image = intern_name(job.image),
+                    .job = texts_.append(job.url.empty() ? job.name : job.url),
+                    .run = texts_.append(run_dir)};
   const std::string config = plain_name(job.config);
   for (const CiTest& test : job.tests) {
     const std::string name = plain_name(test.name);
@@ -109,7 +109,7 @@ void SeriesBuilder::add_suite_members() {
     const bool suite_passes =
         std::ranges::any_of(runs, [](const SuiteRun& run) { return run.result.passed; });
     for (const auto& [test, its_sizes] : sizes) {
-      std::vector<Sighting> results;
+      std::vector<TestRecord> results;
       for (const SuiteRun& run : runs) {
         if (const auto failure = run.failures.find(test); failure != run.failures.end()) {
           results.push_back(failure->second);
@@ -121,7 +121,7 @@ void SeriesBuilder::add_suite_members() {
         }
       }
       // Failures alone would read as a test that never passes. The suite's own series has them.
-      if (suite_passes && std::ranges::none_of(results, &Sighting::passed)) continue;
+      if (suite_passes && std::ranges::none_of(results, &TestRecord::passed)) continue;
       std::ranges::copy(results, std::back_inserter(draft_for(test, suite.second).series.results));
     }
   }
@@ -141,14 +141,14 @@ std::vector<TestSeries> SeriesBuilder::finish() {
     families[{series.test, draft.may_be_shard ? without_shard_numbers(name) : name, draft.protocol}]
         .push_back(&series);
   }
-  std::map<std::pair<std::string, std::string>, std::vector<Sighting>> joined;
+  std::map<std::pair<std::string, std::string>, std::vector<TestRecord>> joined;
   for (const auto& [family, members] : families) {
     const bool shards = members.size() > 1 && are_shards(members);
     for (TestSeries* series : members) {
       const auto& [test, shard_name, protocol] = family;
       std::string name = shards ? shard_name : series->configuration;
       if (!protocol.empty()) name += (name.empty() ? "" : ", ") + protocol;
-      std::vector<Sighting>& results = joined[{test, name}];
+      std::vector<TestRecord>& results = joined[{test, name}];
       std::swap(results, series->results);
       results.insert(results.end(), series->results.begin(), series->results.end());
     }

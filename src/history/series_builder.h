@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "history/ci_job.h"
 #include "history/series.h"
+#include "model/ci_job.h"
 
 namespace evalbisect {
 
@@ -29,9 +29,9 @@ class SeriesBuilder {
   };
   // One run of a suite that names only its failures.
   struct SuiteRun {
-    Sighting result;
+    TestRecord result;
     int size = 0;
-    std::map<std::string, Sighting> failures;
+    std::map<std::string, TestRecord> failures;
   };
 
   Draft& draft_for(std::string_view test, std::string_view configuration, std::string_view protocol = {});

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "history/ci_job.h"
+#include "model/ci_job.h"
 
 namespace evalbisect {
 namespace {
 
-using SeriesParts = std::map<TextId, std::vector<Sighting>>;
+using SeriesParts = std::map<TextId, std::vector<TestRecord>>;
 
 // The settings that not every part has.
 std::string part_label(TextId settings, const SeriesParts& parts, const TextTable& texts) {
@@ -27,9 +27,9 @@ std::string part_label(TextId settings, const SeriesParts& parts, const TextTabl
 std::vector<TestSeries> split_by_settings(std::vector<TestSeries> all, const TextTable& texts) {
   std::vector<TestSeries> divided;
   for (TestSeries& series : all) {
-    const auto first = std::ranges::find_if(series.results, &Sighting::settings);
+    const auto first = std::ranges::find_if(series.results, &TestRecord::settings);
     TextId current = first == series.results.end() ? 0 : first->settings;
-    const auto agrees = [&](const Sighting& result) {
+    const auto agrees = [&](const TestRecord& result) {
       return result.settings == 0 || result.settings == current;
     };
     if (std::ranges::all_of(series.results, agrees)) {
@@ -37,11 +37,11 @@ std::vector<TestSeries> split_by_settings(std::vector<TestSeries> all, const Tex
       continue;
     }
     SeriesParts parts;
-    for (const Sighting& result : series.results) {
+    for (const TestRecord& result : series.results) {
       if (result.settings != 0) current = result.settings;
       parts[result.passed && result.accuracy >= 0 ? result.settings : current].push_back(result);
     }
-    std::map<std::string, std::vector<Sighting>*> by_label;
+    std::map<std::string, std::vector<TestRecord>*> by_label;
     for (auto& [settings, results] : parts) by_label[part_label(settings, parts, texts)] = &results;
     const std::string start = series.configuration + (series.configuration.empty() ? "(" : " (");
     for (const auto& [label, results] : by_label)

@@ -1,6 +1,6 @@
-add_layer(recipe)
+add_layer(recipe PRIVATE PkgConfig::yaml)
 file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/recipes/engines/*.yaml)
 embed_files(eb_recipe engine_profile_files ${profiles})
 file(GLOB launchers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/recipes/dialects/*.yaml)
 embed_files(eb_recipe launcher_files ${launchers})
-embed_files(eb_recipe schema_files ${PROJECT_SOURCE_DIR}/recipes/recipe.schema.json)
+embed_files(eb_recipe key_files ${CMAKE_CURRENT_SOURCE_DIR}/keys.yaml)

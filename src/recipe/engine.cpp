@@ -6,7 +6,9 @@
 
 #include "base/pattern.h"
 #include "base/secrets.h"
-#include "base/yaml.h"
+#include "recipe/recipe.h"
+#include "recipe/services.h"
+#include "recipe/yaml/yaml.h"
 
 namespace evalbisect {
 
@@ -27,41 +29,6 @@ const std::map<std::string, Node>& builtin_profiles() {
   return profiles;
 }
 
-void check_profile_keys(const Node& profile, Strings keys) {
-  keys.insert(keys.end(), {"serve",
-                           "flags",
-                           "prefill",
-                           "decode",
-                           "router",
-                           "router_beside_prefill",
-                           "env",
-                           "role_env",
-                           "variables",
-                           "ports",
-                           "health",
-                           "router_health",
-                           "metrics",
-                           "flush",
-                           "version",
-                           "transfer_proof",
-                           "transfer_failures",
-                           "progress_counters",
-                           "accept_length",
-                           "cache_variables",
-                           "gpus",
-                           "must_match",
-                           "json_flags",
-                           "layout_checks",
-                           "log",
-                           "packages"});
-  profile.allow_keys(keys);
-  profile["flags"].allow_keys({"tp", "dcp", "dp", "ep", "pp", "pcp", "block_size"});
-  profile["role_env"].allow_keys({"server", "prefill", "decode", "router"});
-  profile["log"].allow_keys({"errors", "ignore", "progress"});
-  for (const Node& port : profile["ports"].entries())
-    port.allow_keys({"server", "prefill", "decode", "router", "per_rank"});
-}
-
 // The built-in profile that `entry` names or extends, then `entry` itself.
 std::vector<const Node*> profile_chain(const Node& entry) {
   std::vector<const Node*> chain;
@@ -69,10 +36,6 @@ std::vector<const Node*> profile_chain(const Node& entry) {
     chain.push_back(&builtin_profiles().at(base.one_of(builtin_engine_names())));
   }
   if (entry.is_map()) chain.push_back(&entry);
-  for (const Node* profile : chain) {
-    check_profile_keys(*profile, {"name", "extends", "transfers", "default_transfer"});
-    for (const Node& variant : (*profile)["transfers"].entries()) check_profile_keys(variant, {});
-  }
   return chain;
 }
 
@@ -101,8 +64,7 @@ Strings read_patterns(const Node& node) {
 
 void add_log_rules(LogRules& rules, const Node& log) {
   for (const Node& item : log["errors"].items()) {
-    item.allow_keys({"kind", "match", "rank", "fatal", "infrastructure"});
-    const std::string rank = item["rank"].one_of({"cause", "peer", "aftermath"});
+    const std::string rank = lower(item["rank"].string());
     using Rank = LogSignature::Rank;
     rules.errors.push_back({item.require("kind").string(), join(read_patterns(item.require("match")), "|"),
                             rank == "peer"        ? Rank::kPeer
@@ -117,6 +79,8 @@ void add_log_rules(LogRules& rules, const Node& log) {
 // The most specific come first. An engine that extends nothing is often a wrapper around a known one, so it
 // gets the signatures of them all.
 LogRules read_log_rules(const std::vector<const Node*>& chain, bool extends_builtin) {
+  protect_in_logs(
+      "Traceback (most recent call last) RuntimeError Exception WARNING INFO");  // Read in any log.
   LogRules rules;
   for (const Node* profile : chain | std::views::reverse) add_log_rules(rules, (*profile)["log"]);
   if (!extends_builtin) {
@@ -134,40 +98,51 @@ std::string read_url_path(const Node& node, const std::string& fallback = "") {
 }
 
 Counter read_counter(const Node& item) {
-  return {item.require("role").one_of({"prefill", "decode", "router"}), item.require("counter").string()};
+  return {lower(item.require("role").string()), item.require("counter").string()};
 }
 
-void read_endpoints(Engine& engine) {
-  const Node& profile = engine.profile;
+void read_endpoints(Engine& engine, const Node& profile) {
   engine.health = read_url_path(profile["health"]);
   engine.router_health = read_url_path(profile["router_health"]);
   engine.metrics = read_url_path(profile["metrics"], "/metrics");
   const Node& flush = profile["flush"];
   if (flush.is_map()) {
-    flush.allow_keys({"path", "at", "env"});
-    engine.flush_at_router = flush["at"].one_of({"servers", "router"}) == "router";
+    engine.flush_at_router = lower(flush["at"].string()) == "router";
+    add_env(engine.flush_env, flush["env"], false);
   }
   engine.flush = read_url_path(flush.is_map() ? flush.require("path") : flush);
-  profile["version"].allow_keys({"path", "key"});
   engine.version = {read_url_path(profile["version"]["path"]), profile["version"]["key"].string("version")};
   const Node& accept = profile["accept_length"];
-  accept.allow_keys({"accepted", "drafts", "path", "key"});
   engine.accepted_tokens = accept["accepted"].string();
   engine.drafts = accept["drafts"].string();
   engine.accept_length = {read_url_path(accept["path"]), accept["key"].string()};
 }
 
-void read_counters(Engine& engine) {
-  for (const Node& item : engine.profile["transfer_proof"].items()) {
-    item.allow_keys({"role", "counter", "of", "less", "share", "starts_absent"});
-    engine.proofs.push_back({read_counter(item), item["of"].string(), item["share"].number(0, 1).value_or(1),
+void read_counters(Engine& engine, const Node& profile) {
+  for (const Node& item : profile["transfer_proof"].items()) {
+    engine.proofs.push_back({read_counter(item), item["of"].string(), item["share"].number().value_or(1),
                              item["starts_absent"].boolean(), item["less"].string()});
   }
-  for (const Node& item : engine.profile["transfer_failures"].items()) {
-    item.allow_keys({"role", "counter"});
+  for (const Node& item : profile["transfer_failures"].items()) {
     engine.transfer_failures.push_back(read_counter(item));
   }
-  engine.progress_counters = engine.profile["progress_counters"].strings();
+  engine.progress_counters = profile["progress_counters"].strings();
+}
+
+void read_flag_rules(Engine& engine, const Node& profile) {
+  engine.needs_gpus = profile["gpus"].is_list() || profile["gpus"].boolean();
+  for (const Node& factor : profile["gpus"].children) {
+    engine.gpu_factors.push_back(factor.is_map()
+                                     ? GpuFactor{factor.require("flag").strings(), factor["unless"].strings()}
+                                     : GpuFactor{factor.strings()});
+  }
+  engine.block_size_flag = flag_template(profile["flags"]["block_size"]);
+  engine.json_flags = profile["json_flags"].strings();
+  for (const Node& setting : profile["must_match"].items()) engine.must_match.push_back(setting.strings());
+  for (const Node& flag : profile["flags"].entries()) {
+    if (flag.is_scalar()) engine.size_flags.push_back(flag.text);
+    if (flag.is_scalar() && flag.key == "block_size") engine.must_match.push_back({flag.text});
+  }
 }
 
 }  // namespace
@@ -180,25 +155,32 @@ Strings builtin_engine_names() {
   return names;
 }
 
-Engine read_engine(const Node& entry, const Node& transfer, const std::string& vendor) {
+Engine builtin_engine(const std::string& name) { return read_profile(Node::scalar(name), {}, "").engine; }
+
+Strings flag_template(const Node& flag) {
+  return flag.is_scalar() ? Strings{flag.text, "${N}"} : flag.strings();
+}
+
+Profile read_profile(const Node& entry, const Node& transfer, const std::string& vendor) {
   const std::vector<const Node*> chain = profile_chain(entry);
   Engine engine{.transfer = choose_transfer(chain, transfer, vendor)};
+  Node tree;
   for (const Node* profile : chain) {
-    engine.profile.merge(*profile);
-    if (const Node& variant = (*profile)["transfers"][engine.transfer]) engine.profile.merge(variant);
+    tree.merge(*profile);
+    if (const Node& variant = (*profile)["transfers"][engine.transfer]) tree.merge(variant);
   }
-  // They are read elsewhere, and every cell of a matrix would hold a copy.
-  for (const char* key : {"transfers", "log"}) engine.profile.erase(key);
-  engine.profile.key = "engine";
-  engine.profile.where = entry.where;
-  engine.profile.require("serve");
-  engine.name = engine.profile["name"].string("custom");
-  engine.cache_variables = engine.profile["cache_variables"].strings();
-  engine.packages = engine.profile["packages"].strings();
+  tree.key = "engine";
+  tree.where = entry.where;
+  tree.require("serve");
+  engine.name = tree["name"].string("custom");
+  engine.router_beside_prefill = tree["router_beside_prefill"].boolean();
+  engine.cache_variables = tree["cache_variables"].strings();
+  engine.packages = tree["packages"].strings();
   engine.log = read_log_rules(chain, chain[0] != &entry);
-  read_endpoints(engine);
-  read_counters(engine);
-  return engine;
+  read_endpoints(engine, tree);
+  read_counters(engine, tree);
+  read_flag_rules(engine, tree);
+  return {std::move(tree), std::move(engine)};
 }
 
 }  // namespace evalbisect

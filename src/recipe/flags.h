@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/node.h"
+#include "model/service.h"
+#include "recipe/yaml/node.h"
 
 namespace evalbisect {
 
@@ -14,19 +15,5 @@ namespace evalbisect {
 // that), and inside quotes that open a word or follow "=", which are removed as a shell would. No shell runs,
 // but the word $(seq A B) stands for the numbers from A to B.
 std::vector<Node> split_flags(const Node& flags);
-
-// "--Name" as engines compare it: vLLM reads "_" as "-" up to the first dot.
-std::string canonical_flag(std::string_view flag);
-
-// Whether an argument is a flag's name rather than a value such as -1.
-bool is_flag(std::string_view argument);
-
-struct FlagUse {
-  size_t index;       // Of the flag in the arguments.
-  std::string value;  // Empty for a switch.
-};
-
-// The last use of any of a flag's spellings, which is the one that engines obey.
-std::optional<FlagUse> find_flag(const Strings& argv, const Strings& spellings);
 
 }  // namespace evalbisect

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "recipe/checks.h"
+#include "recipe/services.h"
 
 namespace evalbisect {
 namespace {
@@ -64,27 +64,25 @@ const std::map<std::string, LayoutCheck>& layout_checks() {
 
 }  // namespace
 
-Strings layout_warnings(const Recipe& recipe) {
-  Strings known;
-  for (const auto& entry : layout_checks()) known.push_back(entry.first);
-  const Node& model = recipe.tree["model"];
+Strings layout_warnings(const Experiment& experiment, const Node& tree, const Node& profile) {
+  const Node& model = tree["model"];
   Strings warnings;
-  for (const std::string& role : recipe.server_roles()) {
-    const Layout layout = recipe.layout(role);
-    if (layout.pcp > 1) continue;  // Prefill context parallelism has other rules for DCP.
-    const LayoutFacts facts{
-        layout.tp.value_or(1),
-        layout.dcp.value_or(1),
-        role == "decode" ? std::optional(recipe.layout("prefill").dcp.value_or(1)) : std::nullopt,
-        recipe.disaggregated,
-        model["heads"].integer(1, 65536),
-        model["kv_heads"].integer(1, 65536),
-        model["mla"] ? std::optional(model["mla"].boolean()) : std::nullopt};
-    for (const Node& name : recipe.engine.profile["layout_checks"].items()) {
-      const std::string problem = layout_checks().at(name.one_of(known, known[0]))(facts);
+  for (const Service& server : experiment.servers()) {
+    if (server.layout.pcp > 1) continue;  // Prefill context parallelism has other rules for DCP.
+    const LayoutFacts facts{server.layout.tp.value_or(1),
+                            server.layout.dcp.value_or(1),
+                            server.kind == Service::Kind::kDecode
+                                ? std::optional(experiment.services[0].layout.dcp.value_or(1))
+                                : std::nullopt,
+                            experiment.disaggregated(),
+                            model["heads"].integer(),
+                            model["kv_heads"].integer(),
+                            model["mla"] ? std::optional(model["mla"].boolean()) : std::nullopt};
+    for (const std::string& name : profile["layout_checks"].strings()) {
+      const std::string problem = layout_checks().at(lower(name))(facts);
       if (problem.empty()) continue;
       warnings.push_back(fmt::format("{}: {} is known to reject this layout: {}",
-                                     recipe.tree["topology"].where.str(), recipe.engine.name, problem));
+                                     tree["topology"].where.str(), experiment.engine.name, problem));
     }
   }
   return warnings;

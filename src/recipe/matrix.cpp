@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <map>
 
-#include "base/pattern.h"
 #include "base/secrets.h"
-#include "base/yaml.h"
+#include "recipe/flags.h"
+#include "recipe/reader.h"
+#include "recipe/yaml/yaml.h"
 
 namespace evalbisect {
 namespace {
@@ -110,10 +111,6 @@ void hide_secret_labels(std::vector<MatrixPoint>& points) {
   }
 }
 
-bool names_axis(const std::string& key, const std::string& axis) {
-  return axis == key || axis.ends_with("." + key);
-}
-
 }  // namespace
 
 Override parse_override(const std::string& text) {
@@ -129,6 +126,29 @@ Override parse_override(const std::string& text) {
     return {key, Node::from_json(parse_yaml(value, where.file).to_json(), where)};
   }
   return {key, {.kind = Node::Kind::kScalar, .text = value, .where = where}};
+}
+
+std::vector<Override> parse_overrides(const Strings& texts) {
+  std::vector<Override> overrides;
+  std::ranges::transform(texts, std::back_inserter(overrides), parse_override);
+  return overrides;
+}
+
+void apply_override(Node& tree, const Override& change) {
+  if (change.key.starts_with("engine.")) {
+    Node engine = engine_entry(tree);
+    if (engine.is_scalar()) engine.put("extends", std::exchange(engine, {}));
+    tree.put("engine", std::move(engine));
+  }
+  if (!change.key.ends_with('+')) {
+    tree.set(change.key, change.value);
+    return;
+  }
+  const std::string key = change.key.substr(0, change.key.size() - 1);
+  Node list{
+      .kind = Node::Kind::kList, .children = split_flags(tree.at_path(key)), .where = change.value.where};
+  std::ranges::copy(split_flags(change.value), std::back_inserter(list.children));
+  tree.set(key, std::move(list));
 }
 
 std::vector<MatrixPoint> expand_matrix(const Node& matrix, const std::vector<Override>& fixed) {
@@ -176,36 +196,13 @@ std::vector<MatrixPoint> vary(const MatrixPoint& point, const Node& variation) {
     return combine(std::move(varied),
                    {{{"variation", label}}, {{key, Node::scalar(value, variation.where)}}});
   };
-  const std::string name = variation.one_of(variation_names());
+  Node named = variation;
+  named.key = "variations";
+  const std::string name = named.one_of(variation_names());
   if (name == "warm") return {with(name, "eval.warm", "true")};
   if (name == "long") return {with(name, "eval.pad_bytes", kLongPromptBytes)};
   if (name == "aggregated") return {with(name, "topology.mode", "aggregated")};
   return {with("light-load", "eval.concurrency", "4"), with("heavy-load", "eval.concurrency", "512")};
-}
-
-std::string cell_label(const std::string& name, const Axes& axes) {
-  Strings terms;
-  for (const auto& [key, value] : axes) {
-    const std::string last = split(key, '.').back();
-    const bool unique =
-        std::ranges::count_if(axes, [&](const auto& axis) { return names_axis(last, axis.first); }) == 1;
-    terms.push_back(key == "variant" || key == "variation" ? value : (unique ? last : key) + "=" + value);
-  }
-  return terms.empty() ? name : fmt::format("{} [{}]", name, join(terms, ", "));
-}
-
-bool cell_matches(const std::string& filter, const std::string& name, const Axes& axes) {
-  if (filter == cell_label(name, axes)) return true;
-  return std::ranges::all_of(split(filter, ','), [&](const std::string& text) {
-    const std::string term(trim(text));
-    const size_t equals = term.find('=');
-    const bool bare = equals == std::string::npos;
-    return (bare && glob_matches(term, name)) || std::ranges::any_of(axes, [&](const auto& axis) {
-             return bare ? glob_matches(term, axis.second)
-                         : names_axis(term.substr(0, equals), axis.first) &&
-                               glob_matches(term.substr(equals + 1), axis.second);
-           });
-  });
 }
 
 }  // namespace evalbisect

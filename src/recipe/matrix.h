@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/node.h"
+#include "model/experiment.h"
+#include "recipe/yaml/node.h"
 
 namespace evalbisect {
 
@@ -17,8 +18,9 @@ struct Override {
 
 // From `--set key.path=value`. A value that opens with a bracket or a quote, or is null, is read as YAML.
 Override parse_override(const std::string& text);
+std::vector<Override> parse_overrides(const Strings& texts);
 
-using Axes = std::vector<std::pair<std::string, std::string>>;
+void apply_override(Node& tree, const Override& change);
 
 // One cell of a matrix: its labels, and what it changes in the recipe.
 struct MatrixPoint {
@@ -33,12 +35,5 @@ std::vector<MatrixPoint> expand_matrix(const Node& matrix, const std::vector<Ove
 // The conditions under which hidden faults show, each as an extra cell beside a plain one.
 Strings variation_names();
 std::vector<MatrixPoint> vary(const MatrixPoint& point, const Node& variation);
-
-// "name [tp=2, concurrency=8]"
-std::string cell_label(const std::string& name, const Axes& axes);
-
-// A filter is terms joined by commas, all of which must hold. A term is KEY=VALUE, where KEY is an axis or
-// the end of one, or else a glob for the recipe's name or an axis's value.
-bool cell_matches(const std::string& filter, const std::string& name, const Axes& axes);
 
 }  // namespace evalbisect

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "base/yaml.h"
+#include "recipe/keys.h"
+#include "recipe/yaml/yaml.h"
 
 namespace evalbisect {
 namespace {
@@ -13,11 +14,6 @@ fs::path nearest_model_file(const fs::path& recipe) {
       return recipe.is_relative() ? fs::proximate(dir / "models.yaml") : dir / "models.yaml";
     if (dir == dir.parent_path()) return {};
   }
-}
-
-void check_model_roles(const Node& section) {
-  for (const char* role : {"server", "prefill", "decode"})
-    section[role].allow_keys({"tp", "ep", "flags", "env", "block_size"});
 }
 
 }  // namespace
@@ -44,7 +40,9 @@ void ModelFile::load(const Node& name) {
     for (Node& entry : entries_) entry.put("model", Node::scalar(entry.key, entry.where));
   }
   for (const Node& entry : entries_) {
-    if (!entry["model"]) check_model(entry);
+    if (entry["model"]) continue;
+    check_keys(entry, "model");
+    if (!entry["path"]) entry.require("model");
   }
 }
 
@@ -67,21 +65,6 @@ Node ModelFile::find(const Node& name, const std::string& engine) {
   if (found == nullptr)
     name.fail(fmt::format("{} has no model '{}'{}", file_.string(), name.text, suggest(name.text, known)));
   return *found;
-}
-
-void check_model(const Node& model) {
-  model.allow_keys({"model", "engine", "path", "block_size", "env", "tp_env", "ep_env", "base_flags",
-                    "experimental_flags", "server", "prefill", "decode", "vendors", "heads", "kv_heads",
-                    "mla", "versions"});
-  if (!model["path"]) model.require("model");
-  check_model_roles(model);
-  model["vendors"].allow_keys({"amd", "nvidia"});
-  for (const char* key : {"vendors", "versions"}) {
-    for (const Node& layer : model[key].entries()) {
-      layer.allow_keys({"base_flags", "env", "block_size", "server", "prefill", "decode"});
-      check_model_roles(layer);
-    }
-  }
 }
 
 }  // namespace evalbisect

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/files.h"
-#include "base/node.h"
+#include "recipe/yaml/node.h"
 
 namespace evalbisect {
 
@@ -24,8 +24,5 @@ class ModelFile {
   fs::path file_, recipe_;
   std::vector<Node> entries_;
 };
-
-// Refuses unknown keys in a model's entry.
-void check_model(const Node& model);
 
 }  // namespace evalbisect

@@ -3,11 +3,13 @@
 #include <set>
 
 #include "base/secrets.h"
-#include "base/yaml.h"
 #include "recipe/dialects/dialects.h"
 #include "recipe/flags.h"
+#include "recipe/matrix.h"
 #include "recipe/models.h"
+#include "recipe/reader.h"
 #include "recipe/recipe.h"
+#include "recipe/yaml/yaml.h"
 
 namespace evalbisect {
 namespace {
@@ -17,7 +19,11 @@ namespace {
 class CellBuilder {
  public:
   CellBuilder(const fs::path& file, const RecipeOptions& options)
-      : options_(options), root_(read_yaml(file)), dir_(file.parent_path()), models_(options.models, file) {
+      : options_(options),
+        overrides_(parse_overrides(options.sets)),
+        root_(read_yaml(file)),
+        dir_(file.parent_path()),
+        models_(options.models, file) {
     register_settings(root_.to_json());
     if (!root_.is_map())
       root_.fail(root_ ? "a recipe is a map with keys such as name, model and topology"
@@ -33,7 +39,7 @@ class CellBuilder {
                   [](const Node& entry) { return entry.key.starts_with('_'); });  // They hold anchors.
     if (!root_["name"]) root_.put("name", Node::scalar(file.stem(), root_.where));
     if (!options.vendor.empty()) root_.put("vendor", Node::scalar(options.vendor, {"--vendor"}));
-    for (const Override& change : options.overrides) {
+    for (const Override& change : overrides_) {
       if (shapes_matrix(change)) apply_to_matrix(change);
     }
     matrix_ = root_["matrix"];
@@ -42,26 +48,31 @@ class CellBuilder {
     root_.erase("variations");
   }
 
-  const Node& matrix() const { return matrix_; }
+  std::vector<MatrixPoint> points() const { return expand_matrix(matrix_, overrides_); }
   const Node& variations() const { return variations_; }
 
-  Recipe build(const MatrixPoint& point, size_t own_overrides) {
+  Experiment build(const MatrixPoint& point, size_t own_overrides) {
     Node tree = root_;
     is_launchers_model_ = false;
     // A variation comes after --set, since it varies whatever the cell would otherwise be.
     std::vector<Override> changes = point.overrides;
-    changes.insert(changes.begin() + static_cast<ptrdiff_t>(own_overrides), options_.overrides.begin(),
-                   options_.overrides.end());
+    changes.insert(changes.begin() + static_cast<ptrdiff_t>(own_overrides), overrides_.begin(),
+                   overrides_.end());
     for (const Override& change : changes) {
       if (!shapes_matrix(change)) apply(tree, change);
     }
     inline_model(tree);
     inline_engine(tree);
     if (is_launchers_model_) tree = over_amd_disagg_launcher(std::move(tree), current_environment());
-    Recipe recipe = read_recipe(std::move(tree), fs::absolute(dir_.empty() ? "." : dir_).lexically_normal(),
-                                point.axes, options_.machine_vendor);
-    recipe.commit_from_matrix = std::ranges::count(point.overrides, "source.commit", &Override::key) > 0;
-    return recipe;
+    Experiment cell = read_experiment(tree, {fs::absolute(dir_.empty() ? "." : dir_).lexically_normal(),
+                                             point.axes, options_.machine_vendor});
+    cell.recipe.matrix_names_commit =
+        std::ranges::count(point.overrides, "source.commit", &Override::key) > 0;
+    const Pins& given = options_.pins;
+    cell.pins = {given.repo.empty() ? cell.pins.repo : given.repo,
+                 given.commit.empty() || cell.recipe.matrix_names_commit ? cell.pins.commit : given.commit,
+                 given.candidate, given.patch};
+    return cell;
   }
 
  private:
@@ -81,8 +92,8 @@ class CellBuilder {
   }
 
   void apply(Node& tree, const Override& change) {
-    if (change.key.starts_with("model.")) inline_model(tree);
-    if (change.key.starts_with("engine.")) make_engine_a_map(tree);
+    if (change.key.starts_with("model.") || change.key.starts_with("engine.")) inline_model(tree);
+    if (change.key.starts_with("engine.")) inline_engine(tree);
     apply_override(tree, change);
   }
 
@@ -94,7 +105,7 @@ class CellBuilder {
 
   // A profile's path is relative to the file that names it.
   static void inline_engine(Node& tree) {
-    const Node& engine = tree["engine"] || !tree["model"].is_map() ? tree["engine"] : tree["model"]["engine"];
+    const Node& engine = engine_entry(tree);
     if (!engine.text.ends_with(".yaml") && !engine.text.ends_with(".yml")) return;
     const fs::path path =
         (engine.where.line > 0 ? fs::path(engine.where.file).parent_path() : fs::path()) / engine.text;
@@ -102,18 +113,8 @@ class CellBuilder {
     tree.put("engine", read_yaml(path));
   }
 
-  void make_engine_a_map(Node& tree) {
-    inline_model(tree);
-    inline_engine(tree);
-    Node engine = tree["engine"] ? tree["engine"] : tree["model"]["engine"];
-    if (engine.is_scalar()) {
-      Node name = std::exchange(engine, {});
-      engine.put("extends", std::move(name));
-    }
-    tree.put("engine", std::move(engine));
-  }
-
-  const RecipeOptions& options_;
+  RecipeOptions options_;
+  std::vector<Override> overrides_;
   Node root_, matrix_, variations_;
   fs::path dir_;
   ModelFile models_;
@@ -122,53 +123,34 @@ class CellBuilder {
 
 }  // namespace
 
-void apply_override(Node& tree, const Override& change) {
-  if (!change.key.ends_with('+')) {
-    tree.set(change.key, change.value);
-    return;
-  }
-  const std::string key = change.key.substr(0, change.key.size() - 1);
-  Node list{
-      .kind = Node::Kind::kList, .children = split_flags(tree.at_path(key)), .where = change.value.where};
-  std::ranges::copy(split_flags(change.value), std::back_inserter(list.children));
-  tree.set(key, std::move(list));
-}
-
-std::vector<Recipe> load_recipes(const fs::path& file, const RecipeOptions& options) {
-  CellBuilder builder(file, options);
-  const std::vector<MatrixPoint> points = expand_matrix(builder.matrix(), options.overrides);
-  if (!options.matrix) {
-    Recipe plain = builder.build({}, 0);
-    plain.unused_cells = points.size() > 1 ? points.size() : 0;
-    return {std::move(plain)};
-  }
-
-  std::vector<Node> variations = split_flags(builder.variations());
+RecipeFile load_recipe(const fs::path& file, const RecipeOptions& options) {
+  const auto builder = std::make_shared<CellBuilder>(file, options);
+  const std::vector<MatrixPoint> points = builder->points();
+  std::vector<Node> variations = split_flags(builder->variations());
   for (const std::string& name : options.variations) variations.push_back(Node::scalar(name, {"--vary"}));
-  const auto content = [](const Recipe& cell) {
-    return cell.launch_key() + dump_json(nlohmann::json(cell.tree["eval"].to_json()));
+
+  const auto content = [&](const Experiment& cell) {
+    return variations.empty() ? "" : cell.launch_key() + dump_json(cell.questions);
   };
-  std::vector<Recipe> plain;
+  std::vector<Experiment> plain;
   std::set<std::string> seen;
-  for (const MatrixPoint& point : points) {
-    plain.push_back(builder.build(point, point.overrides.size()));
-    seen.insert(content(plain.back()));
-  }
-  std::vector<Recipe> cells;
+  for (const MatrixPoint& point : points)
+    seen.insert(content(plain.emplace_back(builder->build(point, point.overrides.size()))));
+  RecipeFile loaded{.plain = [builder] { return builder->build({}, 0); }};
   for (size_t i = 0; i < points.size(); ++i) {
-    const bool disaggregated = plain[i].disaggregated;
-    const bool expects_failure = !plain[i].tree["expect"].is_null();
-    cells.push_back(std::move(plain[i]));
+    const bool disaggregated = plain[i].disaggregated();
+    const bool expects_failure = plain[i].expect.has_value();
+    loaded.cells.push_back(std::move(plain[i]));
     for (const Node& variation : variations) {
       for (const MatrixPoint& varied : vary(points[i], variation)) {
-        Recipe cell = builder.build(varied, points[i].overrides.size());
+        Experiment cell = builder->build(varied, points[i].overrides.size());
         const bool is_same_stack = lower(variation.text) == "aggregated" && !disaggregated;
         if (!expects_failure && !is_same_stack && seen.insert(content(cell)).second)
-          cells.push_back(std::move(cell));
+          loaded.cells.push_back(std::move(cell));
       }
     }
   }
-  return cells;
+  return loaded;
 }
 
 }  // namespace evalbisect

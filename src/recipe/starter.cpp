@@ -2,13 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 #include "base/json.h"
 
 namespace evalbisect {
-
-const std::map<std::string, std::string_view>& schema_files();  // Generated from recipes/.
 
 namespace {
 
@@ -64,8 +60,6 @@ constexpr const char* kStarterEvalOnCpu =
 )";
 
 }  // namespace
-
-std::string_view recipe_schema() { return schema_files().at(kSchemaFile); }
 
 std::string starter_recipe(const Starter& starter) {
   const bool is_llama = starter.engine == "llama.cpp";

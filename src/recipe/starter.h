@@ -9,7 +9,7 @@ namespace evalbisect {
 
 inline constexpr const char* kSchemaFile = "recipe.schema.json";
 
-std::string_view recipe_schema();
+std::string recipe_schema();  // Made from the description that recipes are checked against.
 
 struct Starter {
   std::string engine;  // A built-in one, or "custom".

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/document.h"
-#include "result/bisection.h"
+#include "model/findings/bisection.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

@@ -27,7 +27,7 @@ std::string recorded_command(const ProcessRecord& process) {
 
 void add_bug_commands(Document& document, const Run& run, const std::string& repro) {
   Strings commands;
-  if (const std::string build = json_string(run.recipe, "build.command"); !build.empty())
+  if (const std::string build = join(run.recipe.values()["build.command"], ""); !build.empty())
     commands.push_back("# build\n" + std::string(trim(build)));
   for (const ProcessRecord& process : run.processes) commands.push_back(recorded_command(process));
   document.heading("Commands");

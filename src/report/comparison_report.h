@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "report/document.h"
-#include "result/comparison.h"
+#include "model/findings/comparison.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

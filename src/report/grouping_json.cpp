@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "base/secrets.h"
+#include "model/outcome.h"
 #include "report/grouping_report.h"
-#include "result/outcome.h"
 
 namespace evalbisect {
 namespace {

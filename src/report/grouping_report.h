@@ -3,8 +3,8 @@
 #include <functional>
 #include <string_view>
 
-#include "report/document.h"
-#include "result/grouping.h"
+#include "model/findings/grouping.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

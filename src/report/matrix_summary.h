@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "report/document.h"
-#include "result/run.h"
+#include "model/run.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

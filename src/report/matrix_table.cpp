@@ -6,7 +6,7 @@
 #include <functional>
 #include <map>
 
-#include "report/document.h"
+#include "report/formats/document.h"
 #include "report/run_summary.h"
 
 namespace evalbisect {

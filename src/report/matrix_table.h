@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "result/run.h"
+#include "model/run.h"
 
 namespace evalbisect {
 

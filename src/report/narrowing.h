@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/document.h"
-#include "result/narrowing.h"
+#include "model/findings/narrowing.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "result/answer.h"
+#include "model/answer.h"
 
 namespace evalbisect {
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "report/document.h"
-#include "result/reproduction.h"
+#include "model/findings/reproduction.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

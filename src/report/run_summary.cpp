@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/json.h"
 #include "base/unicode.h"
-#include "result/hints.h"
+#include "model/hints.h"
 
 namespace evalbisect {
 namespace {
@@ -21,9 +20,7 @@ std::string describe_metrics(const Run& run) {
     parts.insert(metric == run.tally.metric ? parts.begin() : parts.end(),
                  fmt::format("{:.3f} {}", value, metric));
   }
-  return parts.empty()
-             ? ""
-             : fmt::format("{} ({} protocol)", join(parts, ", "), json_string(run.protocol, "protocol"));
+  return parts.empty() ? "" : fmt::format("{} ({} protocol)", join(parts, ", "), run.protocol.protocol);
 }
 
 std::string describe_positions(const Tally& tally) {

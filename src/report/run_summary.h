@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "report/document.h"
-#include "result/run.h"
+#include "model/run.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

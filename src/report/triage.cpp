@@ -21,7 +21,7 @@ std::string triage_headline(const Triage& triage) {
     case FailureCause::kEnvironment:
       return "No culprit: what last passed now fails too, so look outside the code and the image";
     case FailureCause::kRecipe:
-      if (triage.narrow && triage.narrow->verdict == NarrowingVerdict::kFound)
+      if (triage.narrow && triage.narrow->verdict == SearchVerdict::kCulprit)
         return "Culprit: the recipe's change " + join(triage.narrow->changes, ", ");
       break;
     default:
@@ -45,7 +45,7 @@ void append_below(Document& document, const std::string& heading, const Document
 
 Document triage_summary(const Triage& triage) {
   const Strings cells = cell_names(triage);
-  const bool narrowed = triage.narrow && triage.narrow->verdict == NarrowingVerdict::kFound;
+  const bool narrowed = triage.narrow && triage.narrow->verdict == SearchVerdict::kCulprit;
   Document document;
   document.heading((triage.known ? "Already triaged. " : "") + triage_headline(triage))
       .fact("cell", cells.at(0))

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "report/document.h"
-#include "result/triage.h"
+#include "model/findings/triage.h"
+#include "report/formats/document.h"
 
 namespace evalbisect {
 

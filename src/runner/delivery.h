@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runner/supervised.h"
+#include "runner/supervision/supervised.h"
 
 // Brings a built tree to a host, at the path that it has here, since builds remember their paths.
 namespace evalbisect {

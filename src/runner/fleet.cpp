@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "runner/wire.h"
+#include "runner/supervision/wire.h"
 
 namespace evalbisect {
 namespace {

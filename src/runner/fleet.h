@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runner/machine.h"
-#include "runner/slurm.h"
+#include "runner/providers/slurm.h"
 
 namespace evalbisect {
 

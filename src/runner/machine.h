@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/gpus.h"
+#include "runner/gpus/gpus.h"
 
 namespace evalbisect {
 

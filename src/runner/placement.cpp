@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
-#include "runner/wire.h"
+#include "runner/supervision/wire.h"
 
 namespace evalbisect {
 namespace {

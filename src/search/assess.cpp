@@ -29,19 +29,19 @@ std::vector<double> commit_prior(const BisectProblem& problem, const BisectState
   return prior;
 }
 
-std::vector<ProbeReading> read_attempts(const BisectState& state, std::span<const SearchAttempt> attempts) {
-  std::vector<ProbeReading> readings;
+std::vector<Reading> read_attempts(const BisectState& state, std::span<const SearchAttempt> attempts) {
+  std::vector<Reading> readings;
   for (const SearchAttempt& attempt : attempts) {
     const bool other_failure = attempt.seen->failure && attempt.seen->failure != state.evidence.symptom;
-    readings.push_back(attempt.seen->untestable || other_failure ? ProbeReading::untestable
-                                                                 : ProbeReading::no_evidence);
+    readings.push_back(attempt.seen->untestable || other_failure ? Reading::kUntestable
+                                                                 : Reading::kNoEvidence);
   }
   const std::vector<double>& effects = state.posterior.effects();
   for (std::size_t index = 0; index < state.evidence.sources.size(); ++index) {
     const LaunchLikelihood& launch = state.evidence.likelihoods[index];
     const bool showed = std::inner_product(effects.begin(), effects.end(), launch.faulty.begin(), 0.0) >
                         std::inner_product(effects.begin(), effects.end(), launch.clean.begin(), 0.0);
-    readings[state.evidence.sources[index]] = showed ? ProbeReading::symptom : ProbeReading::clean;
+    readings[state.evidence.sources[index]] = showed ? Reading::kBad : Reading::kGood;
   }
   return readings;
 }
@@ -49,16 +49,16 @@ std::vector<ProbeReading> read_attempts(const BisectState& state, std::span<cons
 void record_attempts(BisectState& state, std::span<const SearchAttempt> attempts) {
   for (const SearchAttempt& attempt : attempts) {
     CommitRecord& record = state.records[attempt.commit];
-    const ProbeReading reading = state.status.readings[attempt.index];
+    const Reading reading = state.status.readings[attempt.index];
     if (attempt.seen->stored) {
-      record.past_clean |= reading == ProbeReading::clean;
-      record.past_showed |= reading == ProbeReading::symptom;
+      record.past_clean |= reading == Reading::kGood;
+      record.past_showed |= reading == Reading::kBad;
     } else if (attempt.seen->untestable) {
       record.unbuildable = true;
     } else {
-      ++(reading == ProbeReading::untestable ? record.failed_otherwise : record.ran);
-      record.clean += reading == ProbeReading::clean ? 1 : 0;
-      record.showed += reading == ProbeReading::symptom ? 1 : 0;
+      ++(reading == Reading::kUntestable ? record.failed_otherwise : record.ran);
+      record.clean += reading == Reading::kGood ? 1 : 0;
+      record.showed += reading == Reading::kBad ? 1 : 0;
       ++state.status.launches;
       state.status.questions += attempt.seen->answers.size();
     }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "model/findings/bisection.h"
 #include "stats/answers.h"
 #include "stats/posterior.h"
 
@@ -62,15 +63,10 @@ struct BisectProbe {
   ProbePurpose purpose = ProbePurpose::search;
 };
 
-enum class BisectVerdict { culprit, range, not_reproduced, good_end_fails, inconclusive };
-
-// What one observation is taken to show.
-enum class ProbeReading { clean, symptom, untestable, no_evidence };
-
 // Meaningful at any moment. A caller that stops early, out of time say, reports it as it stands.
 struct BisectStatus {
   bool finished = false;
-  BisectVerdict verdict = BisectVerdict::inconclusive;
+  SearchVerdict verdict = SearchVerdict::kInconclusive;
   std::string reason;  // One line, once finished.
 
   // The suspects, inclusive: one commit for `culprit`, those that no testable commit separates for `range`,
@@ -91,7 +87,7 @@ struct BisectStatus {
   std::size_t showed = 0;  // Of the `exposed` runs of commits that have the fault, those that showed it.
   std::size_t exposed = 0;
 
-  std::vector<ProbeReading> readings;  // By observation.
+  std::vector<Reading> readings;  // By observation.
   std::size_t launches = 0;
   std::size_t questions = 0;
   double launches_left = 0;  // An estimate. Until both ends are in, it supposes a clear and steady fault.

@@ -49,7 +49,7 @@ SuspectGroup shortest_stretch(const BisectState& state, double share) {
   return best;
 }
 
-void finish_search(BisectState& state, BisectVerdict verdict, std::string reason, double confidence) {
+void finish_search(BisectState& state, SearchVerdict verdict, std::string reason, double confidence) {
   state.status.finished = true;
   state.status.verdict = verdict;
   state.status.reason = std::move(reason);
@@ -75,16 +75,16 @@ bool check_ends(const BisectProblem& problem, BisectState& state) {
   const auto& reference = evidence.reference;
   const double kept = state.status.confidence;
   if (beyond_testing(state.records.back())) {
-    finish_search(state, BisectVerdict::inconclusive, "the bad end cannot be tested", kept);
+    finish_search(state, SearchVerdict::kInconclusive, "the bad end cannot be tested", kept);
   } else if (state.records.front().unbuildable) {
-    finish_search(state, BisectVerdict::inconclusive, "the good end cannot be tested", kept);
+    finish_search(state, SearchVerdict::kInconclusive, "the good end cannot be tested", kept);
   } else if (beyond_testing(state.records.front())) {
-    finish_search(state, BisectVerdict::good_end_fails, "the good end fails too, in another way",
+    finish_search(state, SearchVerdict::kGoodEndFails, "the good end fails too, in another way",
                   kConfidenceInTwoFailures);
   } else if (!evidence.bad_end_seen) {
     state.required = {state.commits, evidence.questions, ProbePurpose::bad_end};
   } else if (!evidence.good_end_seen && reference && reference->good_end_misses >= 2) {
-    finish_search(state, BisectVerdict::good_end_fails,
+    finish_search(state, SearchVerdict::kGoodEndFails,
                   "in two launches the good end scored clearly below its stored runs or the floor",
                   kConfidenceInTwoFailures);
   } else if (!evidence.good_end_seen) {
@@ -92,11 +92,11 @@ bool check_ends(const BisectProblem& problem, BisectState& state) {
   } else if (needs_full_baseline(state)) {
     state.required = {0, problem.questions, ProbePurpose::good_end};
   } else if (reference && reference->model.prior().empty()) {
-    finish_search(state, BisectVerdict::not_reproduced,
+    finish_search(state, SearchVerdict::kNotReproduced,
                   "the good end gets too few answers right to show a drop", 0);
   } else if (evidence.symptom == Symptom::drift &&
              state.records.back().clean + state.records.back().showed == 0) {
-    finish_search(state, BisectVerdict::inconclusive, "the ends have no fingerprints to compare", kept);
+    finish_search(state, SearchVerdict::kInconclusive, "the ends have no fingerprints to compare", kept);
   }
   return !state.status.finished && !state.required;
 }
@@ -129,16 +129,16 @@ std::vector<std::size_t> launches_owed(const BisectProblem& problem, const Bisec
 void name_leader(BisectState& state) {
   const SuspectGroup& leader = state.leader;
   if (leader.last == 0) {
-    finish_search(state, BisectVerdict::good_end_fails, "the good end shows the symptom too", leader.mass);
+    finish_search(state, SearchVerdict::kGoodEndFails, "the good end shows the symptom too", leader.mass);
   } else if (leader.first > state.commits) {
-    finish_search(state, BisectVerdict::not_reproduced, "the bad end does no worse than the good end",
+    finish_search(state, SearchVerdict::kNotReproduced, "the bad end does no worse than the good end",
                   leader.mass);
   } else if (leader.first == leader.last) {
     set_suspects(state, leader);
-    finish_search(state, BisectVerdict::culprit, "confirmed against its parent", leader.mass);
+    finish_search(state, SearchVerdict::kCulprit, "confirmed against its parent", leader.mass);
   } else {
     set_suspects(state, leader);
-    finish_search(state, BisectVerdict::range, "the commits that would tell these apart are untestable",
+    finish_search(state, SearchVerdict::kRange, "the commits that would tell these apart are untestable",
                   leader.mass);
   }
 }
@@ -157,7 +157,7 @@ void conclude_search(const BisectProblem& problem, BisectState& state) {
     if (state.convinced && state.unconfirmed.empty()) name_leader(state);
   }
   if (!state.status.finished && state.launches_allowed == 0) {
-    finish_search(state, BisectVerdict::inconclusive, "the launch budget is spent", state.status.confidence);
+    finish_search(state, SearchVerdict::kInconclusive, "the launch budget is spent", state.status.confidence);
   }
 }
 

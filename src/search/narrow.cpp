@@ -25,7 +25,7 @@ ChangeSet without(const ChangeSet& one, std::span<const std::size_t> other) {
 class NarrowReplay {
  public:
   NarrowReplay(const NarrowProblem& problem, std::span<const NarrowObservation> seen)
-      : effect_(problem.find_fix ? NarrowResult::passes : NarrowResult::fails), enough_(problem.changes) {
+      : effect_(problem.find_fix ? SetReading::kPasses : SetReading::kFails), enough_(problem.changes) {
     std::iota(enough_.begin(), enough_.end(), std::size_t{0});
     for (const NarrowObservation& observation : seen) {
       ++votes_[observation.applied][static_cast<std::size_t>(observation.result)];
@@ -33,36 +33,36 @@ class NarrowReplay {
   }
 
   NarrowStep run() {
-    const NarrowVerdict verdict = search();
+    const SearchVerdict verdict = search();
     return {
-        .probe = missing_, .verdict = missing_ ? NarrowVerdict::inconclusive : verdict, .changes = enough_};
+        .probe = missing_, .verdict = missing_ ? SearchVerdict::kInconclusive : verdict, .changes = enough_};
   }
 
  private:
   // Once a result is missing every answer is `unresolved`, which lets the search run out without a change.
-  NarrowResult ask(const ChangeSet& applied, int times = 1) {
-    if (missing_) return NarrowResult::unresolved;
+  SetReading ask(const ChangeSet& applied, int times = 1) {
+    if (missing_) return SetReading::kOtherFailure;
     const std::array<int, 3>& votes = votes_[applied];
     const auto most = std::ranges::max_element(votes);
     if (*most >= times && std::ranges::count(votes, *most) == 1) {
-      return static_cast<NarrowResult>(most - votes.begin());
+      return static_cast<SetReading>(most - votes.begin());
     }
     missing_ = applied;
-    return NarrowResult::unresolved;
+    return SetReading::kOtherFailure;
   }
 
-  NarrowVerdict search() {
-    const bool fixing = effect_ == NarrowResult::passes;
+  SearchVerdict search() {
+    const bool fixing = effect_ == SetReading::kPasses;
     const ChangeSet bad_end = fixing ? ChangeSet{} : enough_;
     const ChangeSet good_end = fixing ? enough_ : ChangeSet{};
     // An end that surprises is launched twice before it ends the search.
-    if (ask(bad_end) != NarrowResult::fails) {
-      return ask(bad_end, 2) == NarrowResult::passes ? NarrowVerdict::not_reproduced
-                                                     : NarrowVerdict::inconclusive;
+    if (ask(bad_end) != SetReading::kFails) {
+      return ask(bad_end, 2) == SetReading::kPasses ? SearchVerdict::kNotReproduced
+                                                    : SearchVerdict::kInconclusive;
     }
-    if (ask(good_end) != NarrowResult::passes) {
+    if (ask(good_end) != SetReading::kPasses) {
       ask(good_end, 2);
-      return NarrowVerdict::good_end_fails;
+      return SearchVerdict::kGoodEndFails;
     }
     ChangeSet needed;
     while (!missing_ && needed != enough_) {
@@ -73,7 +73,7 @@ class NarrowReplay {
     }
     drop_spare_changes();
     ask(enough_, 2);
-    return NarrowVerdict::found;
+    return SearchVerdict::kCulprit;
   }
 
   // Closes the gap between a set that lacks the effect and enough_, from both sides, and returns what is left
@@ -99,8 +99,8 @@ class NarrowReplay {
       const std::size_t from = index * gap.size() / parts;
       const auto part = gap.subspan(from, (index + 1) * gap.size() / parts - from);
       for (const ChangeSet& applied : {joined(lacking, part), without(enough_, part)}) {
-        const NarrowResult result = ask(applied);
-        if (result == NarrowResult::unresolved) continue;
+        const SetReading result = ask(applied);
+        if (result == SetReading::kOtherFailure) continue;
         (result == effect_ ? enough_ : lacking) = applied;
         return true;
       }
@@ -119,7 +119,7 @@ class NarrowReplay {
     }
   }
 
-  NarrowResult effect_;
+  SetReading effect_;
   ChangeSet enough_;  // The smallest set so far that has the effect.
   std::map<ChangeSet, std::array<int, 3>> votes_;
   std::optional<ChangeSet> missing_;

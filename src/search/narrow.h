@@ -8,9 +8,10 @@
 #include <span>
 #include <vector>
 
-namespace evalbisect {
+#include "model/findings/narrowing.h"
+#include "model/recipe_editor.h"
 
-using ChangeSet = std::vector<std::size_t>;  // Ascending.
+namespace evalbisect {
 
 struct NarrowProblem {
   std::size_t changes = 0;
@@ -20,21 +21,16 @@ struct NarrowProblem {
   std::size_t launch_budget = 60;
 };
 
-// `unresolved`: another symptom than the one under study, or a combination that cannot be run.
-enum class NarrowResult { passes, fails, unresolved };
-
 struct NarrowObservation {
   ChangeSet applied;
-  NarrowResult result = NarrowResult::unresolved;
+  SetReading result = SetReading::kOtherFailure;
 };
-
-enum class NarrowVerdict { found, not_reproduced, good_end_fails, inconclusive };
 
 struct NarrowStep {
   std::optional<ChangeSet> probe;  // The set to launch next; absent once finished.
-  NarrowVerdict verdict = NarrowVerdict::inconclusive;
-  // With `found`: a set that had the effect twice, and loses it without any one of its changes. Otherwise the
-  // smallest set that has had the effect so far, or all the changes.
+  SearchVerdict verdict = SearchVerdict::kInconclusive;
+  // With a culprit: a set that had the effect twice, and loses it without any one of its changes. Otherwise
+  // the smallest set that has had the effect so far, or all the changes.
   ChangeSet changes;
 };
 

@@ -49,7 +49,7 @@ class BaselineGate {
 
   // Each question at most once. Calls after stopped() change nothing.
   void add(std::size_t question, bool correct);
-  // A question that stays unanswered, and that the caller forgives. It is left out on both sides.
+  // A question that stays unanswered, within the allowance. It is left out on both sides.
   void skip(std::size_t question);
 
   // True once the regression is certain enough to send no more questions.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <boost/math/special_functions/erf.hpp>
 #include <cmath>
 #include <numbers>
 
@@ -9,13 +11,7 @@ inline double normal_cdf(double z) { return 0.5 * std::erfc(-z / std::numbers::s
 
 // The z for which normal_cdf(z) = probability, which must lie in (0, 1).
 inline double normal_quantile(double probability) {
-  double low = -40;
-  double high = 40;
-  while (high - low > 1e-12) {
-    const double middle = (low + high) / 2;
-    (normal_cdf(middle) < probability ? low : high) = middle;
-  }
-  return low;
+  return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * std::clamp(probability, 1e-300, 1 - 1e-16));
 }
 
 }  // namespace evalbisect

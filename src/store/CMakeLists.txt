@@ -1,1 +1,1 @@
-add_layer(store PRIVATE SQLite::SQLite3)
+add_layer(store PRIVATE SQLiteCpp SQLite::SQLite3 PkgConfig::archive)

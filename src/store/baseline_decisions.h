@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,13 +29,7 @@ constexpr auto names(BaselineDecision::Kind /*tag*/) {
   return std::to_array<std::string_view>({"pin", "accept", "reset"});
 }
 
-void fields(auto& field, Is<BaselineDecision> auto& decision) {
-  field("series", decision.series);
-  field("kind", decision.kind);
-  field("runs", decision.runs);
-  field("since", decision.since);
-  field("decided", decision.decided);
-}
+EVALBISECT_FIELDS(BaselineDecision, series, kind, runs, since, decided)
 
 void save_decision(const Store& store, BaselineDecision decision);
 struct Decisions {
@@ -42,6 +37,8 @@ struct Decisions {
   bool damaged = false;  // One could not be read, and was set aside with a warning.
 };
 
-Decisions read_decisions(const Store& store, const std::string& series);
+// A decision follows the runs that it names, which a migration may have moved to another series. `history`
+// is the runs of one series.
+Decisions read_decisions(const Store& store, const std::string& series, std::span<const Run> history);
 
 }  // namespace evalbisect

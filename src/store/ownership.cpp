@@ -37,10 +37,8 @@ bool is_own_recipe(const fs::path& file) {
   return file.filename() == sha256(try_read_file(file).value_or("")).substr(0, 12) + ".yaml";
 }
 
-bool is_own_journal(const fs::path& file) {
-  static const Pattern name(R"(^[0-9a-f]{16}(?:-[0-9a-f]{8})?\.jsonl$)");
-  return name.found_in(file.filename().string()) &&
-         try_read_file(file).value_or("").starts_with(R"({"schema":1,"started":)");
+bool is_own_job(const fs::path& file) {
+  return try_read_file(file).value_or("").starts_with(file.filename().string() + "-attempt-");
 }
 
 }  // namespace
@@ -49,7 +47,7 @@ bool made_by_evalbisect(const fs::path& entry) {
   const fs::path kind = entry.parent_path().filename();
   const fs::file_status status = fs::symlink_status(entry);
   if (fs::is_regular_file(status))
-    return (kind == "narrowed" && is_own_recipe(entry)) || (kind == "nightlies" && is_own_journal(entry));
+    return (kind == "narrowed" && is_own_recipe(entry)) || (kind == "searches" && is_own_job(entry));
   return fs::is_directory(status) &&
          ((kind == "runs" && is_own_run(entry)) || (kind == "triage" && is_own_triage(entry)) ||
           (kind == "downloads" && has_mark(entry)));

@@ -1,8 +1,9 @@
 #include "store/records.h"
 
+#include "base/progress.h"
 #include "base/secrets.h"
 #include "base/unicode.h"
-#include "result/outcome.h"
+#include "model/outcome.h"
 
 namespace evalbisect {
 
@@ -14,6 +15,10 @@ void write_object(const fs::path& path, Json value) {
 void append_object(Journal& journal, Json value) {
   redact_json(value);
   journal.append(dump_json(value));
+}
+
+void report_damage(const std::string& what, const InputError& error) {
+  warn("setting aside " + what + ": " + error.what());
 }
 
 Json read_object(const fs::path& path) {

@@ -4,8 +4,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "base/progress.h"
-#include "result/fields.h"
+#include "model/fields.h"
 
 // The two shapes of stored file: one JSON object, and JSON Lines. Secrets are removed on the way in. A
 // damaged file throws InputError naming it, and the line.
@@ -32,13 +31,15 @@ T read_record(const fs::path& path) {
   return convert_record<T>(read_object(path), {path});
 }
 
+void report_damage(const std::string& what, const InputError& error);
+
 // Calls `read`, and gives nothing with a warning if what it reads is damaged.
 template <class Read>
 auto unless_damaged(const std::string& what, const Read& read) -> std::optional<decltype(read())> {
   try {
     return read();
   } catch (const InputError& error) {
-    warn("setting aside " + what + ": " + error.what());
+    report_damage(what, error);
     return std::nullopt;
   }
 }

@@ -32,6 +32,7 @@ Run load_run(const fs::path& dir) {
   Run run = read_record<Run>(dir / "run.json");
   if (run.id.empty()) throw InputError({dir / "run.json"}, "is not a run's record: it has no 'run' id");
   run.dir = fs::canonical(dir);
+  run.patched |= fs::exists(dir / kPatchFile);
   return run;
 }
 
@@ -68,6 +69,18 @@ std::vector<Answer> answers_to_show(const Run& run) {
     for (std::string* text : {&answer.reply.text, &answer.reply.reasoning}) *text = redact_quoted(*text);
   }
   return answers;
+}
+
+std::optional<Fingerprint> load_fingerprint(const Run& run) {
+  if (!run.fingerprinted) return std::nullopt;
+  return unless_damaged("the fingerprint of run " + run.id,
+                        [&] { return read_record<Fingerprint>(fs::path(run.dir) / "fingerprint.json"); });
+}
+
+std::optional<Baseline> load_baseline(const Run& run) {
+  const fs::path path = fs::path(run.dir) / "baseline.json";
+  if (!fs::exists(path)) return std::nullopt;
+  return unless_damaged("the baseline of run " + run.id, [&] { return read_record<Baseline>(path); });
 }
 
 bool is_run_folder(const fs::path& dir) {

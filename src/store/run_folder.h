@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "base/files.h"
-#include "result/run.h"
+#include "model/baseline.h"
+#include "model/run.h"
 
 namespace evalbisect {
 
@@ -20,6 +21,10 @@ std::vector<Answer> load_answers(const Run& run);
 
 // For a report: none, with a warning, if they are damaged.
 std::vector<Answer> answers_to_show(const Run& run);
+
+// Nothing if the run has none, or a damaged one.
+std::optional<Fingerprint> load_fingerprint(const Run& run);
+std::optional<Baseline> load_baseline(const Run& run);  // What it was judged against.
 
 // Whether it holds the record of the run that it is named after.
 bool is_run_folder(const fs::path& dir);

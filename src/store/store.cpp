@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <SQLiteCpp/VariadicBind.h>
 #include <set>
 
 #include "base/environment.h"
 #include "base/json.h"
-#include "base/progress.h"
-#include "store/database.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 
@@ -21,51 +21,58 @@ std::set<std::string> run_ids(const fs::path& runs_dir) {
   return ids;
 }
 
-void index_run(Database& index, const fs::path& dir) {
+void index_run(SQLite::Database& index, const fs::path& dir) {
   if (!fs::exists(dir / "run.json") && !fs::exists(dir / kSummaryFile)) return;
   auto run = unless_damaged("a run's record", [&] { return load_run(dir); });
   if (!run && fs::exists(dir / kSummaryFile))
     run = unless_damaged("a run", [&] { return read_record<Run>(dir / kSummaryFile); });
   if (!run || !run->finished) return;
-  index.prepare("INSERT INTO runs_v1 VALUES (?, ?, ?, ?, ?)")
-      .bind(dir.filename().string(), run->started, run->name, run->series, dump_json(summary_of(*run)))
-      .step();
+  SQLite::Statement insert(index, "INSERT INTO runs_v2 VALUES (?, ?, ?, ?, ?, ?)");
+  SQLite::bind(insert, dir.filename().string(), run->started, run->name, run->series, run->job,
+               dump_json(summary_of(*run)));
+  insert.exec();
 }
 
 // A finished run never changes, so the index is up to date once it has the same ids as the folder.
-void update_index(Database& index, const fs::path& runs_dir) {
-  index.execute(
+void update_index(SQLite::Database& index, const fs::path& runs_dir) {
+  index.exec(
       "PRAGMA synchronous = OFF; BEGIN IMMEDIATE;"
-      "CREATE TABLE IF NOT EXISTS runs_v1 (id TEXT PRIMARY KEY, started TEXT, name TEXT, series TEXT, json "
-      "TEXT);"
-      "CREATE INDEX IF NOT EXISTS runs_v1_keys ON runs_v1 (series, name, started, id);");
+      "CREATE TABLE IF NOT EXISTS runs_v2 (id TEXT PRIMARY KEY, started TEXT, name TEXT, series TEXT, job "
+      "TEXT, json TEXT);"
+      "CREATE INDEX IF NOT EXISTS runs_v2_keys ON runs_v2 (series, name, job, started, id);");
   std::set<std::string> unindexed = run_ids(runs_dir);
   Strings removed;
-  for (auto row = index.prepare("SELECT id FROM runs_v1"); row.step();) {
-    if (unindexed.erase(std::string(row.text(0))) == 0) removed.emplace_back(row.text(0));
+  for (SQLite::Statement row(index, "SELECT id FROM runs_v2"); row.executeStep();) {
+    if (unindexed.erase(row.getColumn(0).getString()) == 0) removed.push_back(row.getColumn(0).getString());
   }
-  for (const std::string& id : removed) index.prepare("DELETE FROM runs_v1 WHERE id = ?").bind(id).step();
+  for (const std::string& id : removed) {
+    SQLite::Statement erase(index, "DELETE FROM runs_v2 WHERE id = ?");
+    erase.bind(1, id);
+    erase.exec();
+  }
   for (const std::string& id : unindexed) index_run(index, runs_dir / id);
-  index.execute("COMMIT");
+  index.exec("COMMIT");
 }
 
 std::vector<Run> query_runs(const std::string& index_path, const fs::path& runs_dir,
                             const Store::Filter& filter) {
-  Database index(index_path);
-  if (index.prepare("SELECT 1 FROM sqlite_master WHERE tbl_name NOT LIKE 'runs_v%'").step())
+  SQLite::Database index(index_path, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, 30'000);
+  if (index.execAndGet("SELECT count(*) FROM sqlite_master WHERE tbl_name NOT LIKE 'runs_v%'").getInt() > 0)
     return query_runs(":memory:", runs_dir, filter);  // Another program's database.
   update_index(index, runs_dir);
-  auto row = index.prepare(
-      fmt::format("SELECT id, json FROM runs_v1 WHERE {} = ?1 AND {} = ?2 ORDER BY started, id",
-                  filter.series.empty() ? "''" : "series", filter.name.empty() ? "''" : "name"));
+  SQLite::Statement row(
+      index,
+      fmt::format("SELECT id, json FROM runs_v2 WHERE {} = ? AND {} = ? AND {} = ? ORDER BY started, id",
+                  filter.series.empty() ? "''" : "series", filter.name.empty() ? "''" : "name",
+                  filter.job.empty() ? "''" : "job"));
   std::vector<Run> runs;
-  for (row.bind(filter.series, filter.name); row.step();) {
+  for (SQLite::bind(row, filter.series, filter.name, filter.job); row.executeStep();) {
     try {
-      runs.push_back(Json::parse(row.text(1)).get<Run>());
+      runs.push_back(Json::parse(row.getColumn(1).getString()).get<Run>());
     } catch (const Json::exception& error) {
-      throw DatabaseError(error.what());
+      throw SQLite::Exception(error.what());
     }
-    runs.back().dir = runs_dir / row.text(0);
+    runs.back().dir = runs_dir / row.getColumn(0).getString();
   }
   return runs;
 }
@@ -97,7 +104,7 @@ std::vector<Run> Store::runs(const Filter& filter) const {
   const fs::path index = root_ / "index.sqlite";
   try {
     return query_runs(index, runs_dir, filter);
-  } catch (const DatabaseError&) {
+  } catch (const SQLite::Exception&) {
     // Damaged, read-only or on a full disk. The next call makes a new one if it can.
     std::error_code ignored;
     fs::remove(index, ignored);

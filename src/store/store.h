@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "result/run.h"
+#include "model/run.h"
 
 namespace evalbisect {
 
@@ -28,7 +28,7 @@ class Store {
   fs::path folder(const std::string& name) const;
 
   struct Filter {
-    std::string name, series;  // Empty matches all.
+    std::string name, series, job;  // Empty matches all.
   };
 
   // Finished runs, oldest first, without `recipe`, `processes` and packages; load_run() has those. A run that

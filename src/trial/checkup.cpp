@@ -4,7 +4,8 @@
 
 #include <set>
 
-#include "runner/gpu_claim.h"
+#include "recipe/recipe.h"
+#include "runner/gpus/gpu_claim.h"
 #include "trial/provenance.h"
 
 namespace evalbisect {
@@ -39,21 +40,25 @@ HostCheckup check_host(Supervised& supervisor, const Fleet::Member& member, cons
 // One cell against one host. Any role may be placed there.
 class Inspection {
  public:
-  Inspection(Checkup& checkup, Supervised& supervisor, const Recipe& recipe)
-      : checkup_(checkup), supervisor_(supervisor), recipe_(recipe), where_(supervisor.host().label()) {}
+  Inspection(Checkup& checkup, Supervised& supervisor, const Experiment& experiment)
+      : checkup_(checkup),
+        supervisor_(supervisor),
+        experiment_(experiment),
+        where_(supervisor.host().label()) {}
 
-  void check(const Plan& plan, const Target& target) {
-    const std::string image = image_of(recipe_, target);
+  void check(const Plan& plan) {
+    const std::string image = image_of(experiment_);
     if (!image.empty()) check_image(image);
     if (plan.model_path.starts_with('/') && !exists(plan.model_path)) {
-      const bool may_be_inside = !image.empty() && !runner_settings(recipe_).mounts.empty();
+      const bool may_be_inside = !image.empty() && !experiment_.runner.mounts.empty();
       (may_be_inside ? checkup_.notes : checkup_.lacks)
           .push_back(fmt::format("{} has no model at {}", where_, plan.model_path));
     }
     for (const PlannedProcess& process : plan.processes) {
-      const bool is_built = !target.repo.empty() && process.argv()[0].starts_with(target.repo.string());
+      const bool is_built =
+          !experiment_.pins.repo.empty() && process.argv()[0].starts_with(experiment_.pins.repo);
       if (image.empty() && !is_built && process.argv()[0] != self_path()) check_program(process);
-      if (!recipe_.tree["roles"][process.role]["port"]) continue;
+      if (experiment_.services[&process - plan.processes.data()].ports[0].fixed.text.empty()) continue;
       const Json obstacle = supervisor_.ask("port", {{"host", "0.0.0.0"}, {"port", process.ports[0]}});
       if (!obstacle.get<std::string>().empty())
         checkup_.lacks.push_back(fmt::format("on {}, {}", where_, obstacle.get<std::string>()));
@@ -79,7 +84,7 @@ class Inspection {
   }
 
   void check_image(const std::string& image) {
-    RunnerSettings settings = runner_settings(recipe_);
+    RunnerSettings settings = experiment_.runner;
     const bool may_pull = std::exchange(settings.pull, "never") != "never";
     try {
       const Image found = provide_image(supervisor_.host(), settings, image);
@@ -95,14 +100,14 @@ class Inspection {
 
   Checkup& checkup_;
   Supervised& supervisor_;
-  const Recipe& recipe_;
+  const Experiment& experiment_;
   std::string where_;
 };
 
 // Too few, or else too few that are idle.
-std::string gpu_lack(Fleet& fleet, const Checkup& checkup, const Recipe& recipe,
+std::string gpu_lack(Fleet& fleet, const Checkup& checkup, const Experiment& experiment,
                      const std::vector<Demand>& demands) {
-  if (std::string lack = lack_of_gpus(fleet, demands, recipe.vendor); !lack.empty()) return lack;
+  if (std::string lack = lack_of_gpus(fleet, demands, experiment.vendor); !lack.empty()) return lack;
   int idle = 0;
   int needed = 0;
   for (const HostCheckup& host : checkup.hosts) {
@@ -119,30 +124,27 @@ void drop_repeats(Strings& lines) {
 
 }  // namespace
 
-Checkup check_runner(const RunnerSettings& settings, const std::vector<Cell>& cells, const Target& target) {
-  std::vector<Target> targets;
+Checkup check_runner(const RunnerSettings& settings, const std::vector<Experiment>& cells) {
   std::vector<Plan> plans;
   FleetSize size{settings.nodes.value_or(1)};
-  for (const Cell& cell : cells) {
-    targets.push_back(complete_target(cell.recipe, target));
-    plans.push_back(resolve_plan(cell.recipe, preview_context(targets.back())));
-    const FleetSize own = size_for(settings, demands_of(cell.recipe, plans.back()));
+  for (const Experiment& cell : cells) {
+    plans.push_back(resolve_plan(cell, preview_context(cell)));
+    const FleetSize own = size_for(settings, demands_of(cell, plans.back()));
     size = {std::max(size.nodes, own.nodes), std::max(size.gpus_per_node, own.gpus_per_node)};
   }
   const std::shared_ptr<Fleet> fleet = open_fleet(settings, size);
-  const Engine engine = cells.empty() ? read_engine(Node::scalar("vllm"), {}, "") : cells[0].recipe.engine;
+  const Engine engine = cells.empty() ? builtin_engine("vllm") : cells[0].engine;
   Checkup checkup{.busy_above = settings.busy_above};
   for (const Fleet::Member& member : fleet->members()) {
     Supervised supervisor(member.host);
     checkup.hosts.push_back(check_host(supervisor, member, engine.packages));
-    for (size_t i = 0; i < cells.size(); ++i)
-      Inspection(checkup, supervisor, cells[i].recipe).check(plans[i], targets[i]);
+    for (size_t i = 0; i < cells.size(); ++i) Inspection(checkup, supervisor, cells[i]).check(plans[i]);
   }
   for (size_t i = 0; i < cells.size(); ++i) {
-    const Recipe& recipe = cells[i].recipe;
-    checkup.lacks.push_back(gpu_lack(*fleet, checkup, recipe, demands_of(recipe, plans[i])));
-    if (!targets[i].repo.empty() && !fs::exists(targets[i].repo))
-      checkup.lacks.push_back("there is no repository at " + targets[i].repo.string());
+    const Experiment& experiment = cells[i];
+    checkup.lacks.push_back(gpu_lack(*fleet, checkup, experiment, demands_of(experiment, plans[i])));
+    if (!cells[i].pins.repo.empty() && !fs::exists(cells[i].pins.repo))
+      checkup.lacks.push_back("there is no repository at " + cells[i].pins.repo);
     std::ranges::copy(plans[i].warnings, std::back_inserter(checkup.notes));
   }
   drop_repeats(checkup.lacks);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "trial/cell.h"
+#include "model/experiment.h"
 #include "trial/site.h"
 
 // What `doctor` finds. It pulls, builds and locks nothing.
@@ -28,6 +28,6 @@ struct Checkup {
 
 // Looks at every host of the runner, and for each cell at what a launch there needs. Throws InputError,
 // Interrupted, and std::runtime_error if the runner cannot be reached.
-Checkup check_runner(const RunnerSettings& settings, const std::vector<Cell>& cells, const Target& target);
+Checkup check_runner(const RunnerSettings& settings, const std::vector<Experiment>& cells);
 
 }  // namespace evalbisect

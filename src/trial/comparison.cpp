@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "eval/grader.h"
+#include "check/scoring/grader.h"
+#include "model/differences.h"
+#include "stats/judge.h"
 #include "stats/paired.h"
 #include "store/run_folder.h"
 #include "trial/baseline.h"
-#include "trial/differences.h"
 
 namespace evalbisect {
 namespace {
@@ -52,7 +53,7 @@ std::vector<int> find_flips(Comparison& comparison, std::span<const Answer> befo
 }  // namespace
 
 Comparison compare_runs(Run before, Run after, const std::string& metric) {
-  require_same_protocol(before, after.protocol, after.protocol_key);
+  if (before.protocol_key != after.protocol_key) require_same_protocol(before, after.protocol);
   const std::string chosen = metric.empty() ? after.tally.metric : metric;
   Comparison comparison{std::move(before), std::move(after)};
   comparison.differences = run_differences(comparison.before, comparison.after);

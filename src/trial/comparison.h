@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "result/comparison.h"
+#include "model/findings/comparison.h"
 
 // Stored runs side by side. Nothing here needs a server or writes to a run's folder.
 namespace evalbisect {

@@ -21,19 +21,15 @@ bool names_path(const PlannedProcess& process, const std::string& path) {
 
 }  // namespace
 
-Deployment::Deployment(Recipe recipe, const Target& target)
-    : recipe_(std::move(recipe)), settings_(runner_settings(recipe_)), image_(image_of(recipe_, target)) {
-  const auto demands = [&] { return demands_of(recipe_, resolve_plan(recipe_, preview_context(target))); };
-  demands_ = demands();
-  fleet_ = open_fleet(settings_, size_for(settings_, demands_));
-  const std::vector<Gpu>& gpus = fleet_->members().front().facts.gpus;
-  if (gpus.empty() || recipe_.tree["vendor"] || recipe_.vendor == gpus[0].vendor) return;
-  recipe_ = read_recipe(recipe_.tree, recipe_.dir, recipe_.axes, gpus[0].vendor);
-  demands_ = demands();
-}
+Deployment::Deployment(const Experiment& experiment)
+    : experiment_(experiment),
+      settings_(experiment.runner),
+      image_(image_of(experiment)),
+      demands_(demands_of(experiment, resolve_plan(experiment, preview_context(experiment)))),
+      fleet_(fleet_for(experiment)) {}
 
 void Deployment::prepare(const fs::path& logs) {
-  if (const std::string lack = lack_of_gpus(*fleet_, demands_, recipe_.vendor); !lack.empty())
+  if (const std::string lack = lack_of_gpus(*fleet_, demands_, experiment_.vendor); !lack.empty())
     throw std::runtime_error(lack);
   placement_.emplace(fleet_, settings_, demands_, logs);
   for (const Placement::Seat& seat : placement_->seats()) {
@@ -41,12 +37,8 @@ void Deployment::prepare(const fs::path& logs) {
   }
   if (image_.empty()) return;
   // The first host decides what the tag means. The others get that digest.
-  const auto provide = [this](const Fleet::Member* member) {
-    return provide_recipe_image(member->host, recipe_, image_);
-  };
-  images_[used_[0]] = provide(used_[0]);
-  image_revision_ = images_[used_[0]].revision;
-  for (size_t i = 1; i < used_.size(); ++i) images_[used_[i]] = provide(used_[i]);
+  for (const Fleet::Member* member : used_)
+    images_[member] = provide_recipe_image(member->host, experiment_, image_);
 }
 
 void Deployment::deliver(const Checkout& checkout) {
@@ -67,14 +59,14 @@ Plan Deployment::resolve(PlanContext& context, const fs::path& store) {
     context.self = settings_.evalbisect;
     for (const Placement::Seat& seat : placement_->seats()) context.hosts[seat.role] = seat.member.address;
   }
-  Plan plan = resolve_plan(recipe_, context);
+  Plan plan = resolve_plan(experiment_, context);
   for (PlannedProcess& process : plan.processes) {
     for (const auto& [name, value] : placement_->seat(process.role).mask)
       process.env[name] = {value, {"the runner"}};
   }
   check_scratch(plan);
   cache_ = context.cache_dir;
-  inputs_ = {context.subject.source, plan.model_path, scratch_, cache_};
+  inputs_ = {context.source, plan.model_path, scratch_, cache_};
   return plan;
 }
 
@@ -99,7 +91,7 @@ void Deployment::check_scratch(const Plan& plan) {
 
 ContainerSpec Deployment::container_on(const Fleet::Member& member) const {
   if (image_.empty()) return {};
-  ContainerSpec container = container_for(images_.at(&member), recipe_);
+  ContainerSpec container = container_for(images_.at(&member), experiment_);
   container.inputs.insert(container.inputs.end(), inputs_.begin(), inputs_.end());
   return container;
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "result/run.h"
+#include "model/run.h"
 #include "trial/site.h"
 
 namespace evalbisect {
@@ -15,10 +15,7 @@ class Deployment {
  public:
   // Reaches the fleet, which may wait in Slurm's queue. Like the other members, it throws Interrupted and,
   // for the machines' faults, std::runtime_error.
-  Deployment(Recipe recipe, const Target& target);
-
-  // With the vendor of the hosts' GPUs, if it names none itself.
-  const Recipe& recipe() const { return recipe_; }
+  explicit Deployment(const Experiment& experiment);  // Identified, and it must outlive this.
 
   // Takes hosts and GPUs, and brings the image there. Throws BuildFailed for a commit that has no image.
   void prepare(const fs::path& logs);
@@ -38,8 +35,7 @@ class Deployment {
 
   // Hosts, hardware and image, as far as they are known by now.
   Surroundings surroundings() const;
-  std::string hardware_kind() const { return fleet_->kind(); }
-  const std::string& image_revision() const { return image_revision_; }
+  Image image() const { return images_.empty() ? Image() : images_.at(used_[0]); }
 
   // What has happened to the allocation, a host or a connection; empty if all is well.
   std::string trouble() { return placement_ ? placement_->trouble() : fleet_->trouble(); }
@@ -48,9 +44,9 @@ class Deployment {
   ContainerSpec container_on(const Fleet::Member& member) const;
   void check_scratch(const Plan& plan);
 
-  Recipe recipe_;
-  RunnerSettings settings_;
-  std::string image_, image_revision_;
+  const Experiment& experiment_;
+  const RunnerSettings& settings_;
+  std::string image_;
   std::vector<Demand> demands_;
   std::shared_ptr<Fleet> fleet_;
   std::vector<const Fleet::Member*> used_;  // The first server's comes first.

@@ -7,10 +7,12 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "base/secrets.h"
-#include "eval/grader.h"
-#include "eval/python_random.h"
+#include "check/fingerprint/fingerprint.h"
+#include "check/questions/exam.h"
+#include "check/questions/python_random.h"
+#include "check/scoring/grader.h"
+#include "stats/judge.h"
 #include "store/records.h"
-#include "trial/fingerprinting.h"
 
 namespace evalbisect {
 namespace {
@@ -23,15 +25,19 @@ double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 100
 
 class Examiner {
  public:
-  Examiner(const Sitting& sitting, ServerWatch& servers, RunWriter& writer, Run& run)
-      : sitting_(sitting),
-        settings_(sitting.exam.settings()),
+  Examiner(const Evaluation& evaluation, const Endpoint& endpoint, ServerWatch& servers, RunWriter& writer,
+           Run& run)
+      : evaluation_(evaluation),
+        experiment_(evaluation.experiment),
+        settings_(experiment_.questions),
+        endpoint_(endpoint),
+        exam_(settings_),
         servers_(servers),
         writer_(writer),
         run_(run),
-        order_(sitting.exam.rows()),
-        grader_(sitting.exam, sitting.gate.metric),
-        judge_(sitting.gate, sitting.reference, sitting.exam.rows()) {
+        order_(exam_.rows()),
+        grader_(exam_, experiment_.gate.metric),
+        judge_(experiment_.gate, evaluation.reference, exam_.rows()) {
     if (run.order_seed) PythonRandom(*run.order_seed).shuffle(order_);
   }
 
@@ -41,10 +47,10 @@ class Examiner {
     run_.seconds["eval"] = to_milliseconds(now() - start_);
   }
 
-  void conduct() {
+  void conduct(bool already_warm) {
     try {
-      if (settings_.fingerprint) fingerprint_run(sitting_, servers_, writer_, run_);
-      if (settings_.warm && !sitting_.already_warm) warm_up();
+      if (settings_.fingerprint) take_fingerprint();
+      if (settings_.warm && !already_warm) warm_up();
       send([this](Delivery delivery) { return receive(std::move(delivery)); });
     } catch (const Stalled& stalled) {
       run_.outcome = Outcome::kHung;
@@ -55,7 +61,7 @@ class Examiner {
     if (failures_.empty() || (!too_many_failures() && !answers_.empty())) {
       run_.stopped_early = answers_.size() + failures_.size() < order_.size();
       judge_.conclude(run_, answers_);
-      apply_drift(sitting_.gate, run_);
+      apply_drift(experiment_.gate, run_);
       if (!failures_.empty()) run_.notes.push_back(describe_failures() + ", within the recipe's allowance");
     } else {
       run_.outcome = Outcome::kRequestErrors;
@@ -67,11 +73,28 @@ class Examiner {
  private:
   void send(std::function<bool(Delivery)> deliver) {
     const auto request = [this](size_t position) {
-      return generation_request(settings_, sitting_.endpoint, sitting_.exam.prompt(order_[position]));
+      return generation_request(settings_, endpoint_, exam_.prompt(order_[position]));
     };
     send_requests({order_.size(), request, std::move(deliver), settings_.concurrency, settings_.retries,
-                   sitting_.stall, token_budget(settings_)},
+                   experiment_.stall_timeout, token_budget(settings_)},
                   servers_);
+  }
+
+  void take_fingerprint() {
+    FingerprintTaker taker(settings_, endpoint_, experiment_.stall_timeout, servers_);
+    if (auto fingerprint = taker.take()) {
+      record_drift(*fingerprint, evaluation_.reference, run_);
+      run_.seconds["fingerprint"] = now() - start_;
+      if (run_.fingerprint && run_.fingerprint->drifted)
+        warn(run_.cell + ": " + drift_as_reason(*run_.fingerprint));
+      taker.repeat(*fingerprint);
+      write_object(writer_.dir() / "fingerprint.json", *fingerprint);
+      run_.fingerprinted = true;
+    } else {
+      run_.notes.push_back("there is no fingerprint, because the server gives no log-probabilities" +
+                           (taker.last_error().empty() ? "" : " (" + taker.last_error() + ")"));
+    }
+    run_.fingerprint_replies = taker.replies();
   }
 
   // Only fills the caches. If requests fail here, the scored pass will say so.
@@ -108,7 +131,7 @@ class Examiner {
   }
 
   void add_answer(int position, Delivery& delivery) {
-    const Question& question = sitting_.exam.dataset().rows[order_[position]];
+    const Question& question = exam_.dataset().rows[order_[position]];
     Answer answer{.row = order_[position],
                   .position = position,
                   .question = question.text,
@@ -131,7 +154,7 @@ class Examiner {
     while (auto entry = unjudged_.extract(judged_)) {
       const Answer* answer = entry.mapped() ? &answers_[*entry.mapped()] : nullptr;
       judge_.add(order_[judged_++], answer);
-      const bool told_to_stop = answer != nullptr && sitting_.stop_when && sitting_.stop_when(*answer);
+      const bool told_to_stop = answer != nullptr && evaluation_.stop_when && evaluation_.stop_when(*answer);
       const bool all_in = answers_.size() + failures_.size() == order_.size();
       if ((judge_.decided() || told_to_stop) && !all_in) return false;
     }
@@ -159,8 +182,11 @@ class Examiner {
                        join(kinds, ", "));
   }
 
-  const Sitting& sitting_;
-  const EvalSettings& settings_;
+  const Evaluation& evaluation_;
+  const Experiment& experiment_;
+  const Questions& settings_;
+  const Endpoint& endpoint_;
+  Exam exam_;
   ServerWatch& servers_;
   RunWriter& writer_;
   Run& run_;
@@ -177,24 +203,25 @@ class Examiner {
 
 }  // namespace
 
-void describe_exam(Run& run, const Exam& exam, const GateRules& gate) {
-  const EvalSettings& settings = exam.settings();
-  run.protocol = exam.protocol();
-  run.protocol_key = exam.protocol_key();
-  run.concurrency = settings.concurrency;
-  run.tally.planned = static_cast<int>(exam.rows().size());
-  run.tally.metric = gate.metric;
-  run.tally.passes = settings.warm ? 2 : 1;
-  if (settings.shuffled)
-    run.order_seed = settings.order_seed ? *settings.order_seed : std::random_device()() >> 1;
-  if (settings.dataset == "smoke")
+Run new_run(const Experiment& experiment, const std::string& origin) {
+  const Questions& questions = experiment.questions;
+  Run run = describe_run_of(experiment);
+  run.origin = origin;
+  if (questions.limit == 0 && questions.rows.empty())
+    run.tally.planned = 0;  // A probe may ask less than its experiment.
+  if (questions.shuffled)
+    run.order_seed = questions.order_seed ? *questions.order_seed : std::random_device()() >> 1;
+  if (questions.dataset == "smoke")
     run.notes.emplace_back("the questions are the built-in smoke set, not GSM8K");
+  return run;
 }
 
-void evaluate(const Sitting& sitting, ServerWatch& servers, RunWriter& writer, Run& run) {
-  run.url = sitting.endpoint.url;
-  if (sitting.reference.baseline) write_object(writer.dir() / "baseline.json", *sitting.reference.baseline);
-  Examiner(sitting, servers, writer, run).conduct();
+void evaluate(const Evaluation& evaluation, const Endpoint& endpoint, bool already_warm, ServerWatch& servers,
+              RunWriter& writer, Run& run) {
+  run.url = endpoint.url;
+  if (evaluation.reference.baseline)
+    write_object(writer.dir() / "baseline.json", *evaluation.reference.baseline);
+  Examiner(evaluation, endpoint, servers, writer, run).conduct(already_warm);
 }
 
 }  // namespace evalbisect

@@ -1,35 +1,18 @@
 #pragma once
 
-#include <functional>
-#include <string>
-
-#include "eval/exam.h"
-#include "eval/request_loop.h"
+#include "check/request_loop.h"
 #include "store/run_folder.h"
-#include "trial/judge.h"
+#include "trial/launcher.h"
 
 namespace evalbisect {
 
-// Sees the answers in send order, and returns true to send no more. The run is then `inconclusive`, unless
-// its gate had already failed it.
-using StopRule = std::function<bool(const Answer&)>;
+// The record of a run that has not started, with the order of its questions drawn.
+Run new_run(const Experiment& experiment, const std::string& origin);
 
-// One exam put to one endpoint.
-struct Sitting {
-  const Exam& exam;
-  const GateRules& gate;
-  const Reference& reference;
-  Endpoint endpoint;
-  double stall = kDefaultStallSeconds;
-  StopRule stop_when;
-  bool already_warm = false;  // The same prompts have just been sent, so a warm pass needs no first one.
-};
-
-// Records in a run what is known before any question is sent.
-void describe_exam(Run& run, const Exam& exam, const GateRules& gate);
-
-// Asks, grades, stores and judges, and sets the run's outcome. The tally is kept up to date even if it
-// throws, which it does when `servers` does, when interrupted, and when the store cannot be written.
-void evaluate(const Sitting& sitting, ServerWatch& servers, RunWriter& writer, Run& run);
+// Asks, grades, stores and judges, and sets the run's outcome. With `already_warm`, the same prompts have
+// just been sent. The tally is kept up to date even if it throws, which it does when `servers` does, when
+// interrupted, and when the store cannot be written.
+void evaluate(const Evaluation& evaluation, const Endpoint& endpoint, bool already_warm, ServerWatch& servers,
+              RunWriter& writer, Run& run);
 
 }  // namespace evalbisect

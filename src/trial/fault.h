@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "result/run.h"
+#include "model/run.h"
 
 namespace evalbisect {
 

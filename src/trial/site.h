@@ -1,36 +1,29 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "runner/images.h"
+#include "recipe/plan/plan.h"
 #include "runner/placement.h"
-#include "trial/source.h"
+#include "runner/providers/images.h"
+#include "workspace/workspace.h"
 
-// What a recipe asks of its runner.
+// What an experiment asks of its runner.
 namespace evalbisect {
 
-// From a recipe's `runner` section. Throws InputError.
-RunnerSettings runner_settings(const Node& runner, const Variables& variables);
-RunnerSettings runner_settings(const Recipe& recipe);
-
 // For each process of a plan, in order. The GPUs are counted from the arguments, wherever those came from.
-std::vector<Demand> demands_of(const Recipe& recipe, const Plan& plan);
+std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan);
 
-// The kind of hardware that the recipe's servers will get. It reaches the hosts of a remote runner, and so
-// may wait in Slurm's queue. Throws std::runtime_error and Interrupted.
-std::string hardware_kind(const Recipe& recipe);
+// It may wait in Slurm's queue. Throws std::runtime_error and Interrupted.
+std::shared_ptr<Fleet> fleet_for(const Experiment& experiment);
 
-// The image that the recipe runs in; empty if it has none, or ignores it.
-std::string image_of(const Recipe& recipe, const Target& target);
+// The image that it runs in; empty if it has none, or ignores it.
+std::string image_of(const Experiment& experiment);
 
 // As provide_image(), but a missing image that is named after the commit or candidate throws BuildFailed.
-Image provide_recipe_image(const Host& host, const Recipe& recipe, const std::string& name);
+Image provide_recipe_image(const Host& host, const Experiment& experiment, const std::string& name);
 
-ContainerSpec container_for(const Image& image, const Recipe& recipe);
+ContainerSpec container_for(const Image& image, const Experiment& experiment);
 
-// Has the build run in the recipe's image, and on the machine that `runner.build_on` names. Nothing is pulled
-// or reached until the spec is used.
-void place_build(BuildSpec& spec, const Recipe& recipe, const Target& target);
+// The build runs in the image, and on the machine that `runner.build_on` names. Nothing is pulled or reached
+// until the spec is used.
+BuildSpec build_spec(const Experiment& experiment);
 
 }  // namespace evalbisect

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <future>
 
 #include "base/clock.h"
@@ -9,52 +10,47 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/secrets.h"
-#include "runner/lease.h"
-#include "trial/counters.h"
+#include "recipe/edit/editor.h"
+#include "runner/supervision/lease.h"
+#include "trial/evaluation.h"
 #include "trial/provenance.h"
-#include "trial/readiness.h"
+#include "trial/stack/counters.h"
+#include "trial/stack/readiness.h"
 #include "trial/verdict.h"
 
 namespace evalbisect {
-namespace {
 
 // Carries one launch through its evaluations. Members are destroyed last to first, so the servers stop before
-// their checkout are released.
+// their checkout is released.
 class Launch {
  public:
-  Launch(const Trial& trial, const Store& store)
-      : trial_(trial),
-        store_(store),
-        first_(trial.evaluations.at(0).cell),
-        target_(resolve_target(first_.recipe, trial.target)) {
-    check_launchable(first_, trial.target);
-    for (const Evaluation& evaluation : trial.evaluations) exams_.emplace_back(evaluation.cell.eval);
-    shared_.launch = random_hex(12);
-    shared_.origin = trial.origin;
-    shared_.search = trial.search;
-    shared_.candidate = target_.candidate;
-    record_base(shared_, target_);
+  Launch(const LaunchOrder& order, LaunchProgress& progress, RealLauncher& launcher)
+      : order_(order),
+        progress_(progress),
+        launcher_(launcher),
+        store_(launcher.store_),
+        experiment_(order.evaluations.at(0).experiment) {
+    progress.phase = LaunchProgress::Phase::kBuilding;
+    progress.answered = 0;
+    record_base(shared_, experiment_.pins);
   }
 
   std::vector<Run> run() {
-    open_run();
+    open_run(0);
     const std::optional<Fault> failed_start = attempt([&] { start(); });
     if (deployment_) catch_fault([&] { record_surroundings(); });
-    if (failed_start && !trial_.before_teardown) tear_down();
+    if (failed_start && !order_.keep_for) tear_down();
     for (;;) {
       copy_launch_facts();
-      const auto fault = failed_start ? failed_start : attempt([&] { sit(); });
+      const auto fault = failed_start ? failed_start : attempt([&] { ask(); });
       if (fault) apply_fault(run_, *fault);
       const bool stack_sound = failed_start || (!fault && run_.outcome != Outcome::kNoTransfer);
-      const bool more = runs_.size() + 1 < exams_.size() && stack_sound && interrupt_signal() == 0 &&
-                        (!trial_.may_continue || trial_.may_continue());
-      if (!more) break;
+      if (runs_.size() + 1 == order_.evaluations.size() || !stack_sound || interrupt_signal() != 0 ||
+          Deadline::passed())
+        break;
       next_run();
     }
-    if (stack_ && trial_.before_teardown && interrupt_signal() == 0) {
-      writer_->save(run_);
-      trial_.before_teardown(*stack_, run_);
-    }
+    if (stack_ && order_.keep_for && !run_.gate.launch_again && interrupt_signal() == 0) keep_stack();
     tear_down();
     close_run(*writer_, std::move(run_));
     return std::move(runs_);
@@ -62,7 +58,7 @@ class Launch {
 
  private:
   void tell(const std::string& line) const {
-    if (!trial_.quiet) say(line);
+    if (!order_.quiet) say(line);
   }
 
   // A server that fails as its node is lost, or its job is preempted, is not at fault.
@@ -82,44 +78,52 @@ class Launch {
     deployment_.reset();
   }
 
-  void open_run(size_t index = 0) {
-    const Cell& cell = trial_.evaluations[index].cell;
-    run_ = shared_;
-    describe_recipe(run_, cell, exams_[index]);
-    run_.inputs = record_inputs(cell, target_);
-    if (hardware_.empty() && !runner_settings(cell.recipe).remote()) hardware_ = hardware_kind(cell.recipe);
-    if (!hardware_.empty()) run_.series = series_of(cell, exams_[index], hardware_);
+  void keep_stack() {
+    writer_->save(run_);
+    say(fmt::format("{}: {}", name_of(run_.outcome), run_.reason));
+    for (const PlannedProcess& process : stack_->plan().processes)
+      say(fmt::format("  {} is at {}", process.role, process.url));
+    say(fmt::format(
+        "The stack stays up {}; its logs grow in {}/logs",
+        std::isinf(*order_.keep_for) ? "until Ctrl-C" : "for " + format_duration(*order_.keep_for),
+        run_.dir));
+    if (catch_fault([&] { pause_for(*order_.keep_for); })) say("Stopping the stack");
+  }
+
+  void open_run(size_t index) {
+    const Experiment& experiment = order_.evaluations[index].experiment;
+    run_ = new_run(experiment, order_.origin);
+    std::tie(run_.launch, run_.job, run_.base, run_.base_from) =
+        std::tie(id_, order_.job, shared_.base, shared_.base_from);
+    run_.inputs = record_inputs(experiment);
+    if (!experiment.pins.hardware.empty()) run_.series = experiment.series_key();
     writer_ = std::make_unique<RunWriter>(store_.folder("runs"), run_);
-    if (!target_.patch.empty())
-      write_file(writer_->dir() / kPatchFile, redact(redact_content(read_file(target_.patch))));
-    if (trial_.on_started) trial_.on_started(run_);
+    if (run_.patched) write_file(writer_->dir() / kPatchFile, redact_patch(experiment.pins.patch));
   }
 
   void next_run() {
     const std::unique_ptr<RunWriter> writer = std::move(writer_);
     Run done = std::move(run_);
     open_run(runs_.size() + 1);
-    if (stack_) {
-      stack_->move_logs(writer_->logs_dir());
-    } else {
-      fs::copy(writer->logs_dir(), writer_->logs_dir());
-    }
+    stack_ ? stack_->move_logs(writer_->logs_dir()) : fs::copy(writer->logs_dir(), writer_->logs_dir());
     close_run(*writer, std::move(done));
   }
 
   void close_run(RunWriter& writer, Run run) {
-    apply_expectation(run, trial_.evaluations[runs_.size()].cell.expect);
+    apply_expectation(run, order_.evaluations[runs_.size()].experiment.expect);
     writer.finish(run);
     runs_.push_back(std::move(run));
-    if (trial_.on_finished) trial_.on_finished(runs_.back());
   }
 
   void copy_launch_facts() {
-    record_base(shared_, target_, image_revision_);
-    const Cell& cell = trial_.evaluations[runs_.size()].cell;
-    if (!hardware_.empty()) run_.series = series_of(cell, exams_[runs_.size()], hardware_);
-    if (cell.recipe.tree["image"] && runner_settings(cell.recipe).container == "none")
+    // Only a launch of one evaluation may have been identified here rather than before.
+    const Experiment& experiment = runs_.empty() ? experiment_ : order_.evaluations[runs_.size()].experiment;
+    if (!experiment.pins.hardware.empty()) run_.series = experiment.series_key();
+    run_.trial_key = experiment.trial_key();
+    record_base(shared_, experiment.pins, image_.revision);
+    if (!experiment.image.text.empty() && experiment.runner.container == "none")
       run_.notes.emplace_back("the recipe's image was not used, since runner.container is none");
+    if (!image_.note.empty()) warn(run_.notes.emplace_back(image_.note));
     std::tie(run_.base, run_.base_from, run_.processes, run_.surroundings, run_.seconds) =
         std::tie(shared_.base, shared_.base_from, shared_.processes, shared_.surroundings, shared_.seconds);
     if (!run_.base) note_missing_base(run_);
@@ -127,7 +131,7 @@ class Launch {
 
   void record_surroundings() {
     shared_.surroundings = deployment_->surroundings();
-    image_revision_ = deployment_->image_revision();
+    image_ = deployment_->image();
     if (listing_.valid()) shared_.surroundings.packages = parse_packages(listing_.get());
     if (endpoint_) shared_.surroundings.engine_version = engine_version(*stack_);
   }
@@ -137,107 +141,110 @@ class Launch {
       if (!log.empty()) fs::copy_file(log, writer_->logs_dir() / "build.log");
     };
     try {
-      checkout_ = prepare_checkout(store_.folder("workspace"), target_.repo, target_.commit,
-                                   build_spec(first_.recipe, target_));
+      checkout_ = prepare_checkout(store_.folder("workspace"), experiment_.pins.repo, experiment_.pins.commit,
+                                   build_spec(experiment_));
     } catch (const BuildFailed& failure) {
       keep_log(failure.log());
       throw Fault(Outcome::kBuildFailed, failure.what());
     }
     keep_log(checkout_->build_log);
     shared_.seconds["build"] = checkout_->build_seconds;
-    context.subject.source = checkout_->dir;
+    context.source = checkout_->dir;
     context.cache_dir = checkout_->jit_cache_dir;
   }
 
-  // None of this counts as start-up time.
+  // None of this counts as start-up time. It follows the build, so that no GPU is held during one if it can
+  // be helped.
   void deploy() {
+    if (experiment_.pins.hardware.empty()) experiment_ = launcher_.identify(experiment_);
     const double start = now();
-    deployment_.emplace(first_.recipe, target_);
-    hardware_ = deployment_->hardware_kind();
+    deployment_.emplace(experiment_);
     try {
       deployment_->prepare(writer_->logs_dir());
     } catch (const BuildFailed& no_image) {
       throw Fault(Outcome::kBuildFailed, no_image.what());
     }
     if (checkout_) deployment_->deliver(*checkout_);
-    shared_.seconds["queue"] = now() - start;
+    shared_.seconds["queue"] = now() - start + launcher_.queued_.exchange(0);
   }
 
   void start() {
+    if (!experiment_.obstacle.empty()) throw std::runtime_error(experiment_.obstacle);
     if (const size_t killed = sweep_abandoned_leases())
       warn(
           fmt::format("ended {} that a killed launch left behind", count_of(killed, "process", "processes")));
-    PlanContext context = preview_context(target_);
-    const bool names_commit = contains(dump_json(run_.recipe), "${COMMIT");
-    const std::string ready_made = target_.candidate + (names_commit ? target_.commit : "");
-    if ((!target_.repo.empty() || !target_.candidate.empty()) && needs_checkout(first_.recipe)) {
+    PlanContext context = preview_context(experiment_);
+    const std::string ready_made =
+        experiment_.pins.candidate + (experiment_.uses.contains("COMMIT") ? experiment_.pins.commit : "");
+    if (!context.source.empty() && experiment_.needs_checkout()) {
       build(context);
-    } else if (!ready_made.empty() && !first_.recipe.engine.cache_variables.empty()) {
+    } else if (!ready_made.empty() && !experiment_.engine.cache_variables.empty()) {
       jit_cache_ = claim_jit_cache(store_.folder("workspace"), ready_made);
       context.cache_dir = jit_cache_->dir;
     }
-    if (trial_.on_prepared) trial_.on_prepared(checkout_ ? &*checkout_ : nullptr);
+    if (checkout_ && !checkout_->builds_in_place) launcher_.builds_in_place_ = false;
+    progress_.phase = LaunchProgress::Phase::kStarting;
     deploy();
-    context.flushes = exams_.size() > 1;
+    context.flushes = order_.evaluations.size() > 1;
     const Plan plan = deployment_->resolve(context, store_.root());
     shared_.processes = run_.processes = record_processes(plan);
     writer_->save(run_);
-
-    tell(fmt::format("Starting {} for {}; logs are in {}", join(first_.recipe.roles(), ", "),
-                     first_.recipe.label(), fs::proximate(writer_->logs_dir()).string()));
+    tell(fmt::format("Starting {} for {}; logs are in {}",
+                     fmt::join(plan.processes | std::views::transform(&PlannedProcess::role), ", "),
+                     run_.cell, fs::proximate(writer_->logs_dir()).string()));
     const double start = now();
     raise_open_file_limit();
-    stack_.emplace(plan, *deployment_, context, auth_headers(first_.eval), writer_->logs_dir());
-    if (const Strings& list = first_.recipe.engine.packages; !list.empty())
+    stack_.emplace(experiment_, plan, *deployment_, context.source, writer_->logs_dir());
+    if (const Strings& list = experiment_.engine.packages; !list.empty())
       listing_ =
           std::async(std::launch::async, [this, list, plan] { return deployment_->output_of(list, plan); });
-    endpoint_ = wait_until_serving(*stack_, first_);
+    endpoint_ = wait_until_serving(*stack_, experiment_);
     shared_.seconds["startup"] = now() - start;
     tell("Ready after " + format_duration(now() - start));
-    if (trial_.on_serving) trial_.on_serving();
+    progress_.phase = LaunchProgress::Phase::kAsking;
   }
 
-  // A warm pass right after a complete pass over the same prompts finds the caches as it wants them.
-  bool is_already_warm(size_t index) const {
-    return index > 0 && exams_[index].settings().warm && runs_.back().complete() &&
-           runs_.back().protocol_key == run_.protocol_key && exams_[index - 1].rows() == exams_[index].rows();
-  }
-
-  void sit() {
+  void ask() {
     const size_t index = runs_.size();
-    const Evaluation& evaluation = trial_.evaluations[index];
-    const Cell& cell = evaluation.cell;
-    Sitting sitting{exams_[index],         cell.gate,
-                    evaluation.reference,  *endpoint_,
-                    cell.stall_timeout,    evaluation.stop_when,
-                    is_already_warm(index)};
-    if (!cell.eval.model.empty()) sitting.endpoint.model = cell.eval.model;
-    if (index > 0 && !sitting.already_warm) flush_caches(*stack_, run_);
+    Evaluation evaluation = order_.evaluations[index];
+    const Experiment& experiment = evaluation.experiment;
+    evaluation.stop_when = [this, rule = evaluation.stop_when](const Answer& answer) {
+      ++progress_.answered;
+      return rule && rule(answer);
+    };
+    // A warm pass right after a complete pass over the same prompts finds the caches as it wants them.
+    const bool already_warm = index > 0 && experiment.questions.warm && runs_.back().complete() &&
+                              runs_.back().protocol_key == run_.protocol_key &&
+                              order_.evaluations[index - 1].experiment.rows == experiment.rows;
+    Endpoint endpoint = *endpoint_;
+    if (!experiment.questions.model.empty()) endpoint.model = experiment.questions.model;
+    if (index > 0 && !already_warm) flush_caches(*stack_, run_);
     if (run_.tally.planned > 0) {
       tell(fmt::format("Asking {}, {} at a time{}", count_of(run_.tally.planned, "question"),
-                       cell.eval.concurrency, exams_.size() > 1 ? ", for " + run_.cell : ""));
+                       run_.concurrency, order_.evaluations.size() > 1 ? ", for " + run_.cell : ""));
     }
     const CounterSnapshot before = snapshot_counters(*stack_);
-    evaluate(sitting, *stack_, *writer_, run_);
-    if (run_.outcome == Outcome::kRequestErrors || run_.outcome == Outcome::kHung) {
+    evaluate(evaluation, endpoint, already_warm, *stack_, *writer_, run_);
+    if (run_.outcome == Outcome::kRequestErrors || run_.outcome == Outcome::kHung)
       throw stack_->explain(run_.outcome, run_.reason, role_named_in(run_.reason));
-    }
-    apply_counters(run_, cell, *stack_, before);
+    const Deadline none(HUGE_VAL);  // The answers are in, and a verdict is moments away.
+    apply_counters(run_, experiment, *stack_, before);
     stack_->check();
   }
 
-  const Trial& trial_;
+  const LaunchOrder& order_;
+  LaunchProgress& progress_;
+  RealLauncher& launcher_;
   const Store& store_;
-  const Cell& first_;
-  Target target_;
-  std::vector<Exam> exams_;
+  Experiment experiment_;  // The first evaluation's.
+  std::string id_ = random_hex(12);
   Run shared_;  // What all the runs of this launch have in common.
   std::vector<Run> runs_;
   Run run_;
   std::unique_ptr<RunWriter> writer_;
   std::optional<Checkout> checkout_;
   std::optional<JitCache> jit_cache_;
-  std::string hardware_, image_revision_;
+  Image image_;
   std::optional<Deployment> deployment_;
   std::future<std::string>
       listing_;  // Of the engine's packages. It is slow, so it runs while the servers start.
@@ -245,20 +252,8 @@ class Launch {
   std::optional<Endpoint> endpoint_;
 };
 
-}  // namespace
-
-void check_launchable(const Cell& cell, const Target& target) {
-  const Target resolved = resolve_target(cell.recipe, target);
-  if (!resolved.patch.empty() && !needs_checkout(cell.recipe))
-    throw InputError("--patch needs a recipe that runs from ${SOURCE}; this one would launch unpatched");
-  build_spec(cell.recipe, resolved);
-  const Plan plan = resolve_plan(cell.recipe, preview_context(resolved));
-  if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);
-  for (const std::string& warning : plan.warnings) warn(warning);
-  const RunnerSettings settings = runner_settings(cell.recipe);
-  expect_launch(settings, size_for(settings, demands_of(cell.recipe, plan)));
+std::vector<Run> RealLauncher::launch(const LaunchOrder& order, LaunchProgress& progress) {
+  return Launch(order, progress, *this).run();
 }
-
-std::vector<Run> run_trial(const Trial& trial, const Store& store) { return Launch(trial, store).run(); }
 
 }  // namespace evalbisect

@@ -1,61 +1,44 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "store/store.h"
-#include "trial/cell.h"
-#include "trial/evaluation.h"
-#include "trial/source.h"
-#include "trial/stack.h"
+#include "trial/launcher.h"
 
 namespace evalbisect {
 
-// One cell to be scored, which makes one run.
-struct Evaluation {
-  Cell cell;
-  Reference reference;
-  StopRule stop_when;
+// Launches on real machines, and talks to the real terminal.
+class RealLauncher : public Launcher {
+ public:
+  explicit RealLauncher(const Store& store) : store_(store) {}
+
+  Experiment pin(Experiment experiment) override;
+  Experiment identify(Experiment experiment) override;
+  void hold_image(const Run& run) override;
+  std::vector<Run> launch(const LaunchOrder& order, LaunchProgress& progress) override;
+  Built build(const Experiment& experiment, const std::stop_token& stop) override;
+  bool is_built(const Experiment& experiment) override;
+  bool is_build_input(const Experiment& experiment, const std::string& path) const override;
+  bool builds_in_place() const override { return builds_in_place_; }
+  void say(const std::string& line) override;
+  void warn(const std::string& line) override;
+  void show_status(const std::string& line) override;
+
+ private:
+  const Store& store_;
+  std::atomic<bool> builds_in_place_ = true;
+  std::atomic<double> queued_ = 0;  // Seconds spent reaching runners, for the next launch to record.
+
+  friend class Launch;
 };
 
-// One launch.
-struct Trial {
-  std::vector<Evaluation> evaluations;  // Their recipes have the same launch_key().
-  Target target;
-  std::string origin;
-  bool quiet = false;                           // Says nothing but warnings and the status line.
-  std::function<void(const Run&)> on_started;   // Its folder exists, and nothing has been launched for it.
-  std::function<void(const Run&)> on_finished;  // It is on disk.
-  std::function<bool()> may_continue;           // Asked between evaluations.
-  std::function<void(const Checkout*)> on_prepared;  // Any build is done. Null if it needs no checkout.
-  std::function<void()> on_serving;                  // The stack is up, and nothing has been asked.
-  Json search;                                       // For Run::search.
-  // The last run has its verdict, and whatever is left of the stack is still up.
-  std::function<void(const Stack&, const Run&)> before_teardown;
-};
+// With no commit named, a recipe that runs from a checkout tests the working tree: HEAD, with its edits as a
+// patch. Throws InputError.
+Experiment with_working_tree(Experiment experiment, const Store& store);
 
-// Throws InputError for anything that would stop this cell's launch, at no cost in GPU time. Prints warnings.
-void check_launchable(const Cell& cell, const Target& target);
+// Finds the protocol and rows. Throws InputError.
+void pin_questions(Experiment& experiment);
 
-// Builds, launches, waits, evaluates, judges, tears down and records. Every ending is a stored run, an
-// interrupt included; only bad input throws, and before anything is launched. Safe to call from several
-// threads.
-//
-// The runs are those of the evaluations, in order. If the stack breaks down during one of them, the later
-// ones have no run: they need a launch of their own.
-std::vector<Run> run_trial(const Trial& trial, const Store& store);
-
-// An evaluation of a server that is already up.
-struct RemoteEvaluation {
-  std::string url, name;
-  EvalSettings eval;
-  GateRules gate;
-  double stall = kDefaultStallSeconds;
-  Target target;  // Only to record the base.
-};
-
-Run evaluate_remote(const RemoteEvaluation& remote, const std::vector<Run>& baseline_runs,
+// Scores a server that is already up. The experiment has no services, and its pins only name the base.
+Run evaluate_remote(const std::string& url, Experiment experiment, const std::vector<Run>& baseline_runs,
                     const Store& store);
 
 }  // namespace evalbisect

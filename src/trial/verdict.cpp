@@ -6,7 +6,7 @@
 #include "base/progress.h"
 #include "base/secrets.h"
 #include "base/unicode.h"
-#include "trial/evaluation.h"
+#include "stats/judge.h"
 #include "trial/provenance.h"
 
 namespace evalbisect {
@@ -53,23 +53,6 @@ void apply_accept_length(Run& run, double least) {
 
 }  // namespace
 
-void describe_cell(Run& run, const Cell& cell, const Exam& exam) {
-  describe_recipe(run, cell, exam);
-  run.series = series_of(cell, exam);
-}
-
-void describe_recipe(Run& run, const Cell& cell, const Exam& exam) {
-  const Recipe& recipe = cell.recipe;
-  run.name = recipe.name;
-  run.axes = recipe.axes;
-  run.cell = recipe.label();
-  run.model = recipe.model;
-  run.recipe = redact_settings(recipe.tree.to_json());
-  run.recipe_dir = recipe.dir;
-  if (cell.expect) run.expected = cell.expect->outcome;
-  describe_exam(run, exam, cell.gate);
-}
-
 void note_missing_base(Run& run) {
   if (!run.candidate.empty()) return;
   run.notes.emplace_back("the base commit is unknown, so `group` cannot place this run; pass --commit");
@@ -84,21 +67,23 @@ void flush_caches(Stack& stack, Run& run) {
     run.notes.push_back(start + "the engine's profile names no endpoint for it");
     return;
   }
-  for (const std::string& role : engine.flush_at_router ? Strings{"router"} : stack.server_roles()) {
+  for (const std::string& role :
+       engine.flush_at_router ? Strings{stack.plan().processes.back().role} : stack.server_roles()) {
     const std::string error = flush_role(stack, role);
     if (!error.empty()) run.notes.push_back(fmt::format("{}{} answered {}", start, role, error));
   }
 }
 
-void apply_counters(Run& run, const Cell& cell, const Stack& stack, const CounterSnapshot& before) {
+void apply_counters(Run& run, const Experiment& experiment, const Stack& stack,
+                    const CounterSnapshot& before) {
   const int replies = run.tally.answered + run.fingerprint_replies;
   if (replies == 0) return;
   const CounterSnapshot after = snapshot_counters(stack);
-  if (cell.recipe.disaggregated) apply_transfer(run, check_transfer(stack.engine(), before, after, replies));
+  if (experiment.disaggregated()) apply_transfer(run, check_transfer(stack.engine(), before, after, replies));
   run.accept_length = read_accept_length(stack, before, after);
-  if (cell.gate.min_accept_length) {
+  if (experiment.gate.min_accept_length) {
     run.gated = true;
-    apply_accept_length(run, *cell.gate.min_accept_length);
+    apply_accept_length(run, *experiment.gate.min_accept_length);
   }
 }
 
@@ -107,6 +92,11 @@ void apply_fault(Run& run, const Fault& fault) {
   run.reason = one_line(fault.diagnosis ? fault.what() : redact_message(fault.what()), 1000);
   run.role = fault.role;
   run.diagnosis = fault.diagnosis;
+  if (fault.outcome != Outcome::kInterrupted || interrupt_signal() != 0 || !Deadline::passed()) return;
+  run.outcome = Outcome::kInconclusive;
+  run.stopped_early = run.out_of_time = true;
+  run.reason = fmt::format("the time budget was spent after {} of {} questions", run.tally.answered,
+                           run.tally.planned);
 }
 
 void apply_expectation(Run& run, const std::optional<Expectation>& expect) {

@@ -1,24 +1,21 @@
 #pragma once
 
-#include "eval/exam.h"
-#include "trial/cell.h"
-#include "trial/counters.h"
+#include "check/questions/exam.h"
+#include "model/experiment.h"
 #include "trial/fault.h"
+#include "trial/stack/counters.h"
 
 // The steps that turn a scored evaluation into a run's final record.
 namespace evalbisect {
 
-void describe_recipe(Run& run, const Cell& cell, const Exam& exam);
-
-// The same with the series, for which it reaches the runner. Throws as hardware_kind() does.
-void describe_cell(Run& run, const Cell& cell, const Exam& exam);
 void note_missing_base(Run& run);
 
 // Empties the servers' caches between evaluations, or notes in the run that it could not.
 void flush_caches(Stack& stack, Run& run);
 
 // Reads the transfer's proof and the accept length, and fails a run that lacks what the recipe requires.
-void apply_counters(Run& run, const Cell& cell, const Stack& stack, const CounterSnapshot& before);
+void apply_counters(Run& run, const Experiment& experiment, const Stack& stack,
+                    const CounterSnapshot& before);
 
 void apply_fault(Run& run, const Fault& fault);
 

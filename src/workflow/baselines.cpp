@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/git.h"
 #include "stats/baseline.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 #include "trial/baseline.h"
-#include "trial/judge.h"
 
 namespace evalbisect {
 namespace {
@@ -53,6 +53,11 @@ std::string unfit_as_baseline(const Run& run) {
   return "";
 }
 
+bool is_clear_improvement(const Run& run, double baseline_accuracy) {
+  return run.tally.accuracy >
+         baseline_accuracy + kClearImprovement * score_difference_noise(run.tally.answered);
+}
+
 bool has_whole_answers(const Run& run) {
   return unless_damaged("the baseline run " + run.id, [&] { return load_answers(run); }).has_value();
 }
@@ -81,7 +86,8 @@ std::vector<Run> choose_baseline(std::span<const Run> history,
     if (!fit) continue;
     const double accuracy = run.tally.accuracy.value_or(0);
     const double noise = score_difference_noise(run.tally.answered);
-    if (chosen.empty() || accuracy > mean_accuracy(chosen) + kClearImprovement * noise) {
+    if (chosen.empty() || is_clear_improvement(run, mean_accuracy(chosen))) {
+      if (run.origin == "run" && std::ranges::count(chosen, "nightly", &Run::origin) > 0) continue;
       chosen = {run};
       places = whole(run) ? 1 : 0;
     } else if (places < kBaselineRuns &&
@@ -92,32 +98,77 @@ std::vector<Run> choose_baseline(std::span<const Run> history,
   return chosen;
 }
 
-BaselineRuns stored_baseline(const Store& store, const std::string& series) {
-  const auto decision = read_decisions(store, series).latest;
-  BaselineRuns baseline{choose_baseline(store.runs({.series = series}), decision, has_whole_answers)};
+std::vector<Run> Ancestry::runs_behind(const Pins& code, std::vector<Run> runs) {
+  const std::unique_ptr<Repository> repo =
+      runs.empty() || code.commit.empty() ? nullptr : try_repository(code.repo);
+  std::set<std::string>& line = first_parents_[{code.repo, code.commit}];
+  if (line.empty() && repo && repo->find(code.commit))
+    repo->walk_first_parents(code.commit,
+                             [&](const std::string& commit) { return line.insert(commit).second; });
+  std::erase_if(runs, [&](const Run& run) {
+    const bool can_tell = repo && !line.empty() && run.base;
+    const auto base = can_tell ? repo->find(*run.base) : std::nullopt;
+    if (run.patched || (base && line.contains(*base))) return run.patched;
+    if (!run.branch.empty() && run.branch != code.branch) return true;
+    if (can_tell && repo->is_shallow()) return base && repo->is_ancestor(code.commit, *base);
+    return base ? !repo->is_ancestor(*base, code.commit) : can_tell && run.base_from == "commit";
+  });
+  return runs;
+}
+
+BaselineRuns baseline_for(const Pins& code, const std::string& series, std::vector<Run> history,
+                          const Store& store, Ancestry& ancestry) {
+  BaselineRuns baseline{.decision = read_decisions(store, series, history).latest};
+  const auto& decision = baseline.decision;
+  if (!decision || decision->kind != Decision::Kind::kPin) {
+    std::vector<Run> behind = ancestry.runs_behind(code, history);
+    if (decision && decision->kind == Decision::Kind::kAccept)
+      baseline.decision = read_decisions(store, series, behind).latest;
+    if (behind.size() < history.size() && choose_baseline(behind, decision, has_whole_answers).empty()) {
+      const auto repo = code.commit.empty() ? nullptr : try_repository(code.repo);
+      std::erase_if(history, [&](const Run& run) {
+        const auto base = repo && repo->find(code.commit) && run.base ? repo->find(*run.base) : std::nullopt;
+        return run.patched || run.branch != code.branch || (base && repo->is_ancestor(code.commit, *base));
+      });
+      baseline.elsewhere = choose_baseline(history, {}, has_whole_answers);
+    }
+    history = std::move(behind);
+  }
+  baseline.runs = choose_baseline(history, decision, has_whole_answers);
   baseline.missing = decision && decision->kind != Decision::Kind::kReset &&
                      std::ranges::any_of(decision->runs, [&](const std::string& id) {
                        return !fs::exists(store.root() / "runs" / id);
                      });
   if (baseline.missing) {
-    warn(fmt::format(
+    baseline.warning = fmt::format(
         "the chosen runs {} are not all in {}; copy them back, or pin, accept or reset the cell's baseline",
-        fmt::join(decision->runs, ", "), store.root().string()));
+        fmt::join(decision->runs, ", "), store.root().string());
   }
   return baseline;
 }
 
-Reference reference_of(const BaselineRuns& baseline, const Exam& exam, const std::string& metric) {
+Reference stored_reference(const Experiment& experiment, const Session& session, Ancestry& ancestry) {
+  const std::string series = experiment.series_key();
+  std::vector<Run> history = session.store.runs({.series = series});
+  const std::vector<Run> own = session.runs();
+  std::erase_if(history, [&](const Run& run) { return !own.empty() && run.started >= own[0].started; });
+  const BaselineRuns baseline =
+      baseline_for(experiment.pins, series, std::move(history), session.store, ancestry);
+  if (!baseline.warning.empty()) session.launcher.warn(experiment.label() + ": " + baseline.warning);
+  return reference_of(baseline, experiment);
+}
+
+Reference reference_of(const BaselineRuns& baseline, const Experiment& experiment) {
   std::vector<Run> whole;
   std::ranges::copy_if(baseline.runs, std::back_inserter(whole), has_whole_answers);
-  if (!whole.empty()) return {make_baseline(whole, exam, metric)};
-  if (baseline.runs.empty() && !baseline.missing) return {};
-  LostBaseline lost;
-  for (const Run& run : baseline.runs) {
-    const auto score = run.tally.metrics.find(metric);
+  if (!whole.empty()) return {make_baseline(whole, experiment)};
+  LostBaseline lost{.of_other_commits = !baseline.elsewhere.empty()};
+  if (baseline.runs.empty() && !baseline.missing && !lost.of_other_commits) return {};
+  for (const Run& run : lost.of_other_commits ? baseline.elsewhere : baseline.runs) {
+    const auto score = run.tally.metrics.find(experiment.gate.metric);
     if (score != run.tally.metrics.end()) lost.accuracy = std::max(lost.accuracy.value_or(0), score->second);
   }
-  return {.lost_baseline = lost};
+  return lost.of_other_commits && !lost.accuracy ? Reference() : Reference{.lost_baseline = lost};
 }
 
 void decide_baseline(const Store& store, BaselineDecision::Kind kind, std::span<const Run> runs) {
@@ -130,6 +181,9 @@ void decide_baseline(const Store& store, BaselineDecision::Kind kind, std::span<
       throw InputError(fmt::format("run {} is not a finished run in {}; copy its folder into runs/ there",
                                    run.id, store.root().string()));
     }
+    if (run.patched && kind != Decision::Kind::kReset)
+      throw InputError(fmt::format(
+          "run {} tested uncommitted changes; give it to a command as --baseline instead", run.id));
     if (kind == Decision::Kind::kPin && !run.complete()) {
       throw InputError(fmt::format("run {} cannot be pinned: it answered {} of {} questions", run.id,
                                    run.tally.answered, run.tally.planned));

@@ -3,17 +3,16 @@
 #include <optional>
 #include <vector>
 
+#include "model/experiment.h"
 #include "store/store.h"
-#include "trial/cell.h"
-#include "trial/source.h"
+#include "trial/session.h"
 
 namespace evalbisect {
 
 struct NightlyOptions {
-  std::vector<Cell> cells;
-  Target target;
+  std::vector<Experiment> cells;
   std::vector<Run> baseline_runs;  // From --baseline. A cell that none of them fits takes the store's.
-  std::optional<double> deadline;  // On the clock of now().
+  double deadline = HUGE_VAL;      // On the clock of now().
   bool fresh = false;              // Do not resume.
 };
 
@@ -23,10 +22,15 @@ struct NightlyResult {
 };
 
 // The cells of shard `index` (from 1) of `count`. Cells that share a launch stay together.
-std::vector<Cell> select_shard(std::vector<Cell> cells, size_t index, size_t count);
+std::vector<Experiment> select_shard(std::vector<Experiment> cells, size_t index, size_t count);
 
 // Judges every cell against its history, launching again where a result is in doubt. Throws InputError before
 // anything is launched. After an interrupt or the deadline it returns what it has, and the same call resumes.
-NightlyResult run_nightly(const NightlyOptions& options, const Store& store);
+NightlyResult run_nightly(const NightlyOptions& options, Launcher& launcher, const Store& store);
+
+// One launch of one cell, for `run`. Without `baseline_runs` it is judged against its history, as in a
+// nightly, unless `use_store` is false. Throws InputError.
+Run run_once(const Experiment& cell, const std::vector<Run>& baseline_runs, bool use_store,
+             Launcher& launcher, const Store& store);
 
 }  // namespace evalbisect

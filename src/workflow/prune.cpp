@@ -10,7 +10,6 @@
 #include "store/run_folder.h"
 #include "workflow/baselines.h"
 #include "workflow/triage/failures.h"
-#include "workspace/sweep.h"
 
 namespace evalbisect {
 namespace {
@@ -19,25 +18,34 @@ using RunIds = std::set<std::string>;
 
 std::string folder_name(const Run& run) { return fs::path(run.dir).filename(); }
 
-// The automatic choice counts too, since `baseline reset` goes back to it.
-RunIds baseline_members(std::span<const Run> history, const std::optional<BaselineDecision>& decision) {
+// As of each branch's latest run. The automatic choice counts too, since `baseline reset` goes back to it.
+RunIds baseline_members(const Store& store, const std::vector<Run>& history, Ancestry& ancestry) {
+  std::map<std::string, Pins> latest;
+  for (const Run& run : history) {
+    if (!run.is_probe() && (run.origin == "nightly" || !latest.contains("nightly " + run.branch)))
+      latest[run.origin + " " + run.branch] = run.pins();
+  }
   RunIds members;
-  for (const auto& rule : {decision, std::optional<BaselineDecision>()}) {
-    for (const Run& run : choose_baseline(history, rule, has_whole_answers))
-      members.insert((rule ? "chosen " : "") + run.id);
+  for (const auto& [branch, code] : latest) {
+    for (const Run& run : baseline_for(code, history[0].series, history, store, ancestry).runs)
+      members.insert("chosen " + run.id);
+    for (const Run& run : choose_baseline(ancestry.runs_behind(code, history), {}, has_whole_answers))
+      members.insert(run.id);
   }
   return members;
 }
 
 // `history` is one series, oldest first.
 void spare_in_series(const Store& store, const std::vector<Run>& history, const std::string& cutoff,
-                     RunIds& needed) {
-  const auto [decision, damaged] = read_decisions(store, history[0].series);
-  const RunIds members = baseline_members(history, decision);
+                     RunIds& needed, Ancestry& ancestry) {
+  const auto [decision, damaged] = read_decisions(store, history[0].series, history);
+  const RunIds members = baseline_members(store, history, ancestry);
   std::set<std::pair<std::string, bool>> seen;
   std::vector<Run> remaining;
   for (const Run& run : history | std::views::reverse) {
-    const bool latest = !run.is_probe() && seen.emplace(run.origin, run.outcome == Outcome::kPass).second;
+    const bool latest = !run.is_probe() && seen.emplace(run.origin + (run.patched ? "+" : " ") + run.branch,
+                                                        run.outcome == Outcome::kPass)
+                                               .second;
     // A damaged decision may have named any run.
     const bool named = damaged || (decision && std::ranges::count(decision->runs, run.id) > 0);
     if (latest || named || members.contains(run.id) || members.contains("chosen " + run.id))
@@ -46,7 +54,7 @@ void spare_in_series(const Store& store, const std::vector<Run>& history, const 
   }
   std::ranges::reverse(remaining);
   // A baseline that began with a clear improvement also depends on the runs that it improved on.
-  if (baseline_members(remaining, decision) == members) return;
+  if (baseline_members(store, remaining, ancestry) == members) return;
   for (const Run& run : history) {
     if (run.outcome == Outcome::kPass && !run.is_probe()) needed.insert(folder_name(run));
   }
@@ -70,10 +78,10 @@ class Pruner {
         changed_before_(fs::file_time_type::clock::now() -
                         std::chrono::milliseconds(static_cast<int64_t>(std::min(age, 1e9) * 1000))) {}
 
-  Pruned run() {
+  Pruned run(const WorkspaceSweep& sweep) {
     for (const Triage& triage : standing_triages(store_)) needed_.insert(triage.failure.id);
     prune_runs();
-    for (const char* folder : {"downloads", "narrowed", "nightlies", "triage"}) {
+    for (const char* folder : {"downloads", "narrowed", "searches", "triage"}) {
       for (const fs::path& entry : list_folder(store_.root() / folder)) {
         const bool has_run = fs::exists(store_.root() / "runs" / entry.filename());
         if (!has_run && !needed_.contains(entry.filename()) && is_old(entry) && made_by_evalbisect(entry) &&
@@ -81,8 +89,8 @@ class Pruner {
           discard("other", entry);
       }
     }
-    sweep_workspace(store_.root() / "workspace", changed_before_, dry_run_,
-                    [&](const char* kind, const fs::path& path) { discard(kind, path); });
+    sweep(store_.root() / "workspace", changed_before_, dry_run_,
+          [&](const char* kind, const fs::path& path) { discard(kind, path); });
     if (!dry_run_) fs::remove_all(trash());
     return std::move(result_);
   }
@@ -100,7 +108,9 @@ class Pruner {
       old[folder_name(run)] = run.started < started_before_;
       if (!run.series.empty()) by_series[run.series].push_back(std::move(run));
     }
-    for (const auto& entry : by_series) spare_in_series(store_, entry.second, started_before_, needed_);
+    Ancestry ancestry;
+    for (const auto& entry : by_series)
+      spare_in_series(store_, entry.second, started_before_, needed_, ancestry);
     for (const fs::path& dir : list_folder(store_.root() / "runs")) {
       const auto finished = old.find(dir.filename());
       if ((finished != old.end() && !finished->second) || !made_by_evalbisect(dir)) continue;
@@ -144,6 +154,8 @@ class Pruner {
 
 }  // namespace
 
-Pruned prune_store(const Store& store, double age, bool dry_run) { return Pruner(store, age, dry_run).run(); }
+Pruned prune_store(const Store& store, double age, bool dry_run, const WorkspaceSweep& sweep) {
+  return Pruner(store, age, dry_run).run(sweep);
+}
 
 }  // namespace evalbisect

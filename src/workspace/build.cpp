@@ -9,7 +9,7 @@
 #include "base/pattern.h"
 #include "base/progress.h"
 #include "base/secrets.h"
-#include "runner/supervised.h"
+#include "runner/supervision/supervised.h"
 #include "workspace/locks.h"
 
 namespace evalbisect {

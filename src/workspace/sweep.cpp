@@ -16,6 +16,10 @@ bool is_named_by_hash(const fs::path& folder, size_t digits) {
 
 }  // namespace
 
+bool is_workspace_home(const fs::path& folder) {
+  return is_named_by_hash(folder, 12) && fs::exists(folder / "trees/lock") && fs::exists(folder / "locks");
+}
+
 bool is_jit_cache(const fs::path& folder) {
   return is_named_by_hash(folder, 16) && fs::is_directory(folder / "cache") && fs::exists(folder / "lock");
 }
@@ -24,11 +28,10 @@ void sweep_workspace(const fs::path& root, fs::file_time_type cutoff, bool dry_r
                      const std::function<void(const char* kind, const fs::path&)>& discard) {
   const auto is_old = [&](const fs::path& path) { return last_changed(path) < cutoff; };
   for (const fs::path& home : list_folder(root)) {
-    if (!is_named_by_hash(home, 12) || !fs::exists(home / "trees/lock") || !fs::exists(home / "locks"))
-      continue;
+    if (!is_workspace_home(home)) continue;
     bool in_use = false;
     {
-      const Fd rivals = wait_for_lock(home / "trees/lock");
+      const Fd lock = wait_for_lock(home / "trees/lock");
       for (const fs::path& folder : list_folder(home / "trees")) {
         if (!fs::exists(folder / "src") || !fs::exists(folder / "state.json")) continue;
         Tree tree{folder, {}, try_lock(folder / "lock")};
@@ -49,7 +52,7 @@ void sweep_workspace(const fs::path& root, fs::file_time_type cutoff, bool dry_r
     }
   }
   if (!fs::exists(root / "jit.lock")) return;
-  const Fd rivals = wait_for_lock(root / "jit.lock");
+  const Fd lock = wait_for_lock(root / "jit.lock");
   for (const fs::path& cache : list_folder(root / "jit")) {
     if (is_jit_cache(cache) && is_old(cache) && try_lock(cache / "lock")) discard("other", cache);
   }

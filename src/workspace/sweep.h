@@ -6,7 +6,8 @@
 
 namespace evalbisect {
 
-// Whether claim_jit_cache() made this folder.
+// Whether prepare_checkout() made this folder for a repository, and whether claim_jit_cache() made it.
+bool is_workspace_home(const fs::path& folder);
 bool is_jit_cache(const fs::path& folder);
 
 // Hands `discard` each checkout, saved build, build log and JIT cache that nobody is using and that was last

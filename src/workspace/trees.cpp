@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/json.h"
-#include "runner/process_table.h"
+#include "runner/supervision/process_table.h"
 #include "workspace/locks.h"
 #include "workspace/worktree.h"
 
@@ -51,7 +51,7 @@ void Tree::begin_changes() {
 }
 
 void Tree::publish(const std::stop_token& stop) {
-  const Fd rivals = wait_for_lock(folder.parent_path() / "lock", stop);
+  const Fd others = wait_for_lock(folder.parent_path() / "lock", stop);
   write_tree_state(folder, state);
   share_lock(lock);
 }
@@ -59,7 +59,7 @@ void Tree::publish(const std::stop_token& stop) {
 Tree claim_tree(const fs::path& home, const std::string& wanted, const std::function<int(const Tree&)>& merit,
                 const std::stop_token& stop) {
   fs::create_directories(home / "trees");
-  const Fd rivals = wait_for_lock(home / "trees/lock", stop);
+  const Fd others = wait_for_lock(home / "trees/lock", stop);
   std::optional<Tree> best;
   for (int number = 0;; ++number) {
     const fs::path folder = home / "trees" / std::to_string(number);

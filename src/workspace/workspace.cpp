@@ -8,6 +8,8 @@
 #include "workspace/sweep.h"
 #include "workspace/trees.h"
 
+#include <ranges>
+
 namespace evalbisect {
 namespace {
 
@@ -17,8 +19,8 @@ struct Preparation {
       : spec(build),
         source(repo.empty() ? SourceRepo::blank(fs::absolute(root) / "blank.git") : SourceRepo::open(repo)),
         commit(source.resolve(repo.empty() ? "HEAD" : revision)),
-        home(fs::weakly_canonical(fs::absolute(root)) / sha256(source.git_dir.string()).substr(0, 12)),
-        patch(spec.patch.empty() ? "" : read_file(spec.patch)),
+        home(fs::weakly_canonical(fs::absolute(root)) / sha256(source.identity()).substr(0, 12)),
+        patch(spec.patch),
         entries(spec.command.empty() ? std::vector<TreeEntry>() : source.entries(commit)),
         identity(identify_build(spec, patch, commit, entries)) {}
 
@@ -30,6 +32,25 @@ struct Preparation {
   std::vector<TreeEntry> entries;
   BuildIdentity identity;
 };
+
+// Only the repositories that were used last keep their trees and builds.
+Fd claim_home(const fs::path& home, const std::stop_token& stop) {
+  constexpr size_t kRepositoriesKept = 3;
+  fs::create_directories(home.parent_path());
+  const Fd lock = wait_for_lock(home.parent_path() / "homes.lock", stop);
+  fs::create_directories(home / "locks");
+  touch(home / "locks");
+  Fd in_use = try_shared_lock(home / "lock");
+  std::vector<fs::path> homes = list_folder(home.parent_path());
+  std::erase_if(homes, std::not_fn(is_workspace_home));
+  std::ranges::sort(homes, std::greater(),
+                    [](const fs::path& other) { return last_changed(other / "locks"); });
+  for (const fs::path& old : homes | std::views::drop(kRepositoriesKept)) {
+    std::error_code tried_again_later;
+    if (try_lock(old / "lock")) fs::remove_all(old, tried_again_later);
+  }
+  return in_use;
+}
 
 Tree choose_tree(const Preparation& job, const std::string& wanted, const std::stop_token& stop) {
   const BuildCache cache(job.home, stop);
@@ -101,7 +122,7 @@ Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, 
                           const BuildSpec& spec, const std::stop_token& stop) {
   const Preparation job(workspace_root, repo, revision, spec);
   const std::string wanted = job.commit + "-" + job.identity.key;
-  fs::create_directories(job.home / "locks");
+  Fd in_use = claim_home(job.home, stop);
   // Whoever needs the same outputs waits for them instead of building them too.
   const Fd builder = wait_for_lock(job.home / "locks" / job.identity.key.substr(0, 3), stop);
   Tree tree = choose_tree(job, wanted, stop);
@@ -126,6 +147,7 @@ Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, 
   checkout.jit_cache_dir = jit.dir;
   checkout.jit_lock = std::move(jit.lock);
   checkout.builds_in_place = tree.state.builds_in_place;
+  checkout.home_lock = std::move(in_use);
   checkout.tree_lock = std::move(tree.lock);
   return checkout;
 }
@@ -142,7 +164,7 @@ JitCache claim_jit_cache(const fs::path& workspace_root, const std::string& iden
   const fs::path caches = fs::absolute(workspace_root) / "jit";
   const fs::path folder = caches / sha256(identity).substr(0, 16);
   fs::create_directories(caches);
-  const Fd rivals = wait_for_lock(caches.string() + ".lock");
+  const Fd lock = wait_for_lock(caches.string() + ".lock");
   fs::create_directories(folder / "cache");
   JitCache cache{folder / "cache", try_shared_lock(folder / "lock")};
   touch(folder);

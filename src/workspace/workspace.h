@@ -19,7 +19,7 @@
 
 #include "base/environment.h"
 #include "base/text.h"
-#include "runner/supervised.h"
+#include "runner/supervision/supervised.h"
 
 namespace evalbisect {
 
@@ -28,7 +28,7 @@ struct BuildSpec {
   Strings inputs;       // Globs of the files that the outputs depend on. Empty: every commit is built.
   double timeout = 4 * 3600;
   EnvironmentChanges env;
-  fs::path patch;      // Applied to every commit that does not contain it already.
+  std::string patch;   // Applied to every commit that does not contain it already.
   bool clean = false;  // Never build on top of another commit's outputs.
 
   // For a build that is not simply a process of this machine. Builds by different toolchains, such as two
@@ -52,7 +52,7 @@ struct Checkout {
   fs::path build_log;           // Empty unless this call ran the build.
   double build_seconds = 0;     // 0 unless this call ran the build.
   bool builds_in_place = true;  // False if the build left nothing in the tree: its effect lies elsewhere.
-  Fd tree_lock, jit_lock;
+  Fd home_lock, tree_lock, jit_lock;
 };
 
 // The commit cannot be tested: its build failed or ran out of time, or the patch does not apply.

@@ -6,6 +6,8 @@
 #include "workspace/locks.h"
 #include "workspace/workspace.h"
 
+#include <fmt/format.h>
+
 namespace evalbisect {
 namespace {
 
@@ -92,6 +94,63 @@ EnvironmentChanges without_git_variables() {
   return changes;
 }
 
+std::string SourceRepo::identity() const {
+  std::string name = fs::exists(git_dir / "shallow")
+                         ? git_setting(git_dir, "remote.origin.url")
+                         : try_git(dir, {"rev-list", "--max-parents=0", "--first-parent", "HEAD"}).output;
+  return name.empty() ? git_dir.string() : name;
+}
+
+bool SourceRepo::has_edits() const {
+  return !try_git(dir, {"-c", "diff.autoRefreshIndex=false", "diff", "--no-ext-diff", "--no-textconv",
+                        "--shortstat", "HEAD"})
+              .output.empty();
+}
+
+SourceRepo::Edits SourceRepo::edits(const fs::path& store) const {
+  constexpr uintmax_t kLargestNewFile = 1 << 20;
+  constexpr size_t kMostNewFiles = 500;
+  if (trim(git_output(dir, {"rev-parse", "--is-inside-work-tree"})) != "true") return {};
+  const fs::path top = trim(git_output(dir, {"rev-parse", "--show-toplevel"}));
+  const auto diff_of = [&](const Strings& more) {
+    Strings words = split(
+        "-c diff.autoRefreshIndex=false diff --binary --no-color --no-ext-diff --no-textconv --src-prefix=a/ "
+        "--dst-prefix=b/ --submodule=short -U3",
+        ' ');
+    words.insert(words.end(), more.begin(), more.end());
+    return more[0] == "--no-index" ? try_git(top, words).output
+                                   : git_output(top, words);  // That one exits 1.
+  };
+  Edits found{diff_of({"--ignore-submodules=untracked", "HEAD", "--"})};
+  if (contains(found.patch, "\n+Subproject commit "))
+    throw InputError({top}, "a submodule differs from what HEAD records; commit it, or pass --commit HEAD");
+  // git looks at a file that is marked assume-unchanged or skip-worktree only when it is named.
+  for (const std::string& entry : nul_separated(git_output(top, {"ls-files", "-vz"}))) {
+    const std::string name = entry.substr(2);
+    if (contains("hsS", entry.substr(0, 1)) && fs::is_regular_file(top / name))
+      found.patch += diff_of({"HEAD:" + name, "--", name});
+  }
+  Strings files = nul_separated(git_output(
+      top, split("ls-files -z --others --exclude-standard -x .* -x __pycache__ -x *.log -x *.out", ' ')));
+  std::erase_if(files, [&](const std::string& name) {
+    const fs::path file = top / name;
+    std::error_code closed;
+    if (!fs::is_regular_file(file) || fs::equivalent(file, "/dev/stdout", closed) ||
+        fs::equivalent(file, "/dev/stderr", closed) ||
+        file.string().starts_with((fs::weakly_canonical(store) / "").string()))
+      return true;
+    return fs::file_size(file) > kLargestNewFile && !found.too_large.emplace_back(name).empty();
+  });
+  if (files.size() > kMostNewFiles) {
+    throw InputError({top}, fmt::format("has {} untracked files, such as {}, and the limit is {}; have git "
+                                        "ignore them, or pass --commit HEAD",
+                                        files.size(), files[files.size() / 2], kMostNewFiles));
+  }
+  for (const std::string& file : files) found.patch += diff_of({"--no-index", "--", "/dev/null", file});
+  found.new_files = std::move(files);
+  return found;
+}
+
 SourceRepo SourceRepo::open(const fs::path& dir) {
   const CommandResult result = try_git(dir, {"rev-parse", "--git-common-dir"});
   if (result.status.code == 127) throw std::runtime_error("git is needed to check out a commit");
@@ -101,7 +160,7 @@ SourceRepo SourceRepo::open(const fs::path& dir) {
 
 SourceRepo SourceRepo::blank(const fs::path& dir) {
   fs::create_directories(dir);
-  const Fd rivals = wait_for_lock(dir / "lock");
+  const Fd lock = wait_for_lock(dir / "lock");
   if (!fs::exists(dir / "refs/heads/blank")) {
     git_output(dir, {"init", "--quiet", "--bare", "--template=", "--initial-branch=blank"});
     const auto write_object = [&](const char* type, const std::string& content) {

@@ -36,6 +36,20 @@ struct SourceRepo {
   std::string resolve(const std::string& revision) const;  // Throws InputError.
 
   std::vector<TreeEntry> entries(const std::string& commit) const;
+
+  // The same for every clone of one project: its first commit, or else where it came from.
+  std::string identity() const;
+
+  bool has_edits() const;  // To tracked files.
+
+  struct Edits {
+    std::string patch;
+    Strings new_files, too_large;
+  };
+
+  // What its working tree has that HEAD has not, as a diff. New files count too, unless they are ignored,
+  // hidden, logs, large or under `store`. Throws InputError if a submodule differs.
+  Edits edits(const fs::path& store) const;
 };
 
 // A repository of our own that borrows the objects of the user's. `git worktree` would write to theirs.

@@ -142,6 +142,36 @@ class EmptyRegistry(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps({"errors": [{"code": "MANIFEST_UNKNOWN", "message": "manifest unknown"}]}).encode())
 
 
+def test_a_moving_tag_is_pulled_by_each_command(evalbisect: Evalbisect, podman: Podman) -> None:
+    served = evalbisect.dir / "registry"
+
+    class Registry(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            file = served / (self.path.partition("/blobs/sha256:")[2] or "manifest.json")
+            self.send_response(200)
+            self.send_header("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+            self.end_headers()
+            self.wfile.write(file.read_bytes())
+
+    def night(behaviour: dict[str, Any], code: int) -> None:
+        podman.image(IMAGE, behaviour)
+        podman("push", "--format=oci", IMAGE, f"dir:{served}")
+        podman("rmi", IMAGE)
+        evalbisect("nightly", recipe, code=code)
+
+    recipe = recipe_in(evalbisect, podman, image="127.0.0.1:5001/engine:nightly", eval={"limit": 20})
+    with HTTPServer(("127.0.0.1", 5001), Registry) as registry:
+        threading.Thread(target=registry.serve_forever, daemon=True).start()
+        night({}, 0)
+        night({"garbage": "salad"}, 1)
+        registry.shutdown()
+    assert "not checked for a newer one" in " ".join(evalbisect.json("run", recipe, code=1)["notes"])
+    podman.image(IMAGE, {})
+    assert "came from no registry" in " ".join(
+        evalbisect.json("run", recipe_in(evalbisect, podman), "--no-baseline")["notes"]
+    )
+
+
 def test_a_missing_image_is_untestable_only_if_it_is_the_thing_under_test(
     evalbisect: Evalbisect, podman: Podman
 ) -> None:

@@ -2,15 +2,16 @@
 
 import json
 import re
+import subprocess
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
 import yaml
-from harness import ROOT, Evalbisect, Repo
+from harness import BINARY, ROOT, Evalbisect, Repo
 from jsonschema import Draft7Validator
 
-SCHEMA = json.loads((ROOT / "recipes/recipe.schema.json").read_text())
+SCHEMA = json.loads(subprocess.check_output([BINARY, "schema"]))
 VALIDATOR = Draft7Validator(SCHEMA)
 
 

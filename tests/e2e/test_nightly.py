@@ -119,12 +119,15 @@ def test_filters_and_shards_divide_the_matrix(evalbisect: Evalbisect) -> None:
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_nightly_resumes_with_the_same_baseline(evalbisect: Evalbisect, stop: signal.Signals) -> None:
-    recipe = evalbisect.recipe(matrix={"topology.tp": [1, 2]})
-    hang = {"SCRIPTED": json.dumps({"rules": [{"has": ["--tp 2"], "then": {"hang_after": 0}}]})}
-    child = evalbisect.start("nightly", recipe, env=hang)
+    state = evalbisect.dir / "state" / "engine.json"
+    state.parent.mkdir()
+    state.write_text(json.dumps({"rules": [{"has": ["--tp 2"], "then": {"hang_after": 0}}]}))
+    recipe = evalbisect.recipe(matrix={"topology.tp": [1, 2]}, env={"SCRIPTED": str(state)})
+    child = evalbisect.start("nightly", recipe)
     wait_until(lambda: len(evalbisect.events("listening")) == 2)
     child.send_signal(stop)
     child.wait()
+    state.write_text("{}")
     evalbisect("run", recipe, "--cell", "tp=2", code=0)
     resumed = evalbisect.json("nightly", recipe)
     assert (resumed["launches"], [run["gated"] for run in resumed["results"]]) == (1, [False, False])

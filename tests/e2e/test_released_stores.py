@@ -53,6 +53,38 @@ def test_the_store_opens_and_goes_on(evalbisect: Evalbisect, repo: Repo, archive
     assert "scripted_engine.py" in evalbisect("repro", bad["run"], "--repo", repo.dir, "--dry-run", code=0).out
 
 
+def pipelines(tool: Evalbisect) -> Path:
+    """Two cells that 0.1.0 took for one. Its store has one night of them, and the second's run accepted."""
+    Nvidia(tool, 2)
+    behaviour = {"accuracy": 0.95, "rules": [{"has": ["--pp 2"], "then": {"accuracy": 0.6}}]}
+    return tool.recipe(behaviour, engine={"flags": {"pp": "--pp"}}, matrix={"topology.pp": [1, 2]})
+
+
+def test_cells_that_were_pooled_are_told_apart(evalbisect: Evalbisect) -> None:
+    with tarfile.open(STORES / "pooled/0.1.0.tar.gz") as file:
+        file.extractall(evalbisect.store, filter="data")
+    stored = [json.loads(path.read_text()) for path in evalbisect.store.glob("runs/*/run.json")]
+    assert stored[0]["series"] == stored[1]["series"]
+    tonight = evalbisect.json("nightly", pipelines(evalbisect))["results"]
+    assert {run["cell"]: run["gate"]["baseline_runs"] for run in tonight} == {
+        run["cell"]: [run["run"]] for run in stored
+    }
+    assert sorted(entry["chosen"] for entry in evalbisect.json("baseline")["baselines"]) == ["accept", "automatic"]
+
+
+def pack(tool: Evalbisect, file: Path) -> None:
+    with tarfile.open(file, "x:gz") as archive:
+        for path in sorted(tool.store.rglob("*")):
+            name = path.relative_to(tool.store)
+            if not path.is_file() or name.parts[0] in ("workspace", "index.sqlite"):
+                continue
+            text = path.read_text()
+            for place, neutral in [(sys.executable, "python3"), (ROOT, "/src/evalbisect"), (tool.dir, "/ci")]:
+                text = text.replace(str(place), neutral)
+            path.write_text(text)
+            archive.add(path, name)
+
+
 def write_store(version: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         tool, repo = Evalbisect(Path(folder)), Repo(Path(folder, "engine"))
@@ -69,16 +101,7 @@ def write_store(version: str) -> None:
         wait_until(lambda: len(tool.events("post")) > 16)
         killed.kill()
         wait_until(lambda: not tool.survivors())
-        with tarfile.open(STORES / f"{version}.tar.gz", "x:gz") as archive:
-            for path in sorted(tool.store.rglob("*")):
-                name = path.relative_to(tool.store)
-                if not path.is_file() or name.parts[0] in ("workspace", "index.sqlite"):
-                    continue
-                text = path.read_text()
-                for place, neutral in [(sys.executable, "python3"), (ROOT, "/src/evalbisect"), (folder, "/ci")]:
-                    text = text.replace(str(place), neutral)
-                path.write_text(text)
-                archive.add(path, name)
+        pack(tool, STORES / f"{version}.tar.gz")
 
 
 if __name__ == "__main__":

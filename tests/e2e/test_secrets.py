@@ -111,6 +111,7 @@ def test_a_store_whose_own_words_were_masked_still_gates(evalbisect: Evalbisect)
     for accuracy, code, word in ((0.9, 0, "nightly"), (0.7, 1, "accuracy_")):
         record = Path(night(accuracy, code)["results"][0]["dir"], "run.json")
         record.write_text(record.read_text().replace(f': "{word}', ': "***' + "_" * word.endswith("_")))
+        record.write_text(record.read_text().replace('"job":', '"unknown":'))  # The first release had no jobs.
         (evalbisect.store / "index.sqlite").unlink(missing_ok=True)
     assert evalbisect.json("report")["results"][0]["outcome"] == "accuracy_regression"
 

@@ -107,7 +107,7 @@ def test_what_was_asked_for_and_not_done_is_no_pass(evalbisect: Evalbisect) -> N
     recipe = evalbisect.recipe(gate={"fingerprint": True}, eval={"limit": 400})
     evalbisect("nightly", recipe, code=0)
     assert "gate.fingerprint could not be checked" in evalbisect("nightly", recipe, code=125).out
-    (evalbisect.dir / "fix.patch").write_text("")
+    (evalbisect.dir / "fix.patch").write_text("--- a/x\n+++ b/x\n")
     assert "unpatched" in evalbisect("run", evalbisect.recipe(), "--patch", "fix.patch", code=2).err
 
 

@@ -7,21 +7,24 @@
 
 #include "base/secrets.h"
 #include "base/unicode.h"
-#include "base/yaml.h"
-#include "eval/damage.h"
-#include "eval/dataset.h"
-#include "eval/fingerprint.h"
-#include "eval/losses.h"
-#include "eval/scoring.h"
-#include "history/file_import.h"
-#include "history/job_log.h"
-#include "recipe/plan.h"
-#include "recipe/versions.h"
+#include "check/fingerprint/fingerprint.h"
+#include "check/questions/dataset.h"
+#include "check/scoring/damage.h"
+#include "check/scoring/losses.h"
+#include "check/scoring/scoring.h"
+#include "ci/files/file_import.h"
+#include "ci/logs/job_log.h"
+#include "model/experiment.h"
+#include "recipe/edit/pasted.h"
+#include "recipe/matrix.h"
+#include "recipe/plan/plan.h"
+#include "recipe/plan/versions.h"
+#include "recipe/reader.h"
+#include "recipe/recipe.h"
+#include "recipe/yaml/yaml.h"
 #include "store/records.h"
-#include "trial/cell.h"
-#include "trial/counters.h"
-#include "trial/log_scanner.h"
-#include "workflow/repro/pasted.h"
+#include "trial/stack/counters.h"
+#include "trial/stack/log_scanner.h"
 
 namespace evalbisect {
 namespace {
@@ -49,8 +52,7 @@ void fuzz_recipe(const std::string& text) {
   static const bool has_models = fs::copy_file("models.yaml", scratch() / "models.yaml");
   require(has_models, "the fuzzer runs in the project's root");
   write_file(scratch() / "recipe.yaml", text);
-  const std::vector<Recipe> cells = load_recipes(scratch() / "recipe.yaml", {});
-  read_cell(cells.at(0));
+  const std::vector<Experiment> cells = load_recipe(scratch() / "recipe.yaml", {}).cells;
   resolve_plan(cells[0],
                {.caller = {{"PREFILL_IP", "a"}, {"DECODE_IP", "b"}, {"GGUF", "c"}}, .scratch = "/s"});
 }
@@ -66,7 +68,7 @@ void fuzz_log(const std::string& text) {
     return seen;
   };
   require(verdicts(7) == verdicts(text.size()), "a log reads the same in any pieces");
-  static const LogScanner fresh(read_engine(Node::scalar("vllm"), {}, "").log);
+  static const LogScanner fresh(builtin_engine("vllm").log);
   LogScanner scanner = fresh;
   scanner.feed(text);
   scanner.diagnosis();
@@ -100,7 +102,7 @@ void fuzz_reply(const std::string& text) {
 void fuzz_command(const std::string& text) {
   tolerate([&] { version_matches(text, {"1.2"}, {}); });
   tolerate([&] { parse_override(text); });
-  resolve_plan(read_recipe(recipe_from_command(text), "/"), {});
+  resolve_plan(read_experiment(recipe_from_command(text), {"/"}), {});
 }
 
 void fuzz_text(const std::string& text) {

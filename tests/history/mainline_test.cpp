@@ -1,4 +1,4 @@
-#include "history/mainline.h"
+#include "base/mainline.h"
 
 #include <gmock/gmock.h>
 

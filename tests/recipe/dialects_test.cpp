@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include "base/yaml.h"
 #include "recipe/dialects/translation.h"
 #include "recipe/flags.h"
-#include "recipe/variables.h"
-#include "recipe/versions.h"
+#include "recipe/plan/variables.h"
+#include "recipe/plan/versions.h"
+#include "recipe/yaml/yaml.h"
 #include "support/property.h"
 
 namespace evalbisect {

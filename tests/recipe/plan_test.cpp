@@ -1,9 +1,10 @@
-#include "recipe/plan.h"
+#include "recipe/plan/plan.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "recipe/flags.h"
+#include "recipe/recipe.h"
 #include "support/errors.h"
 #include "support/property.h"
 
@@ -15,9 +16,9 @@ using testing::HasSubstr;
 
 class Planning : public testing::Test {
  protected:
-  std::vector<Recipe> cells(const std::string& recipe) {
+  std::vector<Experiment> cells(const std::string& recipe) {
     write_file(dir_.path() / "sub/r.yaml", recipe);
-    return load_recipes(dir_.path() / "sub/r.yaml", options);
+    return load_recipe(dir_.path() / "sub/r.yaml", options).cells;
   }
   Plan plan(const std::string& recipe) { return resolve_plan(cells(recipe).at(0), context); }
   std::string refusal(const std::string& recipe) {
@@ -25,7 +26,7 @@ class Planning : public testing::Test {
   }
   Strings labels(const std::string& recipe) {
     Strings result;
-    for (const Recipe& cell : cells(recipe)) result.push_back(cell.label());
+    for (const Experiment& cell : cells(recipe)) result.push_back(cell.label());
     return result;
   }
   void models(const std::string& text) { write_file(dir_.path() / "models.yaml", text); }
@@ -114,7 +115,7 @@ TEST_F(Planning, RolesMustShareWhatTheKvCacheDependsOn) {
   EXPECT_THAT(refusal(vllm + pd + "{decode: {flags: --kv_cache_dtype=fp8}}"),
               HasSubstr("must share --kv-cache-dtype"));
   EXPECT_EQ(refusal(vllm + pd + "{decode: {flags: --dtype auto}}"), "(no error)");
-  options.overrides = {parse_override("topology.allow_mismatch=--bs")};
+  options.sets = {"topology.allow_mismatch=--bs"};
   EXPECT_EQ(refusal(own + pd + "{decode: {block_size: 16}}"), "(no error)");
 }
 
@@ -154,7 +155,7 @@ matrix:
                           "r [big, tp=8]", "r [tp=4, kernel=old, block_size=1]"));
   EXPECT_THAT(resolve_plan(cells(recipe)[2], context).processes[0].argv(),
               ElementsAre("s", "--tp", "4", "--always", "--new"));
-  options.overrides = {parse_override("topology.tp=1")};
+  options.sets = {"topology.tp=1"};
   EXPECT_THAT(labels(own + "matrix: {topology.tp: [2, 4]}"), ElementsAre("r [tp=1]"));
 }
 

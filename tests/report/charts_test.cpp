@@ -1,4 +1,4 @@
-#include "report/charts.h"
+#include "report/formats/charts.h"
 
 #include <gmock/gmock.h>
 

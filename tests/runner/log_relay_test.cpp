@@ -1,4 +1,4 @@
-#include "runner/log_relay.h"
+#include "runner/supervision/log_relay.h"
 
 #include "base/pattern.h"
 #include "base/secrets.h"

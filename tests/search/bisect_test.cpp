@@ -21,7 +21,7 @@ SearchRun run_search(const BisectProblem& problem, const History& history, const
 
 MATCHER_P(Blames, commit, "") {
   *result_listener << arg.status.reason << ": " << arg.status.first << ".." << arg.status.last;
-  return arg.status.verdict == BisectVerdict::culprit &&
+  return arg.status.verdict == SearchVerdict::kCulprit &&
          arg.status.first == static_cast<std::size_t>(commit) && arg.status.last == arg.status.first;
 }
 
@@ -122,7 +122,7 @@ SearchScript failing_to_start(std::size_t commit, int times) {
 
 TEST(Bisection, AParentThatNeverStartsGivesARange) {
   const SearchRun run = run_search({.commits = 16}, small_history(11), failing_to_start(10, 99));
-  EXPECT_EQ(run.status.verdict, BisectVerdict::range);
+  EXPECT_EQ(run.status.verdict, SearchVerdict::kRange);
   EXPECT_EQ(run.status.first, 10U);
   EXPECT_EQ(run.status.last, 11U);
   EXPECT_EQ(launches_of(run, 10), 2);
@@ -150,20 +150,20 @@ TEST(Bisection, AnUntestableEndBlamesNobody) {
     history.unbuildable = {end};
     const SearchRun run = run_search({.commits = 8}, history);
     EXPECT_TRUE(run.status.finished);
-    EXPECT_EQ(run.status.verdict, BisectVerdict::inconclusive);
+    EXPECT_EQ(run.status.verdict, SearchVerdict::kInconclusive);
   }
   EXPECT_EQ(run_search({.commits = 8}, small_history(4), failing_to_start(0, 99)).status.verdict,
-            BisectVerdict::good_end_fails);
+            SearchVerdict::kGoodEndFails);
 }
 
 TEST(Bisection, NoFaultIsNotReproduced) {
   const SearchRun run = run_search({.commits = 16}, small_history(17));
-  EXPECT_EQ(run.status.verdict, BisectVerdict::not_reproduced);
+  EXPECT_EQ(run.status.verdict, SearchVerdict::kNotReproduced);
   EXPECT_LE(run.status.launches, 15U);
   EXPECT_GT(run.status.smallest_drop, 0);
 
   const SearchRun hopeless = run_search({.commits = 16}, small_history(0, 0.92));
-  EXPECT_EQ(hopeless.status.verdict, BisectVerdict::not_reproduced);
+  EXPECT_EQ(hopeless.status.verdict, SearchVerdict::kNotReproduced);
   EXPECT_EQ(hopeless.status.smallest_drop, 0);
 }
 
@@ -176,7 +176,7 @@ TEST(Bisection, NoticesAGoodEndThatFails) {
   for (const SearchRun& run :
        {run_search({.commits = 8}, crashing), run_search({.commits = 8, .floor = 0.7}, small_history(0)),
         run_search({.commits = 8}, small_history(0), stored)}) {
-    EXPECT_EQ(run.status.verdict, BisectVerdict::good_end_fails);
+    EXPECT_EQ(run.status.verdict, SearchVerdict::kGoodEndFails);
     EXPECT_LE(run.status.launches, 3U);
     EXPECT_LE(run.status.questions, 100U);
   }
@@ -191,7 +191,7 @@ TEST(Bisection, ABadNodeEveryThirdLaunchIsNobodysFault) {
     History history = small_history(17);
     history.questions = fixed_questions(55, 60);
     EXPECT_THAT(run_search({.commits = 16}, history, script).status.verdict,
-                testing::AnyOf(BisectVerdict::good_end_fails, BisectVerdict::not_reproduced))
+                testing::AnyOf(SearchVerdict::kGoodEndFails, SearchVerdict::kNotReproduced))
         << phase;
   }
 }
@@ -199,7 +199,7 @@ TEST(Bisection, ABadNodeEveryThirdLaunchIsNobodysFault) {
 TEST(Bisection, StopsAtItsBudgetWithTheBestRange) {
   const SearchRun run =
       run_search({.commits = 256, .launch_budget = 7}, small_history(20), {.options = {.slots = 2}});
-  EXPECT_EQ(run.status.verdict, BisectVerdict::inconclusive);
+  EXPECT_EQ(run.status.verdict, SearchVerdict::kInconclusive);
   EXPECT_EQ(run.status.launches, 7U);
   EXPECT_LE(run.status.first, 20U);
   EXPECT_GE(run.status.last, 20U);
@@ -287,7 +287,7 @@ TEST(Fingerprints, NeverGetAHarmlessCommitBlamed) {
   }
   History healthy = small_history(33);
   healthy.moves = {{9, 9}};
-  EXPECT_EQ(run_search({.commits = 32}, healthy).status.verdict, BisectVerdict::not_reproduced);
+  EXPECT_EQ(run_search({.commits = 32}, healthy).status.verdict, SearchVerdict::kNotReproduced);
 }
 
 TEST(Fingerprints, CanBeTheSymptomWhereAccuracyShowsNothing) {

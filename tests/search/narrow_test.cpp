@@ -18,7 +18,7 @@ struct Narrowed {
 };
 
 Narrowed narrow_with(const NarrowProblem& problem,
-                     const std::function<NarrowResult(const ChangeSet&)>& launch) {
+                     const std::function<SetReading(const ChangeSet&)>& launch) {
   Narrowed run;
   while ((run.step = next_narrow_step(problem, run.seen)).probe) {
     run.seen.push_back({*run.step.probe, launch(*run.step.probe)});
@@ -26,7 +26,7 @@ Narrowed narrow_with(const NarrowProblem& problem,
   return run;
 }
 
-NarrowResult fails_if(bool condition) { return condition ? NarrowResult::fails : NarrowResult::passes; }
+SetReading fails_if(bool condition) { return condition ? SetReading::kFails : SetReading::kPasses; }
 
 bool applies(const ChangeSet& applied, const ChangeSet& changes) {
   return std::ranges::includes(applied, changes);
@@ -40,7 +40,7 @@ TEST(Narrow, FindsExactlyTheChangesThatFailTogether) {
     std::ranges::sort(causes);
     const Narrowed run =
         narrow_with({.changes = 32}, [&](const ChangeSet& set) { return fails_if(applies(set, causes)); });
-    RC_ASSERT(run.step.verdict == NarrowVerdict::found);
+    RC_ASSERT(run.step.verdict == SearchVerdict::kCulprit);
     RC_ASSERT(run.step.changes == causes);
     RC_ASSERT(run.seen.size() <= 10 * count);
   });
@@ -53,25 +53,25 @@ TEST(Narrow, WhateverTheEngineDoesTheAnswerHasNoSpareChange) {
       if (applied.empty() || applied.size() == 5) return fails_if(!applied.empty());
       std::size_t row = 0;
       for (const std::size_t change : applied) row |= 1U << change;
-      return static_cast<NarrowResult>(table[row]);
+      return static_cast<SetReading>(table[row]);
     };
     const NarrowStep step = narrow_with({.changes = 5}, launch).step;
-    RC_ASSERT(step.verdict == NarrowVerdict::found);
-    RC_ASSERT(launch(step.changes) == NarrowResult::fails);
+    RC_ASSERT(step.verdict == SearchVerdict::kCulprit);
+    RC_ASSERT(launch(step.changes) == SetReading::kFails);
     for (const std::size_t change : step.changes) {
       ChangeSet rest = step.changes;
       std::erase(rest, change);
-      RC_ASSERT(launch(rest) != NarrowResult::fails);
+      RC_ASSERT(launch(rest) != SetReading::kFails);
     }
   });
 }
 
 TEST(Narrow, FindsTheSmallestFixPastAnotherSymptom) {
   const Narrowed run = narrow_with({.changes = 6, .find_fix = true}, [](const ChangeSet& applied) {
-    if (!applies(applied, {1})) return NarrowResult::fails;
-    return applies(applied, {4}) ? NarrowResult::passes : NarrowResult::unresolved;
+    if (!applies(applied, {1})) return SetReading::kFails;
+    return applies(applied, {4}) ? SetReading::kPasses : SetReading::kOtherFailure;
   });
-  EXPECT_EQ(run.step.verdict, NarrowVerdict::found);
+  EXPECT_EQ(run.step.verdict, SearchVerdict::kCulprit);
   EXPECT_THAT(run.step.changes, ElementsAre(1, 4));
   EXPECT_TRUE(run.seen.front().applied.empty());
 }
@@ -82,19 +82,19 @@ TEST(Narrow, OutvotesOneFalseFailureWhereverItFalls) {
     const Narrowed run = narrow_with({.changes = 32}, [&](const ChangeSet& applied) {
       return fails_if(launch++ == fluke || applies(applied, {21}));
     });
-    EXPECT_EQ(run.step.verdict, NarrowVerdict::found);
+    EXPECT_EQ(run.step.verdict, SearchVerdict::kCulprit);
     EXPECT_THAT(run.step.changes, ElementsAre(21)) << fluke;
   }
 }
 
 TEST(Narrow, ChecksBothEnds) {
-  const auto verdict = [](std::size_t changes, NarrowResult always) {
+  const auto verdict = [](std::size_t changes, SetReading always) {
     return narrow_with({.changes = changes}, [always](const ChangeSet&) { return always; }).step.verdict;
   };
   for (const std::size_t changes : {0U, 8U}) {
-    EXPECT_EQ(verdict(changes, NarrowResult::passes), NarrowVerdict::not_reproduced);
-    EXPECT_EQ(verdict(changes, NarrowResult::fails), NarrowVerdict::good_end_fails);
-    EXPECT_EQ(verdict(changes, NarrowResult::unresolved), NarrowVerdict::inconclusive);
+    EXPECT_EQ(verdict(changes, SetReading::kPasses), SearchVerdict::kNotReproduced);
+    EXPECT_EQ(verdict(changes, SetReading::kFails), SearchVerdict::kGoodEndFails);
+    EXPECT_EQ(verdict(changes, SetReading::kOtherFailure), SearchVerdict::kInconclusive);
   }
 }
 
@@ -102,7 +102,7 @@ TEST(Narrow, StopsAtItsBudgetWithTheSmallestSetSoFar) {
   const Narrowed run = narrow_with({.changes = 32, .launch_budget = 5},
                                    [](const ChangeSet& set) { return fails_if(applies(set, {2})); });
   EXPECT_EQ(run.seen.size(), 5U);
-  EXPECT_EQ(run.step.verdict, NarrowVerdict::inconclusive);
+  EXPECT_EQ(run.step.verdict, SearchVerdict::kInconclusive);
   EXPECT_THAT(run.step.changes, ElementsAre(0, 1, 2, 3));
 }
 

@@ -197,7 +197,8 @@ class Podman:
             + [str(evalbisect.events_file), str(evalbisect.questions)],
         }
         evalbisect.events_file.touch()
-        (folder / "registries.conf").write_text('[[registry]]\nlocation = "127.0.0.1:5000"\ninsecure = true\n')
+        registries = (f'[[registry]]\nlocation = "127.0.0.1:{port}"\ninsecure = true\n' for port in (5000, 5001))
+        (folder / "registries.conf").write_text("".join(registries))
         evalbisect.env["CONTAINERS_REGISTRIES_CONF"] = str(folder / "registries.conf")
 
     def __call__(self, *argv: Any) -> str:

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "history/file_import.h"
-#include "history/job_file.h"
+#include "ci/files/file_import.h"
 #include "history/load.h"
 #include "history/split_series.h"
+#include "store/job_file.h"
 
 namespace evalbisect {
 
@@ -30,7 +30,7 @@ struct ScratchStore {
     LoadedHistory history = load_history(store);
     for (const TestSeries& one : split_by_settings(std::move(history.series), history.texts)) {
       lines.push_back(one.test + " [" + one.configuration + "] " +
-                      std::to_string(std::ranges::count_if(one.results, &Sighting::passed)) + "/" +
+                      std::to_string(std::ranges::count_if(one.results, &TestRecord::passed)) + "/" +
                       std::to_string(one.results.size()));
     }
     return lines;

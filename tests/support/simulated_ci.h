@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "history/judge.h"
+#include "history/verdict/judge.h"
 
 namespace evalbisect {
 
@@ -32,7 +32,7 @@ class SimulatedCi {
   }
 
   TestHistory judge() {
-    std::ranges::stable_sort(series_.results, {}, &Sighting::position);
+    std::ranges::stable_sort(series_.results, {}, &TestRecord::position);
     return judge_series(series_, texts_, commits_).history;
   }
 

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "base/yaml.h"
-#include "trial/counters.h"
-#include "trial/log_scanner.h"
+#include "recipe/recipe.h"
 #include "trial/provenance.h"
+#include "trial/stack/counters.h"
+#include "trial/stack/log_scanner.h"
 
 namespace evalbisect {
 namespace {
@@ -11,7 +11,10 @@ namespace {
 const fs::path kSampleLogs = "../shared/samples/logs";
 
 Engine profile(const std::string& entry, const std::string& transfer = "") {
-  return read_engine(parse_yaml(entry, "engine"), parse_yaml(transfer, "transfer"), "");
+  const TempDir dir;
+  write_file(dir.path() / "r.yaml",
+             "model: {path: m}\ntopology: {mode: aggregated}\nengine: " + entry + "\ntransfer: " + transfer);
+  return load_recipe(dir.path() / "r.yaml", {}).cells[0].engine;
 }
 
 struct ExpectedDiagnosis {
@@ -51,7 +54,7 @@ TEST(Diagnosis, EveryRealLogGetsItsFirstRealError) {
           << name << " as " << engine << ": " << found.line;
       EXPECT_THAT(found.line, testing::HasSubstr(wanted.quote)) << name;
       if (wanted.kind.empty()) {
-        EXPECT_FALSE(scanner.doomed()) << name;
+        EXPECT_FALSE(scanner.saw_fatal_error()) << name;
       }
     }
   }
@@ -60,7 +63,7 @@ TEST(Diagnosis, EveryRealLogGetsItsFirstRealError) {
 TEST(Diagnosis, AnErrorThatTheServerSurvivedIsNotBlamed) {
   LogScanner scanner(profile("vllm").log);
   scanner.feed("Traceback (most recent call last):\nImportError: optional\n");
-  scanner.forgive();
+  scanner.clear_errors();
   scanner.feed("serving\nterminate called after throwing an instance of 'x'");
   EXPECT_EQ(scanner.diagnosis().line, "terminate called after throwing an instance of 'x'");
 }

@@ -4,8 +4,9 @@
 
 #include "recipe/dialects/dialects.h"
 #include "recipe/dialects/translation.h"
-#include "recipe/recipe.h"
-#include "recipe/variables.h"
+#include "recipe/keys.h"
+#include "recipe/plan/variables.h"
+#include "recipe/services.h"
 
 namespace evalbisect {
 namespace {
@@ -110,6 +111,7 @@ Node over_amd_disagg_launcher(Node recipe, const Environment& caller) {
   const bool has_profile = recipe["engine"].is_map();
   if (lower((has_profile ? recipe["engine"]["extends"] : recipe["engine"]).string()) != "vllm") return recipe;
   if (!has_profile) recipe.erase("engine");
+  check_keys(recipe["topology"], "topology");
   const Node& constants = launcher_constants("vllm-amd-disagg");
   const bool disaggregated = lower(recipe["topology"]["mode"].string()) == "1p1d";
   const Strings roles = disaggregated ? Strings{"prefill", "decode"} : Strings{"server"};

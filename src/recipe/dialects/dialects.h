@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/environment.h"
-#include "base/node.h"
+#include "recipe/yaml/node.h"
 
 namespace evalbisect {
 

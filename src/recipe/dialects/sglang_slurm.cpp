@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "base/yaml.h"
 #include "recipe/dialects/dialects.h"
 #include "recipe/dialects/translation.h"
 #include "recipe/recipe.h"
+#include "recipe/yaml/yaml.h"
 
 namespace evalbisect {
 namespace {

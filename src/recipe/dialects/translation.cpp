@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 
 #include "base/unicode.h"
-#include "base/yaml.h"
+#include "recipe/yaml/yaml.h"
 
 namespace evalbisect {
 

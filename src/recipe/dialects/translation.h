@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/node.h"
+#include "recipe/yaml/node.h"
 
 namespace evalbisect {
 

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "base/progress.h"
 #include "workflow/bisect/findings.h"
 
 namespace evalbisect {
@@ -16,15 +15,16 @@ constexpr size_t kFirstStride = 8;
 // The stages of one search, from the first line to the deepest that holds the fault.
 class Descent {
  public:
-  explicit Descent(BisectSession& session) : session_(session), launcher_(&session.launcher) {}
+  explicit Descent(Search& search) : search_(search), cell_(&search.options.cell) {}
 
   BisectResult run() {
-    const auto line = session_.first_line();
+    const auto line = search_.first_line();
     adopt(search(line ? *line : step_back()));
-    if (result_.verdict == SearchVerdict::kGoodEndFails) explain_good_end(result_, *found_, session_.store);
-    if (session_.options.descend && result_.culprit && !found_->line().over_commits)
+    if (result_.verdict == SearchVerdict::kGoodEndFails)
+      explain_good_end(result_, *found_, search_.session.store);
+    if (search_.options.descend && result_.culprit && !found_->line().over_commits)
       search_between_candidates();
-    for (bool deeper = session_.options.descend; deeper && result_.culprit && found_->line().over_commits;) {
+    for (bool deeper = search_.options.descend; deeper && result_.culprit && found_->line().over_commits;) {
       deeper = search_inside_merge();
     }
     add_commands();
@@ -38,8 +38,8 @@ class Descent {
   // If no commit does better than the bad end, the line starts at the oldest, and its search says why.
   SearchLine step_back() {
     for (size_t steps = kFirstStride;; steps *= 2) {
-      SearchLine line = session_.line_back(steps);
-      if (line.last() == steps && Stage(session_, *launcher_, line).ends_differ() == false) continue;
+      SearchLine line = search_.line_back(steps);
+      if (line.last() == steps && Stage(search_, *cell_, line).ends_differ() == false) continue;
       line.notes.push_back(
           fmt::format("the good end was chosen by stepping back {}", count_of(line.last(), "commit")));
       return line;
@@ -48,10 +48,10 @@ class Descent {
 
   std::unique_ptr<Stage> search(SearchLine line) {
     result_.notes.insert(result_.notes.end(), line.notes.begin(), line.notes.end());
-    say(fmt::format("Searching {} for a {}",
-                    count_of(line.last(), line.over_commits ? "commit" : "candidate"),
-                    line.fix ? "fix" : "break"));
-    auto stage = std::make_unique<Stage>(session_, *launcher_, std::move(line),
+    search_.session.launcher.say(fmt::format(
+        "Searching {} for a {}", count_of(line.last(), line.over_commits ? "commit" : "candidate"),
+        line.fix ? "fix" : "break"));
+    auto stage = std::make_unique<Stage>(search_, *cell_, std::move(line),
                                          found_ ? std::optional(found_->status().symptom) : std::nullopt);
     stage->run();
     result_.stages.push_back(describe_stage(*stage));
@@ -63,13 +63,13 @@ class Descent {
     adopt_findings(result_, *stage);
     result_.confidence *= outer;
     found_ = std::move(stage);
-    found_by_ = launcher_;
+    found_by_ = cell_;
   }
 
   // True if the culprit now lies in a branch that the last one merged.
   bool search_inside_merge() {
     const SearchPoint merge = culprit();
-    for (SearchLine& line : merged_lines(*session_.repo, merge, result_.fix)) {
+    for (SearchLine& line : merged_lines(*search_.repo, merge, result_.fix)) {
       std::unique_ptr<Stage> stage = search(std::move(line));
       const SearchStage& inside = result_.stages.back();
       if (inside.verdict > SearchVerdict::kRange) {
@@ -90,12 +90,11 @@ class Descent {
 
   // By the candidate's name, else by what its runs found out, such as an image's label.
   std::optional<std::string> commit_behind(size_t point) const {
-    if (auto named = commit_of_candidate(*session_.repo, found_->line().points[point].candidate))
-      return named;
+    if (auto named = commit_of_candidate(*search_.repo, found_->line().points[point].candidate)) return named;
     for (const PlacedRun& placed : found_->runs()) {
-      const Run& run = placed.marked->run;
+      const Run& run = placed.probe->run;
       if (placed.point != point || !run.base || run.base_from == "commit") continue;
-      if (auto recorded = session_.repo->find(*run.base)) return recorded;
+      if (auto recorded = search_.repo->find(*run.base)) return recorded;
     }
     return std::nullopt;
   }
@@ -105,17 +104,16 @@ class Descent {
     const std::string newer = culprit().name;
     const auto from = commit_behind(found_->status().first - 1);
     const auto to = commit_behind(found_->status().first);
-    if (!from || !to || from == to || !session_.repo->is_ancestor(*from, *to)) {
+    if (!from || !to || from == to || !search_.repo->is_ancestor(*from, *to)) {
       result_.notes.push_back(from && from == to
                                   ? "both neighbours are of one commit, so the cause is not in its code"
                                   : "the two neighbours do not map to a range of commits");
       return std::nullopt;
     }
     // The older candidate supplies whatever a commit does not.
-    SearchLine line =
-        commit_line(*session_.repo, result_.fix ? *to : *from, result_.fix ? *from : *to, older);
+    SearchLine line = commit_line(*search_.repo, result_.fix ? *to : *from, result_.fix ? *from : *to, older);
     const bool runs_commits =
-        launcher_->uses_commit() && (session_.commit_launcher || !launcher_->installs_candidate());
+        cell_->uses_commit() && (search_.options.commit_cell || !cell_->installs_candidate());
     if (runs_commits || name_by_pattern(line, older, newer)) return line;
     result_.notes.push_back(
         fmt::format("the change lies in the {} of {}..{}; to search them, pass a --commit-recipe that uses "
@@ -125,8 +123,8 @@ class Descent {
   }
 
   void search_between_candidates() {
-    if (!session_.repo) return;
-    if (session_.commit_launcher) launcher_ = &*session_.commit_launcher;
+    if (!search_.repo) return;
+    if (search_.options.commit_cell) cell_ = &*search_.options.commit_cell;
     const auto line = commits_between_candidates();
     if (!line) return;
     const std::string candidate = culprit().name;
@@ -145,13 +143,12 @@ class Descent {
   }
 
   std::string run_command_at(size_t point) const {
-    const BisectOptions& options = session_.options;
+    const BisectOptions& options = search_.options;
     const SearchPoint& named = found_->line().points[point];
-    Strings words = found_by_ == &session_.launcher ? options.run_command : options.commit_run_command;
+    Strings words = found_by_ == &options.cell ? options.run_command : options.commit_run_command;
     if (!named.commit.empty())
-      words.insert(words.end(), {"--repo", session_.repo_dir, "--commit", named.commit});
+      words.insert(words.end(), {"--repo", search_.options.cell.pins.repo, "--commit", named.commit});
     if (found_by_->uses_candidate()) words.insert(words.end(), {"--candidate", named.candidate});
-    if (!options.patch.empty()) words.insert(words.end(), {"--patch", options.patch});
     return shell_join(words);
   }
 
@@ -162,10 +159,9 @@ class Descent {
     std::string at_fault = run_command_at(result_.fix ? status.first - 1 : status.last);
     const Run* baseline = nullptr;
     for (const PlacedRun& placed : found_->runs()) {
-      const Run& run = placed.marked->run;
+      const Run& run = placed.probe->run;
       if (run.id == result_.bad_run && is_fault(run.outcome)) return at_fault;
-      if (run.id == result_.bad_run && run.tally.accuracy < found_by_->cell().gate.min_accuracy)
-        return at_fault;
+      if (run.id == result_.bad_run && run.tally.accuracy < found_by_->gate.min_accuracy) return at_fault;
       if (run.id == result_.good_run && run.complete()) baseline = &run;
     }
     if (baseline != nullptr) return at_fault + " --baseline " + baseline->id;
@@ -174,47 +170,48 @@ class Descent {
 
   void add_commands() {
     if (result_.verdict > SearchVerdict::kRange) return;
-    if (!session_.options.run_command.empty()) result_.reproduce = reproduce_command();
+    if (!search_.options.run_command.empty()) result_.reproduce = reproduce_command();
     if (!result_.culprit || result_.fix || !found_->line().over_commits) return;
-    Strings revert{"git", "-C", session_.repo_dir, "revert", *result_.culprit};
-    if (session_.repo->parents(*result_.culprit).size() > 1) revert.insert(revert.end() - 1, {"-m", "1"});
+    Strings revert{"git", "-C", search_.options.cell.pins.repo, "revert", *result_.culprit};
+    if (search_.repo->parents(*result_.culprit).size() > 1) revert.insert(revert.end() - 1, {"-m", "1"});
     result_.revert = shell_join(revert);
   }
 
   void add_costs() {
-    result_.cell = session_.options.cell.recipe.label();
+    const Session::Costs costs = search_.session.costs();
+    result_.cell = search_.options.cell.label();
     result_.interrupted = interrupt_signal() != 0;
-    result_.launches = session_.ledger.launches();
-    result_.resumed_launches = session_.ledger.resumed_launches();
-    result_.builds = session_.built_ahead;
-    for (const MarkedRun& marked : session_.ledger.runs()) {
-      result_.questions += marked.run.tally.answered + marked.run.tally.failed_requests;
-      result_.builds += marked.built() ? 1 : 0;
-    }
-    result_.seconds = now() - session_.started;
+    result_.launches = costs.launches;
+    result_.resumed_launches = costs.resumed_launches;
+    result_.builds = costs.builds + search_.built_ahead;
+    result_.questions = costs.questions;
+    result_.seconds = now() - started_;
     if (result_.launches > 0 && result_.launches == result_.resumed_launches && !result_.interrupted) {
       result_.notes.emplace_back("this call launched nothing; --fresh starts the search again");
     }
   }
 
-  BisectSession& session_;
-  const Launcher* launcher_;
+  Search& search_;
+  const Experiment* cell_;
+  double started_ = now();
   std::unique_ptr<Stage> found_;  // The stage whose verdict stands.
-  const Launcher* found_by_ = nullptr;
+  const Experiment* found_by_ = nullptr;
   BisectResult result_;
 };
 
 }  // namespace
 
-BisectResult run_bisect(const BisectOptions& options, const Store& store) {
-  BisectSession session(options, store, options.fresh ? Ledger::Mode::kFresh : Ledger::Mode::kResume);
-  return Descent(session).run();
+BisectResult run_bisect(const BisectOptions& options, Launcher& launcher, const Store& store) {
+  Search search(options, launcher, store, false);
+  return Descent(search).run();
 }
 
-BisectForecast forecast_bisect(const BisectOptions& options, const Store& store) {
-  BisectSession session(options, store, options.fresh ? Ledger::Mode::kNone : Ledger::Mode::kRead);
-  const auto known = session.first_line();
-  const Stage stage(session, session.launcher, known ? *known : session.line_back(kFirstStride));
+BisectForecast forecast_bisect(const BisectOptions& options, Launcher& launcher, const Store& store) {
+  Search search(options, launcher, store, true);
+  Experiment cell = options.cell;
+  cell.runner.pull = "never";
+  const auto known = search.first_line();
+  const Stage stage(search, cell, known ? *known : search.line_back(kFirstStride));
   const SearchStage described = describe_stage(stage);
   const WorkLeft left = stage.work_left();
   BisectForecast forecast{.over = described.over,
@@ -224,7 +221,7 @@ BisectForecast forecast_bisect(const BisectOptions& options, const Store& store)
                           .distinct_builds = stage.builder().distinct_builds(),
                           .stored_runs = stage.past().placed.size(),
                           .ci_results = stage.past().results.size(),
-                          .finished_launches = session.ledger.launches(),
+                          .finished_launches = search.session.costs().launches,
                           .launches = static_cast<size_t>(left.launches),
                           .builds = static_cast<size_t>(left.builds),
                           .seconds = left.seconds,

@@ -6,20 +6,31 @@
 
 namespace evalbisect {
 
-LineBuilder::LineBuilder(const Launcher& launcher, const Repository* repo, const SearchLine& line,
-                         const std::vector<size_t>& tried)
-    : launcher_(launcher), line_(line) {
-  if (!launcher.builds()) return;
+LineBuilder::LineBuilder(Launcher& launcher, const Experiment& probe, const Repository* repo,
+                         const SearchLine& line, const std::vector<size_t>& tried)
+    : launcher_(launcher), probe_(probe), line_(line) {
+  if (probe.build.command.empty()) return;
   for (size_t point = 0; point <= line.last(); ++point) {
-    if (point == 0 || launcher.needs_new_build(repo, line.points[point - 1], line.points[point])) {
+    if (point == 0 || needs_new_build(repo, line.points[point - 1], line.points[point])) {
       builds_.push_back(State::kMissing);
     }
     build_of_.push_back(builds_.size() - 1);
   }
   for (const size_t point : tried) {
-    if (builds_[build_of_[point]] != State::kBuilt && launcher.is_built(line.points[point]))
+    if (builds_[build_of_[point]] != State::kBuilt &&
+        launcher.is_built(experiment_at(probe, line.points[point])))
       note_built(point);
   }
+}
+
+bool LineBuilder::needs_new_build(const Repository* repo, const SearchPoint& before,
+                                  const SearchPoint& point) const {
+  if (probe_.installs_candidate() && before.candidate != point.candidate) return true;
+  if (before.commit == point.commit) return false;
+  const Strings parents = repo->parents(point.commit);
+  if (probe_.build.inputs.empty() || parents.empty() || parents.front() != before.commit) return true;
+  return std::ranges::any_of(repo->changed_paths(point.commit),
+                             [&](const std::string& path) { return launcher_.is_build_input(probe_, path); });
 }
 
 size_t LineBuilder::missing_builds(size_t first, size_t last) const {
@@ -78,10 +89,9 @@ void LineBuilder::work(const std::stop_token& stop) {
     lock.unlock();
     State result = State::kBuilt;
     try {
-      built_ahead_ += launcher_.build(line_.points[point], stop) ? 1 : 0;
-    } catch (const BuildFailed&) {
-      ++built_ahead_;
-      result = State::kFailed;
+      const Launcher::Built built = launcher_.build(experiment_at(probe_, line_.points[point]), stop);
+      built_ahead_ += built == Launcher::Built::kAlready ? 0 : 1;
+      if (built == Launcher::Built::kFailed) result = State::kFailed;
     } catch (const std::exception&) {
       result = State::kMissing;  // A probe that needs this build will meet the same trouble, and report it.
     }

@@ -5,7 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "workflow/bisect/launcher.h"
+#include "trial/launcher.h"
+#include "workflow/bisect/line.h"
 
 namespace evalbisect {
 
@@ -15,7 +16,7 @@ class LineBuilder {
  public:
   // `tried` are the points whose builds may be in the cache. `repo` may be null if the points have no
   // commits.
-  LineBuilder(const Launcher& launcher, const Repository* repo, const SearchLine& line,
+  LineBuilder(Launcher& launcher, const Experiment& probe, const Repository* repo, const SearchLine& line,
               const std::vector<size_t>& tried);
 
   size_t distinct_builds() const { return builds_.size(); }  // 0 if nothing is ever built.
@@ -38,7 +39,10 @@ class LineBuilder {
 
   void work(const std::stop_token& stop);
 
-  const Launcher& launcher_;
+  bool needs_new_build(const Repository* repo, const SearchPoint& before, const SearchPoint& point) const;
+
+  Launcher& launcher_;
+  const Experiment& probe_;
   const SearchLine& line_;
   std::vector<size_t> build_of_;  // By point. Neighbours share a build if no input changes between them.
 

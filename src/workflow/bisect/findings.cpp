@@ -4,44 +4,34 @@
 #include <array>
 #include <set>
 
-#include "eval/drift.h"
+#include "model/differences.h"
+#include "stats/drift.h"
 #include "store/records.h"
 #include "store/run_folder.h"
-#include "trial/differences.h"
-#include "trial/fingerprinting.h"
 
 namespace evalbisect {
 namespace {
 
 Reading reading_of(const Stage& stage, size_t index) {
   const PlacedRun& placed = stage.runs()[index];
-  switch (stage.status().readings[index]) {
-    case ProbeReading::clean:
-      return Reading::kGood;
-    case ProbeReading::symptom:
-      return Reading::kBad;
-    case ProbeReading::untestable:
-      return Reading::kUntestable;
-    case ProbeReading::no_evidence:
-      break;
-  }
+  if (const Reading reading = stage.status().readings[index]; reading != Reading::kNoEvidence) return reading;
   // The good end's stored runs are not tested against the baseline: they are part of it.
   return placed.stored && placed.point == stage.line().good_end() ? Reading::kGood : Reading::kNoEvidence;
 }
 
 // This search's longest run with that reading, at the point nearest to `point` that has one.
-const Run* nearest_run(const Stage& stage, size_t point, Reading reading) {
+const Run* nearest_run(const Stage& stage, size_t point, std::optional<Reading> reading) {
   const PlacedRun* best = nullptr;
   const auto rank = [&](const PlacedRun& placed) {
     return std::pair(std::max(placed.point, point) - std::min(placed.point, point),
-                     -placed.marked->run.tally.answered);
+                     -placed.probe->run.tally.answered);
   };
   for (size_t index = 0; index < stage.runs().size(); ++index) {
     const PlacedRun& placed = stage.runs()[index];
-    if (placed.stored || reading_of(stage, index) != reading) continue;
+    if (placed.stored || (reading && reading_of(stage, index) != reading)) continue;
     if (best == nullptr || rank(placed) < rank(*best)) best = &placed;
   }
-  return best == nullptr ? nullptr : &best->marked->run;
+  return best == nullptr ? nullptr : &best->probe->run;
 }
 
 // Questions that the good run got right and the bad one did not, damaged replies first.
@@ -83,13 +73,13 @@ SearchSymptom describe_symptom(const BisectStatus& status, const Run* bad) {
 
 std::string reason_of(const Stage& stage) {
   if (!stage.status().finished) return stage.stop_reason();
-  if (verdict_of(stage) == SearchVerdict::kGoodEndFails ||
-      verdict_of(stage) == SearchVerdict::kInconclusive) {
+  if (stage.status().verdict == SearchVerdict::kGoodEndFails ||
+      stage.status().verdict == SearchVerdict::kInconclusive) {
     for (size_t index = stage.runs().size(); index-- > 0;) {
       const PlacedRun& placed = stage.runs()[index];
       const bool at_an_end = placed.point == 0 || placed.point == stage.line().last();
       if (at_an_end && !placed.stored && reading_of(stage, index) == Reading::kUntestable) {
-        return stage.status().reason + ": " + placed.marked->run.reason;
+        return stage.status().reason + ": " + placed.probe->run.reason;
       }
     }
   }
@@ -98,20 +88,13 @@ std::string reason_of(const Stage& stage) {
 
 }  // namespace
 
-SearchVerdict verdict_of(const Stage& stage) {
-  constexpr std::array kVerdicts{SearchVerdict::kCulprit, SearchVerdict::kRange,
-                                 SearchVerdict::kNotReproduced, SearchVerdict::kGoodEndFails,
-                                 SearchVerdict::kInconclusive};
-  return kVerdicts.at(static_cast<size_t>(stage.status().verdict));
-}
-
 PointEvidence evidence_at(const Stage& stage, size_t point) {
   const SearchPoint& named = stage.line().points[point];
   PointEvidence evidence{named.name, named.subject, stage.status().probability[point]};
   for (size_t index = 0; index < stage.runs().size(); ++index) {
     const PlacedRun& placed = stage.runs()[index];
     if (placed.point != point) continue;
-    const Run& run = placed.marked->run;
+    const Run& run = placed.probe->run;
     evidence.runs.push_back({run.id, reading_of(stage, index), run.outcome, run.reason, run.tally.answered,
                              run.tally.correct, placed.stored});
   }
@@ -129,7 +112,7 @@ SearchStage describe_stage(const Stage& stage) {
                         line.points[line.good_end()].name,
                         line.points[line.bad_end()].name,
                         line.last(),
-                        verdict_of(stage),
+                        stage.status().verdict,
                         reason_of(stage)};
   std::set<size_t> points{0, line.last()};
   for (const PlacedRun& placed : stage.runs()) points.insert(placed.point);
@@ -145,8 +128,14 @@ SearchStage describe_stage(const Stage& stage) {
 void adopt_findings(BisectResult& result, const Stage& stage) {
   const SearchLine& line = stage.line();
   const BisectStatus& status = stage.status();
-  result.verdict = verdict_of(stage);
+  result.verdict = stage.status().verdict;
   result.reason = reason_of(stage);
+  const Run* good_end = nearest_run(stage, line.good_end(), std::nullopt);
+  if (result.verdict == SearchVerdict::kNotReproduced && good_end != nullptr &&
+      good_end->outcome == Outcome::kAccuracyRegression &&
+      good_end->tally.damaged() * 2 > good_end->tally.answered)
+    std::tie(result.verdict, result.reason) =
+        std::pair(SearchVerdict::kGoodEndFails, "the good end's replies are damaged text too");
   result.confidence = status.confidence;
   result.fix = line.fix;
   result.candidates.clear();
@@ -167,7 +156,7 @@ void adopt_findings(BisectResult& result, const Stage& stage) {
     // However often the same questions are asked, a fault that spoils under three in so many may miss them
     // all.
     size_t asked = 1;
-    for (const PlacedRun& placed : stage.runs()) asked = std::max(asked, placed.marked->answers.size());
+    for (const PlacedRun& placed : stage.runs()) asked = std::max(asked, placed.probe->answers.size());
     least = std::clamp(3.0 / static_cast<double>(asked), std::min(*least, 1.0), 1.0);
   }
   result.good_run = good != nullptr ? std::optional(good->id) : std::nullopt;
@@ -187,7 +176,7 @@ void explain_good_end(BisectResult& result, const Stage& stage, const Store& sto
   const SearchPoint& good = stage.line().points[stage.line().good_end()];
   const Run* today = nullptr;
   for (const PlacedRun& placed : stage.runs()) {
-    if (!placed.stored && placed.point == stage.line().good_end()) today = &placed.marked->run;
+    if (!placed.stored && placed.point == stage.line().good_end()) today = &placed.probe->run;
   }
   if (today == nullptr) return;
   std::optional<Run> then;
@@ -195,7 +184,7 @@ void explain_good_end(BisectResult& result, const Stage& stage, const Store& sto
     return stage.line().over_commits ? run.base == good.commit : run.candidate == good.candidate;
   };
   for (Run& run : store.runs({.name = today->name})) {
-    if (run.outcome != Outcome::kPass || run.cell != today->cell || !run.search.is_null()) continue;
+    if (run.outcome != Outcome::kPass || run.cell != today->cell || run.is_probe() || run.patched) continue;
     if (!then || at_good_end(run) || !at_good_end(*then)) then = std::move(run);
   }
   if (!then) return;

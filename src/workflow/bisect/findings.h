@@ -1,12 +1,11 @@
 #pragma once
 
-#include "result/bisection.h"
+#include "model/findings/bisection.h"
 #include "workflow/bisect/stage.h"
 
-// A stage in the words of the result.
+// Fills in a BisectResult from a finished Stage.
 namespace evalbisect {
 
-SearchVerdict verdict_of(const Stage& stage);
 PointEvidence evidence_at(const Stage& stage, size_t point);
 SearchStage describe_stage(const Stage& stage);
 

@@ -42,6 +42,13 @@ Strings read_candidates(const fs::path& file) {
 
 }  // namespace
 
+Experiment experiment_at(Experiment cell, const SearchPoint& point) {
+  if (point.commit.empty()) cell.pins.repo.clear();
+  cell.pins.commit = point.commit;
+  if (!point.candidate.empty()) cell.pins.candidate = point.candidate;
+  return cell;
+}
+
 SearchLine commit_line(const Repository& repo, const std::string& good, const std::string& bad,
                        const std::string& candidate) {
   if (good == bad) throw InputError("the good and the bad commit are the same, " + good);

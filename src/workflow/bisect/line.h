@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/git.h"
+#include "model/experiment.h"
 
 namespace evalbisect {
 
@@ -15,6 +16,9 @@ struct SearchPoint {
   std::string candidate;  // For ${CANDIDATE}; may be empty.
   std::string subject;
 };
+
+// The cell at a point.
+Experiment experiment_at(Experiment cell, const SearchPoint& point);
 
 // The ordered points of one search, oldest first, both ends included.
 struct SearchLine {

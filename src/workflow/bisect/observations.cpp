@@ -4,7 +4,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "eval/drift.h"
+#include "stats/drift.h"
+#include "store/run_folder.h"
 
 namespace evalbisect {
 namespace {
@@ -21,8 +22,17 @@ std::set<std::string> error_words(const Run& run) {
 
 }  // namespace
 
-bool is_evidence(const Run& run) {
-  return run.outcome != Outcome::kInfrastructure && run.outcome != Outcome::kInterrupted;
+ProbeRun ProbeRun::load(Run run) {
+  ProbeRun probe{.fingerprint = load_fingerprint(run)};
+  for (const Answer& answer : load_answers(run)) {
+    // Those that overtook an abandoned request are the short ones, which is no fair sample.
+    const bool overtook =
+        answer.position > static_cast<int>(probe.answers.size()) + run.tally.failed_requests;
+    if (run.stopped_early && overtook) break;
+    if (answer.row >= 0) probe.answers.push_back({static_cast<size_t>(answer.row), answer.correct});
+  }
+  probe.run = std::move(run);
+  return probe;
 }
 
 std::optional<Symptom> failure_of(const Run& run) {
@@ -54,20 +64,20 @@ bool same_failure(const Run& one, const Run& other) {
 std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t bad_end) {
   std::vector<BisectObservation> seen;
   for (const PlacedRun& placed : runs) {
-    const Run& run = placed.marked->run;
+    const Run& run = placed.probe->run;
     BisectObservation observation{.commit = placed.point, .stored = placed.stored};
-    observation.untestable = run.outcome == Outcome::kBuildFailed || !is_evidence(run);
-    if (!observation.untestable) observation.answers = placed.marked->answers;
+    observation.untestable = run.outcome == Outcome::kBuildFailed || !run.is_evidence();
+    if (!observation.untestable) observation.answers = placed.probe->answers;
     observation.failure = failure_of(run);
 
-    bool has_rival = false;
-    bool has_twin = false;
+    bool differs_from_end = false;
+    bool matches_end = false;
     for (const PlacedRun& end : runs) {
-      if (end.point != bad_end || end.stored || failure_of(end.marked->run) != observation.failure) continue;
-      (same_failure(end.marked->run, run) ? has_twin : has_rival) = true;
+      if (end.point != bad_end || end.stored || failure_of(end.probe->run) != observation.failure) continue;
+      (same_failure(end.probe->run, run) ? matches_end : differs_from_end) = true;
     }
     // The search tells failures apart by kind alone, so one that only resembles the bad end's gets another.
-    if (observation.failure && has_rival && !has_twin) observation.failure = Symptom::hang;
+    if (observation.failure && differs_from_end && !matches_end) observation.failure = Symptom::hang;
     seen.push_back(std::move(observation));
   }
   return seen;
@@ -78,13 +88,13 @@ std::function<std::optional<double>(size_t, size_t)> drift_between(std::vector<P
   // Not stored runs: they may lie on both sides of a harmless change, which would widen the limit.
   std::vector<Fingerprint> healthy;
   for (const PlacedRun& placed : runs) {
-    if (placed.point == good_end && !placed.stored && placed.marked->fingerprint)
-      healthy.push_back(*placed.marked->fingerprint);
+    if (placed.point == good_end && !placed.stored && placed.probe->fingerprint)
+      healthy.push_back(*placed.probe->fingerprint);
   }
   const auto noise = healthy.empty() ? std::nullopt : measure_drift(healthy[0], healthy);
   return [runs = std::move(runs), noise](size_t one, size_t other) -> std::optional<double> {
-    const std::optional<Fingerprint>& first = runs[one].marked->fingerprint;
-    const std::optional<Fingerprint>& second = runs[other].marked->fingerprint;
+    const std::optional<Fingerprint>& first = runs[one].probe->fingerprint;
+    const std::optional<Fingerprint>& second = runs[other].probe->fingerprint;
     const auto drift = first && second ? measure_drift(*first, {&*second, 1}) : std::nullopt;
     if (!drift) return std::nullopt;
     return drift->distance / std::max(noise.value_or(*drift).limit, 1e-9);

@@ -4,20 +4,28 @@
 #include <span>
 #include <vector>
 
+#include "model/fingerprint.h"
+#include "model/run.h"
 #include "search/bisect_types.h"
-#include "workflow/bisect/ledger.h"
 
 // Runs in the search's terms.
 namespace evalbisect {
 
-struct PlacedRun {
-  size_t point = 0;
-  const MarkedRun* marked = nullptr;
-  bool stored = false;  // From before this search.
+// A finished run, with its answers as the search takes them.
+struct ProbeRun {
+  Run run;
+  std::vector<SentAnswer> answers;
+  std::optional<Fingerprint> fingerprint;
+
+  static ProbeRun load(Run run);  // Throws InputError.
 };
 
-// False for a run that says nothing of what it ran: an infrastructure fault, or an interruption.
-bool is_evidence(const Run& run);
+// A run at its place on a line.
+struct PlacedRun {
+  size_t point = 0;
+  const ProbeRun* probe = nullptr;
+  bool stored = false;  // From before this search.
+};
 
 std::optional<Symptom> failure_of(const Run& run);
 

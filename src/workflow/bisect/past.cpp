@@ -3,69 +3,88 @@
 #include <map>
 #include <ranges>
 
-#include "base/error.h"
-#include "base/progress.h"
+#include "base/secrets.h"
 #include "history/load.h"
-#include "history/suspects.h"
+#include "history/suspects/suspects.h"
+#include "store/records.h"
+#include "store/run_folder.h"
 
 namespace evalbisect {
 namespace {
 
 constexpr int kStoredRunsPerPoint = 5;  // The latest; more would hardly sharpen a baseline.
 
-std::vector<PastTestResult> imported_results(const BisectOptions& options, const Store& store,
-                                             const Repository& repo, const std::string& tip) {
+std::vector<PastTestResult> imported_results(const Search& search, const std::string& tip) {
+  const BisectOptions& options = search.options;
   if (!options.use_history) return {};
-  const std::string test = options.test.empty() ? options.cell.recipe.name : options.test;
-  std::vector<PastTestResult> results = past_results(store, repo, test, tip);
-  if (results.empty() && !options.test.empty()) warn("the store has no result of the test '" + test + "'");
+  const std::string test = options.test.empty() ? options.cell.name : options.test;
+  std::vector<PastTestResult> results = past_results(search.session.store, *search.repo, test, tip);
+  if (results.empty() && !options.test.empty())
+    search.session.launcher.warn("the store has no result of the test '" + test + "'");
   // This recipe's own runs count by their answers instead.
   std::erase_if(results, [&](const PastTestResult& result) {
-    return !result.run_dir.empty() && result.test == options.cell.recipe.name;
+    return !result.run_dir.empty() && result.test == options.cell.name;
   });
   return results;
 }
 
+bool same_variables(const Run& run, const Experiment& cell) {
+  Environment ours = cell.recipe.variables;
+  std::erase_if(ours, [](const auto& variable) { return is_secret_name(variable.first); });
+  return std::ranges::equal(run.inputs.variables, ours, [](const auto& stored, const auto& own) {
+    return stored.first == own.first && (stored.second == own.second || contains(stored.second, kRedacted));
+  });
+}
+
 // Newest first. Probes of other searches are left out: nothing judged them, so none is known to be healthy.
-std::vector<Run> earlier_runs(const BisectOptions& options, const Store& store) {
-  if (!options.use_history) return {};
-  std::vector<Run> runs = store.runs({.name = options.cell.recipe.name});
-  std::erase_if(runs, [](const Run& run) {
-    return !run.search.is_null() || !is_evidence(run) || run.outcome == Outcome::kBuildFailed;
+std::vector<Run> earlier_runs(const Search& search) {
+  const Experiment& cell = search.options.cell;
+  if (!search.options.use_history) return {};
+  std::vector<Run> runs = search.session.store.runs({.name = cell.name});
+  std::erase_if(runs, [&](const Run& run) {
+    return run.is_probe() || !run.is_evidence() || run.outcome == Outcome::kBuildFailed ||
+           (run.patched && cell.pins.patch.empty());
   });
   std::ranges::reverse(runs);
   return runs;
 }
 
-void add_stored_runs(LinePast& past, const std::vector<Run>& runs, const Launcher& launcher,
-                     const SearchLine& line) {
+void add_stored_runs(LinePast& past, const Search& search, const Experiment& probe, const SearchLine& line) {
   std::map<std::string, size_t> points;
   for (size_t point = 0; point <= line.last(); ++point) points[line.points[point].name] = point;
   std::map<size_t, int> taken;
-  for (const Run& run : runs) {
+  const std::string series = probe.series_key();
+  for (const Run& run : earlier_runs(search)) {
     const auto found = points.find(line.over_commits ? run.base.value_or("") : run.candidate);
-    if (found == points.end() || taken[found->second] == kStoredRunsPerPoint) continue;
-    if (found->second == line.good_end() && run.outcome != Outcome::kPass) continue;
-    try {
-      // What the good end should score may come from other flags: they are among the things that can change.
-      auto marked =
-          launcher.load_comparable(run, line.points[found->second], found->second != line.good_end());
-      if (!marked) continue;
-      past.placed.push_back({found->second, &past.runs.emplace_back(std::move(*marked)), true});
-      ++taken[found->second];
-    } catch (const InputError& error) {
-      warn(std::string("leaving out a run: ") + error.what());
-    }
+    if (found == points.end() || taken[found->second] == kStoredRunsPerPoint || run.series != series ||
+        run.tally.metric != probe.gate.metric)
+      continue;
+    const size_t point = found->second;
+    const bool is_good_end = point == line.good_end();
+    if (is_good_end && (run.outcome != Outcome::kPass || run.patched)) continue;
+    const bool same_trial = ran_at(run, probe, line.points[point]);
+    if (!same_trial && !is_good_end) continue;
+    auto whole = unless_damaged("run " + run.id, [&] { return ProbeRun::load(load_run(run.dir)); });
+    if (!whole) continue;
+    (same_trial ? past.placed : past.other_passes)
+        .push_back({point, &past.runs.emplace_back(std::move(*whole)), true});
+    ++taken[point];
   }
 }
 
 }  // namespace
 
-LinePast past_of_line(const BisectOptions& options, const Store& store, const Launcher& launcher,
-                      const Repository* repo, const SearchLine& line) {
+bool ran_at(const Run& run, const Experiment& probe, const SearchPoint& point) {
+  const bool may_be = probe.uses_commit() && !point.commit.empty()
+                          ? run.base == point.commit
+                          : redact(run.candidate) == redact(point.candidate);
+  return may_be && run.trial_key == experiment_at(probe, point).trial_key();
+}
+
+LinePast past_of_line(const Search& search, const Experiment& probe, const SearchLine& line) {
   LinePast past;
-  add_stored_runs(past, earlier_runs(options, store), launcher, line);
-  if (!line.over_commits || repo == nullptr) return past;
+  add_stored_runs(past, search, probe, line);
+  if (!line.over_commits || !search.repo) return past;
 
   std::map<std::string, size_t> points;
   Strings suspects;
@@ -73,35 +92,35 @@ LinePast past_of_line(const BisectOptions& options, const Store& store, const La
     if (!points.empty()) suspects.push_back(point.commit);
     points.emplace(point.commit, points.size());
   }
-  SuspectHints hints = hints_from_recipe(launcher.cell().recipe.tree.to_json());
-  if (!options.test.empty()) hints.test = options.test;
-  for (const PastTestResult& result : imported_results(options, store, *repo, line.points.back().commit)) {
+  SuspectHints hints = hints_from_recipe(probe.recipe.text);
+  if (!search.options.test.empty()) hints.test = search.options.test;
+  for (const PastTestResult& result : imported_results(search, line.points.back().commit)) {
     if (!points.contains(result.base)) continue;
     past.results.push_back({points[result.base], !result.passed});
     if (hints.files.empty()) hints.files = result.files;
   }
   past.suspicion.resize(line.points.size());
-  for (const Suspect& suspect : rank_suspects(*repo, suspects, hints)) {
+  for (const Suspect& suspect : rank_suspects(*search.repo, suspects, hints)) {
     past.suspicion[points.at(suspect.commit)] = suspect.score;
   }
   return past;
 }
 
-std::optional<std::string> last_good_commit(const BisectOptions& options, const Store& store,
-                                            const Launcher& launcher, const Repository& repo,
-                                            const std::string& bad) {
+std::optional<std::string> last_good_commit(const Search& search) {
+  const std::string& bad = search.bad;
   std::map<std::string, int> balance;  // Passes less failures.
-  for (const PastTestResult& result : imported_results(options, store, repo, bad)) {
+  for (const PastTestResult& result : imported_results(search, bad)) {
     balance[result.base] += result.passed ? 1 : -1;
   }
-  for (const Run& run : earlier_runs(options, store)) {
-    if (!run.base || run.cell != launcher.cell().recipe.label() || run.outcome == Outcome::kInconclusive)
+  for (const Run& run : earlier_runs(search)) {
+    if (!run.base || run.cell != search.options.cell.label() || run.outcome == Outcome::kInconclusive)
       continue;
-    balance[*run.base] += run.outcome == Outcome::kPass ? 1 : -1;
+    if (same_variables(run, search.options.cell))
+      balance[*run.base] += run.outcome == Outcome::kPass ? 1 : -1;
   }
   std::optional<std::string> good;
   if (balance.empty()) return good;
-  repo.walk_first_parents(bad, [&](const std::string& commit) {
+  search.repo->walk_first_parents(bad, [&](const std::string& commit) {
     if (const auto found = balance.find(commit);
         commit != bad && found != balance.end() && found->second > 0) {
       good = commit;

@@ -6,23 +6,17 @@
 #include <cmath>
 
 #include "base/clock.h"
-#include "base/interrupt.h"
-#include "base/progress.h"
 #include "base/unicode.h"
-#include "stats/paired.h"
 
 namespace evalbisect {
 namespace {
-
-constexpr int kTriesPerPoint =
-    3;  // After so many infrastructure faults a point is untestable, for this call.
 
 std::string point_label(const SearchLine& line, size_t point) {
   return line.points[point].name.substr(0, line.over_commits ? 10 : std::string::npos);
 }
 
 std::string trial_summary(const Run& run) {
-  if (failure_of(run) || !is_evidence(run) || run.outcome == Outcome::kBuildFailed) {
+  if (failure_of(run) || !run.is_evidence() || run.outcome == Outcome::kBuildFailed) {
     return name_of(run.outcome) + ": " + one_line(run.reason);
   }
   return run.tally.answered == 0 ? (run.fingerprinted ? "fingerprinted" : "started")
@@ -31,74 +25,65 @@ std::string trial_summary(const Run& run) {
 
 }  // namespace
 
-Stage::Stage(BisectSession& session, const Launcher& launcher, SearchLine line,
-             std::optional<Symptom> symptom)
-    : session_(session),
-      launcher_(launcher),
+Stage::Stage(Search& search, const Experiment& cell, SearchLine line, std::optional<Symptom> symptom)
+    : search_(search),
+      session_(search.session),
+      probe_(search.probe_of(cell, line)),
       line_(std::move(line)),
-      past_(past_of_line(session.options, session.store, launcher, session.repo.get(), line_)),
+      past_(past_of_line(search, probe_, line_)),
       problem_{.commits = line_.last(),
-               .questions = launcher.questions(),
+               .questions = probe_.rows.size(),
                .find_fix = line_.fix,
-               .confidence = session.options.confidence,
+               .confidence = search.options.confidence,
                .symptom = symptom,
-               .floor = launcher.cell().gate.min_accuracy,
-               .tau = launcher.cell().gate.tau,
+               .floor = probe_.gate.min_accuracy,
+               .tau = probe_.gate.tau,
                .suspicion = past_.suspicion,
                .history = past_.results,
-               .drift_is_failure = launcher.cell().gate.fingerprint},
-      builder_(launcher, session.repo.get(), line_, tried_points()) {
-  launcher.check(line_.points[line_.bad_end()]);
+               .drift_is_failure = probe_.gate.fingerprint},
+      builder_(session_.launcher, probe_, search.repo.get(), line_, tried_points()) {
   reassess();
 }
 
-std::vector<size_t> Stage::tried_points() const {
+std::vector<size_t> Stage::tried_points() {
   std::vector<size_t> points{0, line_.last()};
   std::ranges::transform(past_.placed, std::back_inserter(points), &PlacedRun::point);
   std::ranges::transform(own_runs(), std::back_inserter(points), &PlacedRun::point);
   return points;
 }
 
-std::vector<PlacedRun> Stage::own_runs() const {
-  std::map<std::string, size_t> points;
-  for (size_t point = 0; point <= line_.last(); ++point)
-    points[launcher_.trial_key(line_.points[point])] = point;
-  std::vector<PlacedRun> runs;
-  size_t index = 0;
-  for (const MarkedRun& marked : session_.ledger.runs()) {
-    const bool earlier = index++ < session_.ledger.resumed_runs();
-    const auto found = points.find(Ledger::trial_of(marked));
-    if (found == points.end()) continue;
+const std::vector<PlacedRun>& Stage::own_runs() {
+  for (const std::deque<ProbeRun>& runs = search_.runs(); runs_seen_ < runs.size(); ++runs_seen_) {
+    const Run& run = runs[runs_seen_].run;
+    const auto found = std::ranges::find_if(
+        line_.points, [&](const SearchPoint& point) { return ran_at(run, probe_, point); });
+    const size_t point = found - line_.points.begin();
     // A missing compiler or registry login shows as an end that cannot be built; a new call may have it.
-    const bool is_end = found->second == 0 || found->second == line_.last();
-    if (earlier && is_end && marked.run.outcome == Outcome::kBuildFailed) continue;
-    runs.push_back({found->second, &marked});
+    const bool retry = runs_seen_ < search_.resumed_runs && (point == 0 || point == line_.last()) &&
+                       run.outcome == Outcome::kBuildFailed;
+    if (found != line_.points.end() && !retry) own_runs_.push_back({point, &runs[runs_seen_]});
   }
-  return runs;
+  return own_runs_;
 }
 
 void Stage::reassess() {
   runs_ = past_.placed;
-  std::map<size_t, PlacedRun> given_up;
   size_t counted = 0;
   for (const PlacedRun& placed : own_runs()) {
-    if (is_evidence(placed.marked->run)) {
-      runs_.push_back(placed);
-      counted += placed.marked->launched() ? 1 : 0;
-    } else if (faults_[placed.point] >= kTriesPerPoint) {
-      given_up[placed.point] = placed;
-    }
+    const Run& run = placed.probe->run;
+    if (run.is_evidence() || given_up_.contains(run.id)) runs_.push_back(placed);
+    counted += run.is_evidence() && run.launched() ? 1 : 0;
   }
-  for (const auto& [point, placed] : given_up) runs_.push_back(placed);
-  const size_t budget = session_.options.max_launches;
-  problem_.launch_budget = budget - std::min(budget, session_.ledger.launches() - counted);
+  const size_t budget = search_.options.max_launches;
+  problem_.launch_budget = budget - std::min(budget, session_.costs().launches - counted);
   problem_.drift = drift_between(runs_, line_.good_end());
-  search_.emplace(problem_, observe(runs_, line_.bad_end()));
+  bisection_.emplace(problem_, observe(runs_, line_.bad_end()));
 }
 
+// A spent launch budget lets the probes under way finish.
 bool Stage::must_stop() {
-  if (interrupt_signal() != 0) stop_reason_ = "interrupted";
-  if (stop_reason_.empty() && now() >= session_.deadline) stop_reason_ = "the time budget is spent";
+  if (stop_reason_.empty() && (session_.out_of_time() || session_.running().empty()))
+    stop_reason_ = session_.stop_reason();
   return !stop_reason_.empty();
 }
 
@@ -108,32 +93,41 @@ void Stage::run() {
     wait_for_probe();
   }
   wind_down();
+  if (status().verdict != SearchVerdict::kNotReproduced || past_.other_passes.empty()) return;
+  // The two ends are alike, but both may be broken by whatever has changed since the good one last passed.
+  std::ranges::move(std::exchange(past_.other_passes, {}), std::back_inserter(past_.placed));
+  reassess();
+  run();
 }
 
 void Stage::start_probes() {
-  const ProbeTimes times = session_.times();
-  const double launch = times.launch.value_or(1);
-  const double build = times.build.value_or(launch);
-  ProbeOptions choice{launcher_.builds_in_place() ? session_.options.jobs : 1, pool_.running(),
+  const Session::Costs times = search_.times();
+  const double launch = times.launch_seconds.value_or(1);
+  const double build = times.build_seconds.value_or(launch);
+  ProbeOptions choice{session_.launcher.builds_in_place() ? search_.options.jobs : 1, session_.running(),
                       builder_.waits(build)};
   for (double& cost : choice.costs) cost = launch + cost * build;
-  const std::vector<BisectProbe> probes = search_->next(choice);
+  const std::vector<BisectProbe> probes = bisection_->next(choice);
   if (probes.empty() && choice.running.empty())
     throw std::logic_error("the search has no verdict and no probe");
   if (probes.empty()) return;
   std::ranges::transform(probes, std::back_inserter(choice.running), &BisectProbe::commit);
   builder_.make_way_for(choice.running);
-  for (const BisectProbe& probe : probes) start(probe, search_->stopper(probe));
+  for (const BisectProbe& probe : probes) start(probe, bisection_->stopper(probe));
 }
 
 void Stage::start(const BisectProbe& probe, ProbeStopper stopper) {
-  const SearchPoint& point = line_.points[probe.commit];
-  // What broke the machine may need a while to pass.
-  const double delay =
-      faults_[probe.commit] * std::clamp(session_.times().launch.value_or(0) / 10, 0.25, 60.0);
-  pool_.start(launcher_, probe.commit,
-              {point, probe.questions, std::move(stopper), session_.ledger.tag(launcher_.trial_key(point))},
-              delay);
+  // The load stays the recipe's to the last answer, however few are needed: a fault may depend on it.
+  Evaluation evaluation{.experiment = experiment_at(probe_, line_.points[probe.commit]),
+                        .stop_when = [stopper = std::move(stopper)](const Answer& answer) mutable {
+                          stopper.add(answer.row, answer.correct);
+                          return stopper.done();
+                        }};
+  if (probe.questions == 0) {
+    evaluation.experiment.questions.limit = 0;
+    evaluation.experiment.questions.rows.clear();
+  }
+  session_.start(probe.commit, std::move(evaluation));
   newest_ = probe;
 }
 
@@ -141,50 +135,46 @@ void Stage::wait_for_probe() {
   const std::string progress = progress_line();
   while (!must_stop()) {
     // Not before the probes have their trees: a build ahead could take the one that holds their outputs.
-    if (newest_ && !pool_.building() && session_.options.build_ahead && launcher_.builds_in_place()) {
-      for (const size_t point : pool_.running()) builder_.note_built(point);
-      builder_.build_ahead(search_->likely_after(*newest_));
+    if (newest_ && !session_.building() && search_.options.build_ahead &&
+        session_.launcher.builds_in_place()) {
+      for (const size_t point : session_.running()) builder_.note_built(point);
+      builder_.build_ahead(bisection_->likely_after(*newest_));
       newest_.reset();
     }
-    show_status(progress + "; " + pool_.activity());
-    try {
-      if (auto finished = pool_.take(0.02)) return record(std::move(*finished));
-    } catch (const Interrupted&) {
-      stop_reason_ = "interrupted";
-    }
+    session_.launcher.show_status(progress + "; " + session_.activity());
+    if (const auto finished = session_.wait(0.02)) return record(*finished);
   }
 }
 
-void Stage::record(ProbePool::Finished finished) {
-  const size_t point = finished.point;
-  session_.ledger.add(std::move(finished.marked));
-  const MarkedRun& marked = session_.ledger.runs().back();
-  if (marked.launched()) builder_.note_built(point);
-  faults_in_a_row_ = marked.run.outcome == Outcome::kInfrastructure ? faults_in_a_row_ + 1 : 0;
-  if (faults_in_a_row_ > 0) {
-    const bool is_end = point == 0 || point == line_.last();
-    if ((++faults_[point] >= kTriesPerPoint && is_end) || faults_in_a_row_ >= 3 * kTriesPerPoint) {
-      stop_reason_ = "the infrastructure keeps failing: " + marked.run.reason;
-    }
+void Stage::record(const Session::Finished& finished) {
+  constexpr int kMostGivenUpInARow = 3;
+  if (!finished.run) return;
+  const size_t point = finished.label;
+  const Run& run = *finished.run;
+  if (run.launched()) builder_.note_built(point);
+  given_up_in_a_row_ = run.outcome == Outcome::kInfrastructure ? given_up_in_a_row_ + 1 : 0;
+  if (given_up_in_a_row_ > 0 && session_.stop_reason().empty()) {
+    given_up_.insert(run.id);
+    if (point == 0 || point == line_.last() || given_up_in_a_row_ >= kMostGivenUpInARow)
+      stop_reason_ = "the infrastructure keeps failing: " + run.reason;
   }
   reassess();
-  if (marked.run.outcome == Outcome::kInterrupted) return;
-  say(fmt::format("{}  {}{}", point_label(line_, point), trial_summary(marked.run),
-                  status().finished ? "" : "  |  " + progress_line()));
+  if (run.outcome == Outcome::kInterrupted) return;
+  session_.launcher.say(fmt::format("{}  {}{}", point_label(line_, point), trial_summary(run),
+                                    status().finished ? "" : "  |  " + progress_line()));
 }
 
 void Stage::wind_down() {
   builder_.make_way_for({});
-  // The verdict stands as it is, but these cost launches, and one may have finished just in time.
-  for (ProbePool::Finished& finished : pool_.cancel()) session_.ledger.add(std::move(finished.marked));
-  session_.built_ahead += builder_.built_ahead();
+  session_.cancel();
+  search_.built_ahead += builder_.built_ahead();
 }
 
-const MarkedRun* Stage::latest_at(size_t point) const {
+const ProbeRun* Stage::latest_at(size_t point) const {
   const auto found = std::find_if(runs_.rbegin(), runs_.rend(), [&](const PlacedRun& placed) {
     return placed.point == point && !placed.stored;
   });
-  return found == runs_.rend() ? nullptr : found->marked;
+  return found == runs_.rend() ? nullptr : found->probe;
 }
 
 std::optional<bool> Stage::ends_differ() {
@@ -197,16 +187,16 @@ std::optional<bool> Stage::ends_differ() {
     return latest_at(probe.commit);
   };
   const BisectProbe first{line_.bad_end(), problem_.questions, ProbePurpose::bad_end};
-  const MarkedRun* bad = launch_once(first, search_->stopper(first));
-  const MarkedRun* good = nullptr;
-  if (bad != nullptr && bad->launched()) {
+  const ProbeRun* bad = launch_once(first, bisection_->stopper(first));
+  const ProbeRun* good = nullptr;
+  if (bad != nullptr && bad->run.launched()) {
     const size_t questions = failure_of(bad->run) ? std::min(problem_.questions, 2 * bad->answers.size() + 32)
                                                   : bad->answers.size();
     good = launch_once({line_.good_end(), questions, ProbePurpose::good_end}, ProbeStopper(questions));
   }
   wind_down();
   if (good == nullptr) return std::nullopt;
-  if (!good->launched() || failure_of(good->run)) return false;
+  if (!good->run.launched() || failure_of(good->run)) return false;
   const auto drift =
       drift_between({{line_.good_end(), good}, {line_.bad_end(), bad}}, line_.good_end())(0, 1);
   if ((problem_.drift_is_failure || problem_.questions == 0) && drift > 1) return true;
@@ -225,10 +215,10 @@ WorkLeft Stage::work_left() const {
                       (now.last < line_.last() ? builder_.missing_builds(line_.last(), line_.last()) : 0);
   left.builds =
       std::min(missing, std::ceil(std::log2(std::max(1.0, missing))) + 2) + static_cast<double>(ends);
-  const ProbeTimes times = session_.times();
-  if (!times.launch) return left;
-  const double rounds = left.launches / std::log2(static_cast<double>(session_.options.jobs) + 1);
-  left.seconds = rounds * *times.launch + left.builds * times.build.value_or(0);
+  const Session::Costs times = search_.times();
+  if (!times.launch_seconds) return left;
+  const double rounds = left.launches / std::log2(static_cast<double>(search_.options.jobs) + 1);
+  left.seconds = rounds * *times.launch_seconds + left.builds * times.build_seconds.value_or(0);
   return left;
 }
 

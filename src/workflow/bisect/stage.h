@@ -6,8 +6,7 @@
 #include "search/bisect.h"
 #include "workflow/bisect/builder.h"
 #include "workflow/bisect/past.h"
-#include "workflow/bisect/probe_pool.h"
-#include "workflow/bisect/session.h"
+#include "workflow/bisect/search.h"
 
 namespace evalbisect {
 
@@ -17,12 +16,11 @@ struct WorkLeft {
   std::optional<double> seconds;
 };
 
-// The search of one line. Each step follows from the ledger alone, which is all that resuming takes.
+// The search of one line. Each step follows from the session's runs alone, which is all that resuming takes.
 class Stage {
  public:
   // Without a `symptom`, the bad end defines it.
-  Stage(BisectSession& session, const Launcher& launcher, SearchLine line,
-        std::optional<Symptom> symptom = {});
+  Stage(Search& search, const Experiment& cell, SearchLine line, std::optional<Symptom> symptom = {});
 
   // Probes until there is a verdict, or a reason to stop.
   void run();
@@ -34,38 +32,40 @@ class Stage {
   const SearchLine& line() const { return line_; }
   const LinePast& past() const { return past_; }
   const std::vector<PlacedRun>& runs() const { return runs_; }  // In the order of the status's readings.
-  const BisectStatus& status() const { return search_->status(); }
+  const BisectStatus& status() const { return bisection_->status(); }
   const std::string& stop_reason() const { return stop_reason_; }  // Why it ended with no verdict.
   const LineBuilder& builder() const { return builder_; }
   WorkLeft work_left() const;
 
  private:
-  std::vector<size_t> tried_points() const;
-  std::vector<PlacedRun> own_runs() const;
+  std::vector<size_t> tried_points();
+  const std::vector<PlacedRun>& own_runs();
   void reassess();
   bool must_stop();
   void start_probes();
   void start(const BisectProbe& probe, ProbeStopper stopper);
   void wait_for_probe();
-  void record(ProbePool::Finished finished);
+  void record(const Session::Finished& finished);
   void wind_down();
-  const MarkedRun* latest_at(size_t point) const;
+  const ProbeRun* latest_at(size_t point) const;
   std::string progress_line() const;
 
-  BisectSession& session_;
-  const Launcher& launcher_;
+  Search& search_;
+  Session& session_;
+  Experiment probe_;
   SearchLine line_;
   LinePast past_;
   BisectProblem problem_;
   std::vector<PlacedRun> runs_;
-  std::optional<Bisection> search_;
+  std::optional<Bisection> bisection_;
   std::string stop_reason_;
 
-  std::map<size_t, int> faults_;  // By point: infrastructure faults in this call.
-  int faults_in_a_row_ = 0;
+  std::vector<PlacedRun> own_runs_;
+  size_t runs_seen_ = 0;
+  std::set<std::string> given_up_;  // The last runs at points where the machine kept failing, in this call.
+  int given_up_in_a_row_ = 0;
   std::optional<BisectProbe> newest_;  // The last probe started, until builds ahead of it are ordered.
   LineBuilder builder_;
-  ProbePool pool_;
 };
 
 }  // namespace evalbisect

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "eval/drift.h"
+#include "stats/drift.h"
+#include "stats/judge.h"
+#include "store/run_folder.h"
 #include "trial/baseline.h"
-#include "trial/fingerprinting.h"
-#include "workflow/repro/symptom.h"
+#include "workflow/symptom.h"
 
 namespace evalbisect {
 namespace {
@@ -17,13 +18,12 @@ constexpr double kCollapse = 0.25;
 // more. At 64, a score lies 0.12 below its mean less than once in a thousand where that mean is 0.9.
 constexpr int kAnswersToClearACollapse = 64;
 
-Run judged_again(Run run, const Cell& cell, const Baseline& baseline) {
-  const Exam exam(cell.eval);
-  const Reference reference{baseline, cell.gate.launches};
-  GateRules rules = cell.gate;
+Run judged_again(Run run, const Experiment& cell, const Baseline& baseline) {
+  const Reference reference{.baseline = baseline, .launch_budget = cell.gate.launches};
+  Gate rules = cell.gate;
   rules.min_accuracy.reset();
   const std::vector<Answer> answers = load_answers(run);
-  Judge judge(rules, reference, exam.rows());
+  Judge judge(rules, reference, cell.rows);
   for (const Answer& answer : answers) judge.add(answer.row, &answer);
   judge.conclude(run, answers);
   if (const auto fingerprint = load_fingerprint(run))
@@ -39,7 +39,7 @@ Run judged_again(Run run, const Cell& cell, const Baseline& baseline) {
 std::optional<double> NarrowCriteria::collapse_floor() const {
   if (!symptom_ || symptom_->outcome != Outcome::kAccuracyRegression) return std::nullopt;
   const double most = share_interval(symptom_->tally.correct, symptom_->tally.answered).second;
-  const double expected = expected_accuracy(*symptom_).value_or(0);
+  const double expected = symptom_->expected_accuracy().value_or(0);
   return expected - most >= kCollapse ? std::optional(std::round((expected + most) * 50) / 100)
                                       : std::nullopt;
 }
@@ -49,13 +49,14 @@ bool NarrowCriteria::wants_baseline() const {
          (!symptom_ || (symptom_->outcome == Outcome::kAccuracyRegression && !collapse_floor()));
 }
 
-Run NarrowCriteria::compare_ends(const Cell& good_cell, const Run& good, const Cell& bad_cell, Run bad) {
+Run NarrowCriteria::compare_ends(const Experiment& good_cell, const Run& good, const Experiment& bad_cell,
+                                 Run bad) {
   const bool scored = bad.complete() || bad.outcome == Outcome::kAccuracyRegression;
   const bool by_floor = symptom_ && !bad.stopped_early && bad.tally.accuracy < bad_cell.gate.min_accuracy;
   near_the_floor_ = by_floor;
   if (!scored || good.outcome != Outcome::kPass || !good.complete() || good.protocol_key != bad.protocol_key)
     return bad;
-  const Baseline baseline = make_baseline({&good, 1}, Exam(good_cell.eval), good_cell.gate.metric);
+  const Baseline baseline = make_baseline({&good, 1}, good_cell);
   Run again = judged_again(bad, bad_cell, baseline);
   const bool told_apart = again.outcome == Outcome::kAccuracyRegression;
   if (symptom_ && !told_apart) return bad;
@@ -66,12 +67,12 @@ Run NarrowCriteria::compare_ends(const Cell& good_cell, const Run& good, const C
   return again;
 }
 
-Evaluation NarrowCriteria::evaluation_of(Cell cell) const {
+Evaluation NarrowCriteria::evaluation_of(Experiment cell) const {
   const bool by_score = !symptom_ || symptom_->outcome == Outcome::kAccuracyRegression;
   const auto floor = fix_ ? std::nullopt : collapse_floor();
   Evaluation evaluation{std::move(cell)};
-  GateRules& gate = evaluation.cell.gate;
-  EvalSettings& eval = evaluation.cell.eval;
+  Gate& gate = evaluation.experiment.gate;
+  Questions& eval = evaluation.experiment.questions;
   // A fix must pass in full. Otherwise the only question is whether the fault is there.
   if (!fix_ && (!by_score || floor)) {
     gate.fingerprint = eval.fingerprint = false;
@@ -90,12 +91,12 @@ Evaluation NarrowCriteria::evaluation_of(Cell cell) const {
     };
     return evaluation;
   }
-  if (!baseline_ || Exam(eval).protocol_key() != baseline_->protocol_key) return evaluation;
-  evaluation.reference = {baseline_, gate.launches};
+  if (!baseline_ || evaluation.experiment.protocol.key() != baseline_->protocol_key) return evaluation;
+  evaluation.reference = {.baseline = baseline_, .launch_budget = gate.launches};
   if (!symptom_ || !by_score || fix_) return evaluation;
   if (own_baseline_) gate.min_accuracy.reset();
-  const double drop = expected_accuracy(*symptom_).value_or(0) - symptom_->tally.accuracy.value_or(1);
-  gate.margin = std::max(gate.margin, drop / 2);
+  const double drop = symptom_->expected_accuracy().value_or(0) - symptom_->tally.accuracy.value_or(1);
+  gate.margin = std::max(gate.margin.value_or(GateSettings().margin), drop / 2);
   return evaluation;
 }
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "result/narrowing.h"
-#include "trial/trial.h"
+#include "model/findings/narrowing.h"
+#include "trial/launcher.h"
 
 namespace evalbisect {
 
@@ -21,12 +21,12 @@ class NarrowCriteria {
 
   // Takes the good end's run as the baseline, if that tells it from the bad end's. Returns the latter, judged
   // against it.
-  Run compare_ends(const Cell& good_cell, const Run& good, const Cell& bad_cell, Run bad);
+  Run compare_ends(const Experiment& good_cell, const Run& good, const Experiment& bad_cell, Run bad);
 
-  // Only a floor parts the ends, by so little that noise could do the same.
+  // The two ends differ only in which side of the floor they fall on, and noise could explain that.
   bool near_the_floor() const { return near_the_floor_; }
 
-  Evaluation evaluation_of(Cell cell) const;
+  Evaluation evaluation_of(Experiment cell) const;
   SetReading reading_of(const Run& run) const;
 
  private:

@@ -8,9 +8,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/interrupt.h"
-#include "base/progress.h"
-#include "workflow/narrow/prober.h"
-#include "workflow/repro/stand_alone.h"
+#include "search/narrow.h"
+#include "workflow/narrow/sets.h"
 
 namespace evalbisect {
 namespace {
@@ -25,33 +24,40 @@ ChangeSet all_but(ChangeSet changes, size_t index) {
 
 class Narrower {
  public:
-  Narrower(const NarrowOptions& options, const Store& store)
-      : options_(options), store_(store), prober_(options, store), criteria_(options.fix, options.baseline) {
-    result_.fix = options.fix;
-    for (size_t index = 0; index < prober_.differences().size(); ++index)
-      result_.differences.push_back(prober_.differences().describe(index));
-  }
+  Narrower(const NarrowOptions& options, const RecipeEditor& editor, Launcher& launcher, const Store& store)
+      : options_(options),
+        editor_(editor),
+        store_(store),
+        session_(launcher, store,
+                 {.origin = "narrow",
+                  .max_launches = options.max_launches,
+                  .deadline = options.deadline,
+                  .quiet = true}),
+        sets_(options, editor, session_),
+        criteria_(options.fix, options.baseline),
+        result_{.fix = options.fix, .differences = sets_.changes().descriptions} {}
 
   Narrowing run() {
     const double started = now();
-    say(fmt::format("Narrowing {} {}", count_of(result_.differences.size(), "difference"),
-                    options_.good ? "between the recipes" : "from the simplest stack"));
+    session_.launcher.say(fmt::format("Narrowing {} {}", count_of(result_.differences.size(), "difference"),
+                                      options_.good ? "between the recipes" : "from the simplest stack"));
     try {
       launch_ends();
       while (next_step().probe) probe(*next_step().probe);
       conclude(next_step());
     } catch (const NarrowingStopped& stopped) {
       result_.reason =
-          fmt::format("The search is not finished: {}. The same command goes on with it", stopped.what());
+          fmt::format("The search is not finished: {}. The same command goes on with it, given the budget",
+                      stopped.what());
       if (criteria_.symptom()) result_.so_far = described(next_step().changes);
     }
     if (const auto& symptom = criteria_.symptom())
       result_.symptom = name_of(symptom->outcome) + ": " + symptom->reason;
     result_.interrupted = interrupt_signal() != 0;
-    result_.launches = prober_.ledger().launches();
-    result_.resumed_launches = prober_.ledger().resumed_launches();
-    for (const MarkedRun& marked : prober_.ledger().runs())
-      result_.questions += marked.run.tally.answered + marked.run.tally.failed_requests;
+    const Session::Costs costs = session_.costs();
+    result_.launches = costs.launches;
+    result_.resumed_launches = costs.resumed_launches;
+    result_.questions = costs.questions;
     if (result_.launches > 0 && result_.launches == result_.resumed_launches && !result_.interrupted)
       result_.notes.emplace_back("this call launched nothing; --fresh starts the search again");
     result_.seconds = now() - started;
@@ -68,8 +74,8 @@ class Narrower {
   // The last run of a set: the first that does not pass, or the last of the repeats.
   Run run_of(const ChangeSet& applied) {
     for (int repeat = 1;; ++repeat) {
-      Run run = prober_.next_run(applied, criteria_);
-      if (!criteria_.symptom() && applied == prober_.bad_end() && is_fault(run.outcome))
+      Run run = sets_.next_run(applied, criteria_);
+      if (!criteria_.symptom() && applied == sets_.bad_end() && is_fault(run.outcome))
         criteria_.set_symptom(run);
       if (repeat >= options_.repeats || criteria_.reading_of(run) != SetReading::kPasses) return run;
     }
@@ -77,11 +83,11 @@ class Narrower {
 
   void record(NarrowingProbe probe) {
     const size_t size = probe.applied.size();
-    say(fmt::format("  {}: {}",
-                    size == 0   ? "no change"
-                    : size <= 3 ? join(described(probe.applied), ", ")
-                                : count_of(size, "change"),
-                    replace_all(name_of(probe.reading), "_", " ")));
+    session_.launcher.say(fmt::format("  {}: {}",
+                                      size == 0   ? "no change"
+                                      : size <= 3 ? join(described(probe.applied), ", ")
+                                                  : count_of(size, "change"),
+                                      replace_all(name_of(probe.reading), "_", " ")));
     result_.probes.push_back(std::move(probe));
   }
 
@@ -90,7 +96,7 @@ class Narrower {
   }
 
   void probe(const ChangeSet& applied) {
-    const std::string objection = prober_.objection(applied);
+    const std::string objection = sets_.objection(applied);
     if (objection.empty()) {
       record(applied, run_of(applied));
     } else {
@@ -99,27 +105,27 @@ class Narrower {
   }
 
   void launch_ends() {
-    const ChangeSet bad_end = prober_.bad_end();
-    const ChangeSet good_end = prober_.good_end();
+    const ChangeSet bad_end = sets_.bad_end();
+    const ChangeSet good_end = sets_.good_end();
     const Run bad = run_of(bad_end);
-    if (!criteria_.wants_baseline() || bad_end == good_end || !prober_.objection(good_end).empty()) {
+    if (!criteria_.wants_baseline() || bad_end == good_end || !sets_.objection(good_end).empty()) {
       record(bad_end, bad);
       return;
     }
     const Run good = run_of(good_end);
-    record(bad_end, criteria_.compare_ends(prober_.cell_of(good_end), good, prober_.cell_of(bad_end), bad));
+    record(bad_end, criteria_.compare_ends(sets_.cell_of(good_end), good, sets_.cell_of(bad_end), bad));
     record(good_end, good);
   }
 
-  NarrowResult search_result(const NarrowingProbe& probe) const {
-    if (probe.reading == SetReading::kPasses) return NarrowResult::passes;
-    if (probe.reading == SetReading::kFails) return NarrowResult::fails;
+  SetReading search_result(const NarrowingProbe& probe) const {
+    if (probe.reading == SetReading::kPasses) return SetReading::kPasses;
+    if (probe.reading == SetReading::kFails) return SetReading::kFails;
     // Whatever the symptom, a set that fails is no fix.
     if (options_.fix && probe.reading == SetReading::kOtherFailure && !probe.applied.empty())
-      return NarrowResult::fails;
+      return SetReading::kFails;
     // A large model may not even start on the simplest stack. That stack then lacks the fault all the same.
     const bool simplest = !options_.good && probe.applied.empty() && !result_.differences.empty();
-    return simplest ? NarrowResult::passes : NarrowResult::unresolved;
+    return simplest ? SetReading::kPasses : SetReading::kOtherFailure;
   }
 
   NarrowStep next_step() const {
@@ -150,7 +156,7 @@ class Narrower {
                             find_probe(applied, SetReading::kPasses) != nullptr && found.size() > 1;
       for (int check = 0; check < std::max(checks, one_pass ? 1 : 0); ++check) probe(applied);
     }
-    grounds.push_back(prober_.bad_end());
+    grounds.push_back(sets_.bad_end());
     for (const ChangeSet& applied : grounds) {
       const bool passed = find_probe(applied, SetReading::kPasses) != nullptr;
       const bool failed = find_probe(applied, SetReading::kFails) != nullptr;
@@ -164,8 +170,8 @@ class Narrower {
       if (unsure != nullptr && !passed && !failed)
         return "The gate cannot decide a smaller set: " + unsure->reason;
     }
-    if (options_.sound_commit.empty() || found == prober_.bad_end()) return "";
-    const Run before = prober_.next_run(found, criteria_, options_.sound_commit);
+    if (options_.sound_commit.empty() || found == sets_.bad_end()) return "";
+    const Run before = sets_.next_run(found, criteria_, options_.sound_commit);
     if (criteria_.reading_of(before) == SetReading::kFails)
       return fmt::format(
           "The smallest set fails alike at the good commit {:.10} too, so it shows another fault",
@@ -177,9 +183,9 @@ class Narrower {
 
   void conclude(const NarrowStep& step) {
     const NarrowingProbe good =
-        find_probe(prober_.good_end()) ? *find_probe(prober_.good_end()) : NarrowingProbe();
-    const bool needs_nothing = step.verdict == NarrowVerdict::good_end_fails && !options_.good;
-    if (step.verdict == NarrowVerdict::found || needs_nothing) {
+        find_probe(sets_.good_end()) ? *find_probe(sets_.good_end()) : NarrowingProbe();
+    const bool needs_nothing = step.verdict == SearchVerdict::kGoodEndFails && !options_.good;
+    if (step.verdict == SearchVerdict::kCulprit || needs_nothing) {
       const ChangeSet found = needs_nothing ? ChangeSet() : step.changes;
       result_.reason = doubt_about(found);
       if (result_.reason.empty()) {
@@ -187,15 +193,15 @@ class Narrower {
       } else {
         result_.so_far = described(found);
       }
-    } else if (step.verdict == NarrowVerdict::not_reproduced) {
-      result_.verdict = NarrowingVerdict::kNotReproduced;
+    } else if (step.verdict == SearchVerdict::kNotReproduced) {
+      result_.verdict = SearchVerdict::kNotReproduced;
       result_.reason =
-          "The failing recipe passes: " + find_probe(prober_.bad_end(), SetReading::kPasses)->reason;
-    } else if (step.verdict == NarrowVerdict::good_end_fails) {
-      result_.verdict = NarrowingVerdict::kGoodEndFails;
+          "The failing recipe passes: " + find_probe(sets_.bad_end(), SetReading::kPasses)->reason;
+    } else if (step.verdict == SearchVerdict::kGoodEndFails) {
+      result_.verdict = SearchVerdict::kGoodEndFails;
       result_.reason = "The good recipe does not pass: " + good.reason;
     } else {
-      result_.reason = "The failing recipe gives no steady verdict: " + find_probe(prober_.bad_end())->reason;
+      result_.reason = "The failing recipe gives no steady verdict: " + find_probe(sets_.bad_end())->reason;
     }
   }
 
@@ -205,12 +211,12 @@ class Narrower {
       const NarrowingProbe* without = find_probe(all_but(found, index));
       const bool shown = options_.fix || find_probe(all_but(found, index), SetReading::kPasses) != nullptr;
       (shown || options_.good ? result_.changes : result_.kept).push_back(result_.differences[index]);
-      if (shown || options_.good) phrases.push_back(prober_.differences().phrase(index));
+      if (shown || options_.good) phrases.push_back(sets_.changes().phrases[index]);
       if (!shown && without != nullptr)
         result_.notes.push_back(fmt::format("{} is not shown to matter; without it: {}",
                                             result_.differences[index], without->reason));
     }
-    result_.verdict = NarrowingVerdict::kFound;
+    result_.verdict = SearchVerdict::kCulprit;
     result_.reason = options_.fix       ? "The smallest fix is " + join(phrases, " and ")
                      : options_.good    ? "The smallest change that fails is " + join(phrases, " and ")
                      : !phrases.empty() ? "The fault shows only with " + join(phrases, " and ")
@@ -218,7 +224,7 @@ class Narrower {
                                               std::string(found.empty() ? "" : " that runs");
     result_.run = find_probe(found, options_.fix ? SetReading::kPasses : SetReading::kFails)->run;
     result_.repro = store_.command({"repro", *result_.run});
-    const std::string text = recipe_file_text(prober_.cell_of(found).recipe, prober_.target());
+    const std::string text = editor_.file_text(sets_.cell_of(found));
     const fs::path file = options_.recipe_file.empty()
                               ? store_.folder("narrowed") / (sha256(text).substr(0, 12) + ".yaml")
                               : fs::absolute(options_.recipe_file);
@@ -227,16 +233,19 @@ class Narrower {
   }
 
   const NarrowOptions& options_;
+  const RecipeEditor& editor_;
   const Store& store_;
-  NarrowProber prober_;
+  Session session_;
+  SetRunner sets_;
   NarrowCriteria criteria_;
   Narrowing result_;
 };
 
 }  // namespace
 
-Narrowing run_narrow(const NarrowOptions& options, const Store& store) {
-  return Narrower(options, store).run();
+Narrowing run_narrow(const NarrowOptions& options, const RecipeEditor& editor, Launcher& launcher,
+                     const Store& store) {
+  return Narrower(options, editor, launcher, store).run();
 }
 
 }  // namespace evalbisect

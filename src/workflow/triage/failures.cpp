@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <ranges>
 
-#include "base/hash.h"
-#include "base/progress.h"
 #include "store/records.h"
 #include "store/run_folder.h"
-#include "workflow/repro/replay.h"
-#include "workflow/repro/symptom.h"
+#include "workflow/baselines.h"
+#include "workflow/symptom.h"
 
 namespace evalbisect {
 namespace {
 
 struct FailingCell {
-  const Cell* cell;
+  const Experiment* cell;
   const Run* run;
   std::optional<Run> last_pass;
   TriagedCell entry;
@@ -22,8 +20,9 @@ struct FailingCell {
   double cost = 0;
 };
 
-std::optional<Run> latest_pass(const Store& store, const std::string& series, const std::string& origin) {
-  const std::vector<Run> runs = store.runs({.series = series});
+std::optional<Run> last_pass_behind(const Run& failure, const std::string& origin, const Store& store,
+                                    Ancestry& ancestry) {
+  const std::vector<Run> runs = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
   const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
     return run.outcome == Outcome::kPass && run.origin == origin;
   });
@@ -31,14 +30,17 @@ std::optional<Run> latest_pass(const Store& store, const std::string& series, co
   return unless_damaged("run " + found->id, [&] { return load_run(found->dir); });
 }
 
-std::string last_nightly_pass(const Store& store, const std::string& series) {
-  return latest_pass(store, series, "nightly").value_or(Run()).id;
+bool has_passed_since(const Run& failure, const Store& store) {
+  return std::ranges::any_of(store.runs({.series = failure.series}), [&](const Run& run) {
+    return run.outcome == Outcome::kPass && run.origin == "nightly" && run.started > failure.started &&
+           run.branch == failure.branch && (failure.patched || !run.patched);
+  });
 }
 
-FailingCell failing_cell(const Cell& cell, const Run& run, const Store& store) {
-  FailingCell failing{&cell, &run, latest_pass(store, run.series, "nightly")};
+FailingCell failing_cell(const Experiment& cell, const Run& run, const Store& store, Ancestry& ancestry) {
+  FailingCell failing{&cell, &run, last_pass_behind(run, "nightly", store, ancestry)};
   failing.entry = {run.cell, run.series, failing.last_pass ? failing.last_pass->id : ""};
-  if (!failing.last_pass) failing.last_pass = latest_pass(store, run.series, "run");
+  if (!failing.last_pass) failing.last_pass = last_pass_behind(run, "run", store, ancestry);
   if (const auto& pass = failing.last_pass)
     failing.since =
         trim(join({pass->base.value_or(""), pass->candidate, pinned_image(pass->surroundings)}, " "));
@@ -46,8 +48,8 @@ FailingCell failing_cell(const Cell& cell, const Run& run, const Store& store) {
   double seconds = 0;
   for (const auto& [phase, spent] : failing.last_pass ? failing.last_pass->seconds : run.seconds)
     seconds += phase == "build" ? 0 : spent;
-  for (const std::string& role : cell.recipe.server_roles())
-    failing.cost += cell.recipe.layout(role).ranks() * std::max(seconds, 10.0);
+  for (const Service& server : cell.servers())
+    failing.cost += server.layout.ranks() * std::max(seconds, 10.0);
   return failing;
 }
 
@@ -59,7 +61,8 @@ bool lists(const Triage& triage, const FailingCell& failing) {
 
 // With no pass to go by, only cells of one night are taken to fail alike.
 bool covers(const Triage& triage, const FailingCell& failing, bool tonight) {
-  return same_symptom(triage.failure, *failing.run) &&
+  return same_symptom(triage.failure, *failing.run) && triage.failure.branch == failing.run->branch &&
+         triage.failure.patched == failing.run->patched &&
          (lists(triage, failing) || (triage.since == failing.since && (tonight || !failing.since.empty())));
 }
 
@@ -84,26 +87,24 @@ std::vector<Triage> standing_triages(const Store& store) {
   std::vector<Triage> standing;
   std::error_code none;
   for (const auto& folder : fs::directory_iterator(store.root() / "triage", none)) {
-    try {
-      if (!fs::exists(folder.path() / "triage.json")) continue;
-      auto triage = read_record<Triage>(folder.path() / "triage.json");
-      if (triage.cells.empty() || triage.cause == FailureCause::kFlaky) continue;
-      if (triage.cells[0].last_pass == last_nightly_pass(store, triage.cells[0].series))
-        standing.push_back(std::move(triage));
-    } catch (const InputError& error) {
-      warn(std::string("leaving out an earlier triage: ") + error.what());
-    }
+    if (!fs::exists(folder.path() / "triage.json")) continue;
+    auto triage = unless_damaged("an earlier triage",
+                                 [&] { return read_record<Triage>(folder.path() / "triage.json"); });
+    if (triage && !triage->cells.empty() && triage->cause != FailureCause::kFlaky &&
+        !has_passed_since(triage->failure, store))
+      standing.push_back(std::move(*triage));
   }
   std::ranges::sort(standing, std::greater(), [](const Triage& triage) { return triage.failure.id; });
   return standing;
 }
 
-std::vector<OpenFailure> sort_failures(std::span<const Cell> cells, std::span<const Run> runs,
+std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::span<const Run> runs,
                                        const Store& store) {
   std::vector<FailingCell> failing;
+  Ancestry ancestry;
   for (size_t index = 0; index < cells.size(); ++index) {
     if (is_fault(runs[index].outcome) && !runs[index].expected)
-      failing.push_back(failing_cell(cells[index], runs[index], store));
+      failing.push_back(failing_cell(cells[index], runs[index], store, ancestry));
   }
   if (failing.empty()) return {};
   std::ranges::stable_sort(failing, {}, &FailingCell::cost);

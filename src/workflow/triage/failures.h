@@ -4,22 +4,22 @@
 #include <span>
 #include <vector>
 
-#include "result/triage.h"
+#include "model/experiment.h"
+#include "model/findings/triage.h"
 #include "store/store.h"
-#include "trial/cell.h"
 
 // Which of a nightly's failures are one and the same, tonight and across nights. Launches nothing.
 namespace evalbisect {
 
 struct OpenFailure {
-  Triage triage;               // As an earlier nightly left it, or new.
-  const Cell* cell = nullptr;  // The one to search on. Null only if the triage is finished.
+  Triage triage;                     // As an earlier nightly left it, or new.
+  const Experiment* cell = nullptr;  // The one to search on. Null only if the triage is finished.
   std::optional<Run> last_pass;
 };
 
 // Cells fail alike if they have the same symptom and last passed on the same commit and image. The cheapest
 // of them is searched: the fewest GPU-seconds for a passing run.
-std::vector<OpenFailure> sort_failures(std::span<const Cell> cells, std::span<const Run> runs,
+std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::span<const Run> runs,
                                        const Store& store);
 
 // Newest first: those whose own cell has not passed since. A failure that never came back is not remembered,

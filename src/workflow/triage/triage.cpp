@@ -5,14 +5,12 @@
 #include "base/clock.h"
 #include "base/git.h"
 #include "base/interrupt.h"
-#include "base/progress.h"
 #include "history/group.h"
-#include "trial/baseline.h"
-#include "trial/differences.h"
+#include "model/differences.h"
+#include "store/run_folder.h"
 #include "workflow/bisect/bisect.h"
 #include "workflow/narrow/narrow.h"
-#include "workflow/repro/repro.h"
-#include "workflow/triage/changed.h"
+#include "workflow/repro.h"
 #include "workflow/triage/failures.h"
 
 namespace evalbisect {
@@ -31,19 +29,22 @@ class TriagePaused : public std::runtime_error {
 // Takes one failure through the steps that it has not had yet. Each step is on disk before the next starts.
 class Investigation {
  public:
-  Investigation(OpenFailure& open, const TriageOptions& options, const Store& store)
+  Investigation(OpenFailure& open, const TriageOptions& options, const RecipeEditor& editor,
+                Launcher& launcher, const Store& store)
       : triage_(open.triage),
         failure_(open.triage.failure),
         last_pass_(open.last_pass),
         options_(options),
+        editor_(editor),
+        launcher_(launcher),
         store_(store),
-        given_(*open.cell),
-        changed_(*open.cell, failure_, last_pass_),
-        cell_(changed_.held()),
-        target_(complete_target(cell_.recipe, options.target)) {
-    if (failure_.base_from == "commit") target_.commit = failure_.base.value_or("");
-    target_.candidate = failure_.candidate;
-    target_.overrides_matrix = true;
+        cell_(*open.cell) {
+    if (failure_.base_from == "commit") cell_.pins.commit = failure_.base.value_or("");
+    cell_.pins.candidate = failure_.candidate;
+    // It is held to the image on which it failed, even if the tag moves on.
+    if (failure_.candidate.empty() && !image_of(failure_).empty())
+      cell_ = editor.with(cell_, {{"image", JsonText(image_of(failure_))}});
+    if (failure_.order_seed) cell_.questions.order_seed = static_cast<int>(*failure_.order_seed);
   }
 
   void run() {
@@ -64,17 +65,29 @@ class Investigation {
     if (now() >= options_.deadline) throw TriagePaused("the time budget is spent");
   }
 
+  // "Image" also stands for whatever else ${CANDIDATE} names, such as a package. One that is named after the
+  // commit is the code.
+  std::string image_of(const Run& run) const {
+    return !failure_.candidate.empty()              ? run.candidate
+           : contains(cell_.image.text, "${COMMIT") ? ""
+                                                    : pinned_image(run.surroundings);
+  }
+
+  // A run's recipe on the image and with the questions of the failure.
+  Experiment recipe_of(const Run& run) const { return editor_.recipe_of(run, cell_); }
+
   void note(const std::string& sentence) {
-    say(sentence);
+    launcher_.say(sentence);
     triage_.evidence.push_back(sentence);
   }
 
   // A launch that is compared with the failure, under the same gate.
-  Reproduction compare(const Cell& cell, const std::string& commit, int repeats) {
-    Replay replay{cell, recorded_reference(failure_), target_};
-    replay.reference.launch_budget = cell.gate.launches;
-    replay.target.commit = commit;
-    Reproduction result = reproduce(replay, failure_, {repeats, true, {}, options_.deadline}, store_);
+  Reproduction compare(Experiment cell, const std::string& commit, int repeats) {
+    cell.pins.commit = commit;
+    Evaluation evaluation{cell, recorded_reference(failure_, launcher_)};
+    evaluation.reference.launch_budget = cell.gate.launches;
+    Reproduction result =
+        reproduce(evaluation, failure_, {repeats, true, {}, options_.deadline}, launcher_, store_);
     if (result.verdict != ReproVerdict::kReproduced) pause_if_out_of_time();
     const Run& shown = result.runs[result.shown];
     if (shown.outcome == Outcome::kInfrastructure)
@@ -89,7 +102,7 @@ class Investigation {
 
   void confirm() {
     if (triage_.confirmed) return;
-    const Reproduction again = compare(cell_, target_.commit, kLaunchesToConfirm);
+    const Reproduction again = compare(cell_, cell_.pins.commit, kLaunchesToConfirm);
     triage_.confirmed = again.verdict == ReproVerdict::kReproduced;
     if (triage_.confirmed) {
       note(
@@ -102,15 +115,15 @@ class Investigation {
   }
 
   void group() {
-    if (target_.repo.empty()) return;
+    if (cell_.pins.repo.empty()) return;
     try {
-      triage_.history = group_history(store_, {.repo = target_.repo,
+      triage_.history = group_history(store_, {.repo = cell_.pins.repo,
                                                .branch = failure_.base.value_or(""),
                                                .test = options_.test.empty() ? failure_.cell : options_.test,
                                                .hints = hints_from_recipe(failure_.recipe)});
       for (TestHistory& test : triage_.history->tests) test.next.clear();
     } catch (const InputError& error) {
-      warn(std::string("the history could not be grouped: ") + error.what());
+      launcher_.warn(std::string("the history could not be grouped: ") + error.what());
     }
   }
 
@@ -118,24 +131,28 @@ class Investigation {
   void separate() {
     if (triage_.cause) return;
     if (last_pass_) triage_.outside_changes = run_differences(*last_pass_, failure_);
-    if (changed_.recipe()) {
-      const Reproduction old_recipe = compare(changed_.recipe_of(*last_pass_), target_.commit, 1);
+    const bool new_code =
+        cell_.uses_commit() && failure_.base && (!last_pass_ || last_pass_->base != failure_.base);
+    const bool new_image = last_pass_ && !image_of(*last_pass_).empty() && !image_of(failure_).empty() &&
+                           image_of(*last_pass_) != image_of(failure_);
+    if (last_pass_ && last_pass_->recipe != failure_.recipe &&
+        recipe_of(*last_pass_).launch_key() != recipe_of(failure_).launch_key()) {
+      const Reproduction old_recipe = compare(recipe_of(*last_pass_), cell_.pins.commit, 1);
       note(fmt::format("The recipe changed. The last one to pass, on today's code and image: {}.",
                        cite(old_recipe)));
       if (old_recipe.verdict == ReproVerdict::kNotReproduced) triage_.cause = FailureCause::kRecipe;
       if (triage_.cause) return;
     }
-    if (changed_.image() && changed_.code() && last_pass_->base) {
+    if (new_image && new_code && last_pass_->base) {
       const Reproduction old_code = compare(cell_, *last_pass_->base, 1);
       note(fmt::format("Both the image and the commit changed. The last good commit on today's image: {}.",
                        cite(old_code)));
       triage_.cause =
           old_code.verdict == ReproVerdict::kNotReproduced ? FailureCause::kCode : FailureCause::kImage;
-    } else if (changed_.image() || changed_.code()) {
-      triage_.cause = changed_.image() ? FailureCause::kImage : FailureCause::kCode;
-      if (last_pass_ && !changed_.new_image().empty())
-        note(changed_.image() ? "The image changed, and no checkout did."
-                              : "The image is that of the last pass.");
+    } else if (new_image || new_code) {
+      triage_.cause = new_image ? FailureCause::kImage : FailureCause::kCode;
+      if (last_pass_ && !image_of(failure_).empty())
+        note(new_image ? "The image changed, and no checkout did." : "The image is that of the last pass.");
     } else {
       const bool same_code = last_pass_ && failure_.base && last_pass_->base == failure_.base;
       triage_.cause = same_code ? FailureCause::kEnvironment : FailureCause::kUnknown;
@@ -147,23 +164,23 @@ class Investigation {
 
   // Empty leaves the choice to `bisect`.
   std::string good_commit() const {
-    const Repository repo(target_.repo);
+    const Repository repo(cell_.pins.repo);
     const auto good = last_pass_ && last_pass_->base ? repo.find(*last_pass_->base) : std::nullopt;
-    return good && repo.is_ancestor(*good, target_.commit) ? *good : "";
+    return good && repo.is_ancestor(*good, cell_.pins.commit) ? *good : "";
   }
 
   BisectOptions bisect_options() const {
-    BisectOptions options{.cell = cell_, .repo = target_.repo, .test = options_.test, .patch = target_.patch};
-    options.max_seconds = options_.deadline - now();
+    BisectOptions options{.cell = cell_, .test = options_.test, .deadline = options_.deadline};
     if (triage_.cause == FailureCause::kCode) {
       options.good = good_commit();
-      options.bad = target_.commit;
+      options.bad = cell_.pins.commit;
       return options;
     }
-    options.cell = changed_.over_images(last_pass_->base.value_or(target_.commit));
-    options.descend = !depends_on_commit(cell_.recipe);  // Else the commits were just cleared.
+    if (failure_.candidate.empty()) options.cell = editor_.with(cell_, {{"image", JsonText("${CANDIDATE}")}});
+    if (cell_.uses_commit()) options.cell.pins.commit = last_pass_->base.value_or(cell_.pins.commit);
+    options.descend = !cell_.uses_commit();  // Else the commits were just cleared.
     options.candidates = triage_folder(store_, triage_) / "images.txt";
-    write_file(options.candidates, changed_.old_image() + "\n" + changed_.new_image() + "\n");
+    write_file(options.candidates, image_of(*last_pass_) + "\n" + image_of(failure_) + "\n");
     return options;
   }
 
@@ -171,12 +188,12 @@ class Investigation {
     const bool searchable =
         triage_.cause == FailureCause::kCode || (triage_.cause == FailureCause::kImage && last_pass_);
     if (!searchable || (triage_.bisect && triage_.bisect->verdict == SearchVerdict::kCulprit)) return;
-    if (target_.repo.empty() && triage_.cause == FailureCause::kCode) {
+    if (cell_.pins.repo.empty() && triage_.cause == FailureCause::kCode) {
       triage_.cause = FailureCause::kUnknown;
       note("The commit changed, but there is no repository in which to bisect; pass --repo.");
       return;
     }
-    triage_.bisect = run_bisect(bisect_options(), store_);
+    triage_.bisect = run_bisect(bisect_options(), launcher_, store_);
     triage_.bisect->reproduce = triage_.repro;
     triage_.searched = true;
     if (triage_.bisect->verdict != SearchVerdict::kCulprit) pause_if_out_of_time();
@@ -186,61 +203,59 @@ class Investigation {
   }
 
   void narrow() {
-    // With its candidate filled in, a setting that chooses the code would look optional.
-    NarrowOptions options{.bad = failure_.candidate.empty() ? cell_ : given_,
-                          .target = target_,
-                          .baseline = load_baseline(failure_),
-                          .deadline = options_.deadline};
+    NarrowOptions options{.bad = cell_, .baseline = load_baseline(failure_), .deadline = options_.deadline};
     options.recipe_file = triage_folder(store_, triage_) / "minimal.yaml";
     if (triage_.cause == FailureCause::kRecipe && last_pass_) {
-      options.bad = changed_.recipe_of(failure_);
-      options.good = changed_.recipe_of(*last_pass_);
+      options.bad = recipe_of(failure_);
+      options.good = recipe_of(*last_pass_);
     }
     if (failure_.order_seed) options.order_seed = static_cast<int>(*failure_.order_seed);
     const auto& found = triage_.bisect;
     if (found && found->symptom.intermittent) options.repeats = kRepeatsWhenIntermittent;
     if (found && found->good_run && triage_.cause == FailureCause::kCode)
       options.sound_commit = store_.find_run(*found->good_run).base.value_or("");
-    triage_.narrow = run_narrow(options, store_);
-    if (triage_.narrow->verdict != NarrowingVerdict::kFound) pause_if_out_of_time();
+    triage_.narrow = run_narrow(options, editor_, launcher_, store_);
+    if (triage_.narrow->verdict != SearchVerdict::kCulprit) pause_if_out_of_time();
   }
 
   Triage& triage_;
   const Run& failure_;
   const std::optional<Run>& last_pass_;
   const TriageOptions& options_;
+  const RecipeEditor& editor_;
+  Launcher& launcher_;
   const Store& store_;
-  const Cell& given_;
-  ChangedSince changed_;
-  Cell cell_;
-  Target target_;
+  Experiment cell_;
 };
 
-void investigate(OpenFailure& open, const TriageOptions& options, const Store& store) {
+void investigate(OpenFailure& open, const TriageOptions& options, const RecipeEditor& editor,
+                 Launcher& launcher, const Store& store) {
   Triage& triage = open.triage;
   triage.repro = store.command({"repro", triage.failure.id});
   triage.report = triage_folder(store, triage) / "report.md";
   save_triage(store, triage);
-  say(fmt::format("Triaging {}, for {}", triage.failure.cell, count_of(triage.cells.size(), "failing cell")));
+  launcher.say(
+      fmt::format("Triaging {}, for {}", triage.failure.cell, count_of(triage.cells.size(), "failing cell")));
   try {
-    Investigation(open, options, store).run();
+    Investigation(open, options, editor, launcher, store).run();
     triage.finished = true;
   } catch (const std::exception& stopped) {
     // The nightly's own verdict must stand, whatever becomes of its triage.
     triage.evidence.push_back(fmt::format("Stopped: {}.", stopped.what()));
-    say(triage.evidence.back());
+    launcher.say(triage.evidence.back());
   }
 }
 
 }  // namespace
 
-std::vector<Triage> triage_failures(std::span<const Cell> cells, std::span<const Run> runs,
-                                    const TriageOptions& options, const Store& store) {
+std::vector<Triage> triage_failures(std::span<const Experiment> cells, std::span<const Run> runs,
+                                    const TriageOptions& options, const RecipeEditor& editor,
+                                    Launcher& launcher, const Store& store) {
   std::vector<Triage> triages;
   for (OpenFailure& open : sort_failures(cells, runs, store)) {
     std::erase_if(open.triage.evidence,
                   [](const std::string& line) { return line.starts_with("Stopped: "); });
-    if (!open.triage.finished) investigate(open, options, store);
+    if (!open.triage.finished) investigate(open, options, editor, launcher, store);
     save_triage(store, open.triage);
     triages.push_back(std::move(open.triage));
   }

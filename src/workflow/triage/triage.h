@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "result/triage.h"
-#include "trial/trial.h"
+#include "model/findings/triage.h"
+#include "model/recipe_editor.h"
+#include "trial/session.h"
 
 namespace evalbisect {
 
 struct TriageOptions {
-  Target target;        // The nightly's.
   std::string test;     // Whose imported results count. Empty: each recipe's name.
   double deadline = 0;  // On the clock of now().
 };
@@ -18,7 +18,8 @@ struct TriageOptions {
 // One Triage for each distinct failure among a nightly's results; `runs` are those of `cells`. A failure that
 // an earlier call finished costs no launch, and one that it did not is taken up where it stopped. Bad input
 // found on the way ends one failure's triage, not the call.
-std::vector<Triage> triage_failures(std::span<const Cell> cells, std::span<const Run> runs,
-                                    const TriageOptions& options, const Store& store);
+std::vector<Triage> triage_failures(std::span<const Experiment> cells, std::span<const Run> runs,
+                                    const TriageOptions& options, const RecipeEditor& editor,
+                                    Launcher& launcher, const Store& store);
 
 }  // namespace evalbisect

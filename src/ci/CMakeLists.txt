@@ -1,0 +1,1 @@
+add_layer(ci PRIVATE PkgConfig::pugixml)

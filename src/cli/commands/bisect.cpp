@@ -1,0 +1,113 @@
+#include "workflow/bisect/bisect.h"
+
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/recipe_options.h"
+#include "report/bisection.h"
+#include "trial/trial.h"
+
+namespace evalbisect {
+namespace {
+
+struct BisectArguments {
+  std::string file, cell, store, candidates, commit_recipe, max_time;
+  std::optional<int> jobs, max_launches;
+  std::optional<double> confidence;
+  bool dry_run = false, clean_builds = false, no_descend = false, no_history = false, no_build_ahead = false;
+  BisectOptions chosen;  // For those that need no conversion.
+  RecipeArguments recipe;
+  Output output;
+
+  // Those that `run` needs to launch the same cell.
+  Strings run_command(const std::string& recipe_file, const std::string& filter) const {
+    Strings words{"evalbisect", "run", recipe_file};
+    const auto add = [&](const char* option, const std::string& value) {
+      if (!value.empty()) words.insert(words.end(), {option, value});
+    };
+    add("--cell", filter);
+    add("--models", recipe.models);
+    add("--vendor", recipe.vendor);
+    for (const std::string& set : recipe.sets) add("--set", set);
+    add("--patch", recipe.target.patch);
+    add("--store", store);
+    return words;
+  }
+
+  BisectOptions options(const Store& runs) const {
+    BisectOptions all = chosen;
+    all.cell = recipe.failing_cell(file, cell, runs);
+    all.cell.build.clean = clean_builds;
+    all.run_command = run_command(file, all.cell.axes.empty() ? "" : cell.empty() ? all.cell.label() : cell);
+    if (!commit_recipe.empty()) {
+      all.commit_cell = recipe.one_cell(commit_recipe, "");
+      all.commit_cell->build.clean = clean_builds;
+      all.commit_run_command = run_command(commit_recipe, "");
+    }
+    all.candidates = candidates;
+    all.descend = !no_descend;
+    all.use_history = !no_history;
+    all.build_ahead = !no_build_ahead;
+    if (jobs) all.jobs = *jobs;
+    if (confidence) all.confidence = *confidence;
+    if (max_launches) all.max_launches = *max_launches;
+    if (!max_time.empty()) all.deadline = now() + parse_duration(max_time);
+    return all;
+  }
+};
+
+int bisect_recipe(const BisectArguments& arguments) {
+  const Store store(arguments.store);
+  const BisectOptions options = arguments.options(store);
+  RealLauncher launcher(store);
+  if (arguments.dry_run) {
+    const BisectForecast forecast = forecast_bisect(options, launcher, store);
+    arguments.output.print(forecast, forecast_report(forecast));
+    return kExitPass;
+  }
+  const BisectResult result = run_bisect(options, launcher, store);
+  Json object = result;
+  if (result.interrupted) object["outcome"] = Outcome::kInterrupted;
+  arguments.output.print(object, bisection_report(result));
+  return result.exit_code();
+}
+
+}  // namespace
+
+void add_bisect_command(Arguments top) {
+  const auto given = std::make_shared<BisectArguments>();
+  BisectOptions& chosen = given->chosen;
+  Arguments command =
+      top.command("bisect", "Find the commit, image or package that broke a recipe, or fixed it");
+  command.option("recipe", "FILE", given->file, "The recipe").required();
+  command.option("--repo", "DIR", given->recipe.target.repo, "The engine's git repository; it is only read")
+      .option("--good", "REV", chosen.good,
+              "A good commit or candidate (default: from history, else step back)")
+      .option("--bad", "REV", chosen.bad, "A bad one (default: HEAD); older than --good to find a fix")
+      .option("--candidates", "FILE", given->candidates,
+              "Search these values of ${CANDIDATE}, one a line, oldest first")
+      .flag("--fix", chosen.fix, "The first candidate is the bad one: find the fix")
+      .option("--commit-recipe", "FILE", given->commit_recipe,
+              "The recipe for the commits between two candidates")
+      .flag("--no-descend", given->no_descend,
+            "Stop at a merge or a candidate; do not search the commits in it")
+      .option("--patch", "FILE", given->recipe.target.patch, "Apply this to every commit")
+      .option("--test", "NAME", chosen.test, "The imported test to start from (default: the recipe's name)")
+      .flag("--no-history", given->no_history, "Ignore stored runs and imported results")
+      .flag("--fresh", chosen.fresh, "Start again instead of going on with the same search")
+      .option("--jobs", "N", given->jobs, "Probes to run at once (default 1)", 1, 64)
+      .option("--confidence", "P", given->confidence, "Needed to name a culprit (default 0.99)", 0.6, 0.9999)
+      .option("--max-launches", "N", given->max_launches, "For the whole search (default 150)", 1, 100000)
+      .option("--max-time", "TIME", given->max_time, "For this call, such as 90m")
+      .flag("--clean-builds", given->clean_builds, "Never build on top of another commit's outputs")
+      .flag("--no-build-ahead", given->no_build_ahead, "Do not build while a probe runs")
+      .flag("--dry-run", given->dry_run, "Print the range and the expected cost, and launch nothing")
+      .option("--cell", "FILTER", given->cell, "One cell of the matrix (default: the one that last failed)");
+  given->recipe.declare(command);
+  declare_store(command, given->store);
+  given->output.declare(command);
+  command.example("evalbisect bisect recipes/qwen3-8b-1p1d.yaml --repo ../sglang --good v0.5.1 --bad main");
+  command.action([given] { return bisect_recipe(*given); });
+}
+
+}  // namespace evalbisect

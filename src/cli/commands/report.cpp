@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+#include <set>
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "base/secrets.h"
+#include "cli/commands.h"
+#include "cli/report_files.h"
+#include "cli/report_page.h"
+#include "cli/run_output.h"
+#include "report/formats/junit.h"
+#include "report/matrix_summary.h"
+#include "report/run_summary.h"
+#include "store/records.h"
+#include "store/run_folder.h"
+
+namespace evalbisect {
+namespace {
+
+struct ReportOptions {
+  Strings runs;
+  std::string store, since, format = "text";
+  bool json = false;
+  ReportFiles files;
+};
+
+// A cell on other hardware is a result of its own. A run that ended before it learned its hardware is placed
+// by its series. Runs of a patch or a side branch count only in a store that has no others.
+std::vector<Run> latest_of_each_cell(const Store& store, const std::string& earliest) {
+  std::vector<Run> latest;
+  std::map<std::string, std::set<std::string>> seen;
+  const std::vector<Run> all = store.runs();
+  const auto of_main = [](const Run& run) { return !run.is_probe() && !run.patched && run.branch.empty(); };
+  // Runs with no trial key are from before branches were recorded.
+  const bool has_main =
+      std::ranges::any_of(all, [&](const Run& run) { return of_main(run) && !run.trial_key.empty(); });
+  for (auto run = all.rbegin(); run != all.rend() && run->started >= earliest; ++run) {
+    // A pass with --no-baseline says less than the verdict against the baseline did.
+    const bool unjudged = run->origin == "run" && run->outcome == Outcome::kPass &&
+                          run->gate.baseline_runs.empty() &&
+                          std::any_of(run, all.rend(), [&](const Run& earlier) {
+                            return earlier.series == run->series && !earlier.gate.baseline_runs.empty();
+                          });
+    if (run->is_probe() || unjudged) continue;
+    if (!of_main(*run) && (has_main || (run->patched && std::ranges::any_of(all, of_main)))) {
+      if (!seen.contains(run->cell))
+        warn(fmt::format("leaving out the runs of {} on {}; name a run to report it", run->cell,
+                         run->patched ? "a patch" : "the branch " + run->branch));
+      continue;
+    }
+    std::set<std::string>& places = seen[run->cell];
+    const bool superseded =
+        places.contains(run->surroundings.hardware) || (!run->series.empty() && places.contains(run->series));
+    places.insert({"", run->surroundings.hardware, run->series});
+    if (superseded) continue;
+    // The index still has the verdict of a run whose record has since been damaged.
+    latest.push_back(
+        unless_damaged("the details of run " + run->id, [&] { return load_run(run->dir); }).value_or(*run));
+  }
+  std::ranges::reverse(latest);
+  return latest;
+}
+
+int write_reports(const ReportOptions& options) {
+  if (!options.runs.empty() && !options.since.empty())
+    throw InputError("give either runs or --since, not both");
+  const Store store(options.store);
+  std::vector<Run> runs =
+      options.runs.empty()
+          ? latest_of_each_cell(store, options.since.empty() ? "" : timestamp(parse_duration(options.since)))
+          : find_runs(store, options.runs);
+  for (Run& run : runs) {
+    if (!run.diagnosis) continue;
+    run.reason = redact_quoted(run.reason);
+    run.diagnosis->line = redact_quoted(run.diagnosis->line);
+    for (std::string& line : run.diagnosis->tail) line = redact_quoted(line);
+  }
+  const bool written = options.files.publish(store, runs);
+  if (options.json) {
+    print_json({{"summary", verdict_headline(runs)}, {"results", runs}});
+  } else if (options.format == "html") {
+    print_text(html_from_store(store, runs));
+  } else if (options.format == "junit") {
+    print_text(junit_xml(runs));
+  } else if (options.format == "markdown") {
+    print_text(summarise_runs(runs).markdown());
+  } else {
+    const bool one_named = runs.size() == 1 && !options.runs.empty();
+    print_text((one_named ? summarise_run(runs[0], answers_to_show(runs[0])) : summarise_runs(runs)).text());
+  }
+  return written ? kExitPass : kExitNoVerdict;
+}
+
+}  // namespace
+
+void add_report_command(Arguments top) {
+  const auto options = std::make_shared<ReportOptions>();
+  Arguments command = top.command("report", "Write stored runs as text, Markdown, JUnit XML or HTML");
+  command.option("runs", "RUN", options->runs, "Ids or folders (default: the latest run of each cell)")
+      .option("--since", "TIME", options->since, "Leave out cells whose latest run is older, such as 24h")
+      .choice("--format", {"text", "markdown", "junit", "html"}, options->format,
+              "What to print (default: text)")
+      .flag("--json", options->json, "Print one JSON object");
+  options->files.declare(command);
+  declare_store(command, options->store);
+  command.example("evalbisect report --html report.html");
+  command.action([options] { return write_reports(*options); });
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/fields.h"
+#include "model/findings/comparison.h"
+#include "model/outcome.h"
+
+// What `bisect` finds. A point is whatever is searched: a commit's full hash, or a line of --candidates.
+namespace evalbisect {
+
+enum class SearchVerdict { kCulprit, kRange, kNotReproduced, kGoodEndFails, kInconclusive };
+
+constexpr auto names(SearchVerdict /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"culprit", "range", "not_reproduced", "good_end_fails", "inconclusive"});
+}
+
+// What a run is taken to show.
+enum class Reading { kGood, kBad, kUntestable, kNoEvidence };
+
+constexpr auto names(Reading /*tag*/) {
+  return std::to_array<std::string_view>({"good", "bad", "untestable", "no_evidence"});
+}
+
+struct RunEvidence {
+  std::string run;
+  Reading reading = Reading::kNoEvidence;
+  Outcome outcome = Outcome::kPass;
+  std::string reason;
+  int answered = 0, correct = 0;
+  bool stored = false;  // From before this search.
+};
+EVALBISECT_FIELDS(RunEvidence, run, reading, outcome, reason, answered, correct, stored)
+
+struct PointEvidence {
+  std::string point;
+  std::string subject;
+  double probability = 0;  // That it is the culprit.
+  std::vector<RunEvidence> runs;
+  int ci_passed = 0, ci_failed = 0;  // Imported results.
+};
+EVALBISECT_FIELDS(PointEvidence, point, subject, probability, runs, ci_passed, ci_failed)
+
+// One ordered list that was searched. A merge, or the commits between two candidates, is a further one.
+struct SearchStage {
+  std::string over;  // commits or candidates
+  std::string good, bad;
+  size_t size = 0;  // The number of points that could be the answer.
+  SearchVerdict verdict = SearchVerdict::kInconclusive;
+  std::string reason;
+  std::vector<PointEvidence> evidence;  // Oldest first: the suspects, and every point with a result.
+};
+EVALBISECT_FIELDS(SearchStage, over, good, bad, size, verdict, reason, evidence)
+
+// One question's replies on the two sides of the change.
+struct ReplyPair {
+  std::string question, gold, before, after;
+};
+EVALBISECT_FIELDS(ReplyPair, question, gold, before, after)
+
+// The fault, as the bad end defines it.
+struct SearchSymptom {
+  std::string kind;            // accuracy, startup_failure, request_errors, crash, hang, no_transfer or drift
+  std::string error;           // For a failure, in the words of a run that showed it.
+  std::optional<double> drop;  // In accuracy, when it strikes.
+  std::optional<double> smallest_drop;  // The least that the search could have seen.
+  size_t onset = 0;                     // Answers that come before it.
+  bool steered = false;                 // Fingerprints helped to find the suspects.
+  bool intermittent = false;
+  size_t showed = 0, exposed = 0;  // Of the runs that have the fault, how many showed it.
+  std::optional<double> rate;      // Their ratio.
+};
+EVALBISECT_FIELDS(SearchSymptom, kind, error, drop, smallest_drop, onset, steered, intermittent, showed,
+                  exposed, rate)
+
+// The object that `bisect --json` prints.
+struct BisectResult {
+  SearchVerdict verdict = SearchVerdict::kInconclusive;
+  std::string reason;
+  std::optional<std::string> culprit;   // With `fix`, the point that mended it.
+  std::string subject;                  // The culprit's.
+  std::vector<std::string> candidates;  // Oldest first: what may still be the culprit. None if nothing is.
+  double confidence = 0;
+  bool fix = false;
+  bool interrupted = false;
+  SearchSymptom symptom;
+
+  // The cost of the whole search, earlier calls included.
+  size_t launches = 0, questions = 0, builds = 0;
+  size_t resumed_launches = 0;  // Those that earlier calls made.
+  double seconds = 0;           // Of this call.
+
+  std::string cell;
+  std::vector<SearchStage> stages;
+  std::optional<std::string> good_run, bad_run;  // The runs nearest to the change, on either side.
+  std::vector<ReplyPair> samples;
+  std::optional<std::string> last_passing_run;  // For good_end_fails: what `outside_changes` starts from.
+  std::vector<Difference> outside_changes;
+  std::optional<std::string> reproduce, revert;  // Shell commands.
+  std::vector<std::string> notes;
+
+  int exit_code() const { return verdict <= SearchVerdict::kRange ? kExitPass : kExitNoVerdict; }
+};
+EVALBISECT_FIELDS(BisectResult, verdict, reason, culprit, subject, candidates, confidence, fix, interrupted,
+                  symptom, launches, questions, builds, resumed_launches, seconds, cell, stages, good_run,
+                  bad_run, samples, last_passing_run, outside_changes, reproduce, revert, notes)
+
+// The object that `bisect --dry-run --json` prints. It supposes a clear and steady fault.
+struct BisectForecast {
+  std::string over;  // commits or candidates
+  std::string good, bad;
+  bool fix = false;
+  std::vector<PointEvidence> range;  // Every point that could be the answer, oldest first.
+  size_t distinct_builds = 0;        // In the range, ends included.
+  size_t stored_runs = 0, ci_results = 0, finished_launches = 0;
+  size_t launches = 0, builds = 0;  // Still to make.
+  std::optional<double> seconds;    // Null while no run of this recipe has been timed.
+  std::vector<std::string> notes;
+};
+
+void fields(auto& field, Is<BisectForecast> auto& object) {
+  EVALBISECT_EACH_FIELD(over, good, bad, fix, range, distinct_builds, stored_runs, ci_results,
+                        finished_launches)
+  field("expected_launches", object.launches);
+  field("expected_builds", object.builds);
+  field("expected_seconds", object.seconds);
+  field("notes", object.notes);
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/findings/bisection.h"
+#include "model/findings/grouping.h"
+#include "model/findings/narrowing.h"
+#include "model/run.h"
+
+// What `nightly --bisect` finds.
+namespace evalbisect {
+
+// Which of the things that changed since the last pass the failure follows.
+enum class FailureCause { kUnknown, kCode, kImage, kRecipe, kEnvironment, kFlaky };
+
+constexpr auto names(FailureCause /*tag*/) {
+  return std::to_array<std::string_view>({"unknown", "code", "image", "recipe", "environment", "flaky"});
+}
+
+struct TriagedCell {
+  std::string cell, series;
+  std::string last_pass;  // The id of its last passing nightly run, if any. A later pass ends this failure.
+};
+EVALBISECT_FIELDS(TriagedCell, cell, series, last_pass)
+
+// triage/<id>/triage.json: one failure, on all the cells that have it.
+struct Triage {
+  Run failure;                     // The first run to show it, on the cell that is searched.
+  std::vector<TriagedCell> cells;  // That cell comes first.
+  std::string since;               // The commit and image of its last pass, if known.
+  bool confirmed = false;
+  bool finished = false;              // If not, the next nightly goes on with it.
+  std::optional<FailureCause> cause;  // Nothing until it has been looked for.
+  std::vector<std::string> evidence;  // A sentence for each step, in order.
+  std::vector<Difference> outside_changes;
+  std::optional<BisectResult> bisect;
+  std::optional<Narrowing> narrow;
+  std::string repro;   // A shell command.
+  std::string report;  // The Markdown file.
+
+  // Of this call alone, and not stored.
+  bool known = false;     // An earlier nightly finished it.
+  bool searched = false;  // `bisect` ran.
+  std::optional<Grouping> history;
+};
+EVALBISECT_FIELDS(Triage, failure, cells, since, confirmed, finished, cause, evidence, outside_changes,
+                  bisect, narrow, repro, report)
+
+}  // namespace evalbisect

@@ -1,0 +1,195 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/answer.h"
+#include "model/experiment.h"
+#include "model/outcome.h"
+
+namespace evalbisect {
+
+// One process of a launch, as it really ran.
+struct ProcessRecord {
+  std::string role;
+  std::vector<std::string> argv;
+  std::map<std::string, std::optional<std::string>> env;  // What the plan set; null is unset.
+  std::vector<int> ports;                                 // Those that the plan gave it.
+};
+EVALBISECT_FIELDS(ProcessRecord, role, argv, env, ports)
+
+// Where a run took place. Whatever could not be found out is empty.
+struct Surroundings {
+  std::string host;
+  std::string hardware;  // "8 x NVIDIA H200", or the CPU. Baselines are kept apart by it.
+  std::string image, image_digest;
+  std::string engine_version;
+  std::map<std::string, std::string> system;     // Kernel, distribution, drivers.
+  std::map<std::string, std::string> packages;   // Name -> version.
+  std::map<std::string, std::string> inherited;  // The caller's variables that engines are known to read.
+};
+EVALBISECT_FIELDS(Surroundings, host, hardware, image, image_digest, engine_version, system, packages,
+                  inherited)
+
+// What a launch took from outside its recipe. With the recipe, it is all that `repro` needs.
+struct RunInputs {
+  std::string repo, vendor;
+  std::map<std::string, std::string> variables;  // The caller's that the recipe reads, less the secrets.
+  std::map<std::string, std::string> datasets;   // `dataset` and `shots_from` in full, where they are files.
+};
+EVALBISECT_FIELDS(RunInputs, repo, vendor, variables, datasets)
+
+// What the log of the role at fault says.
+struct Diagnosis {
+  std::string kind;  // Such as out_of_memory or bad_flag; see the `log` section of an engine profile.
+  std::string line;  // The first real error.
+  std::vector<std::string> tail;
+};
+EVALBISECT_FIELDS(Diagnosis, kind, line, tail)
+
+// How the score was judged. With neither floor nor baseline the run is ungated.
+struct GateRecord {
+  std::optional<double> floor;
+  std::vector<std::string> baseline_runs;  // baseline.json in the run's folder has their answers.
+  std::optional<double> baseline_accuracy;
+  std::optional<double> drop, drop_bound, p_value;  // The bound is the 95% upper one.
+  std::optional<std::pair<double, double>> band;    // Where a healthy score falls.
+  bool launch_again = false;                        // Inconclusive, and the budget allows another launch.
+  std::vector<std::string> earlier_launches;        // Runs pooled with this one, when it is a relaunch.
+};
+EVALBISECT_FIELDS(GateRecord, floor, baseline_runs, baseline_accuracy, drop, drop_bound, p_value, band,
+                  launch_again, earlier_launches)
+
+// How far a run's fingerprint of log-probabilities lies from another's.
+struct Drift {
+  double distance = 0;
+  double limit = 0;  // Learned from this model's own noise.
+  bool drifted = false;
+  std::string onset;    // If it drifted, where the difference starts, in words.
+  std::string against;  // "the baseline", or another cell.
+};
+EVALBISECT_FIELDS(Drift, distance, limit, drifted, onset, against)
+
+// The answers at send positions first to last.
+struct PositionBand {
+  int first = 0, last = 0, answered = 0, correct = 0;
+};
+EVALBISECT_FIELDS(PositionBand, first, last, answered, correct)
+
+// The counts of one evaluation, and the conditions that it covered.
+struct Tally {
+  int planned = 0, answered = 0, correct = 0, failed_requests = 0, retries = 0;
+  std::optional<double> accuracy;  // Of the answered.
+  std::string metric;              // The one behind `correct` and `accuracy`.
+  std::map<std::string, double> metrics;
+  std::map<std::string, int> losses;  // By name_of(Loss).
+  std::map<std::string, int> flaws;   // The same for right answers.
+  int out_of_context = 0;             // Of those out of budget: the ones that ended with tokens to spare.
+  std::vector<PositionBand> by_position;
+  bool declines = false;  // Later answers are worse than earlier ones beyond chance.
+  int peak_in_flight = 0;
+  std::optional<int> longest_prompt;  // In tokens.
+  int passes = 1;
+
+  int count(Loss loss) const;  // Replies with it, right or wrong.
+  int damaged() const;         // The same for any damage; see is_damage().
+};
+EVALBISECT_FIELDS(Tally, planned, answered, failed_requests, correct, accuracy, metric, metrics, retries,
+                  losses, flaws, out_of_context, by_position, declines, peak_in_flight, longest_prompt,
+                  passes)
+
+inline constexpr const char* kPatchFile = "source.patch";  // In a run's folder.
+
+// run.json. The same object is what `run --json` prints.
+struct Run {
+  std::string id;
+  std::string dir;  // Where it lies now: filled in on loading, since run folders move.
+  bool finished = false;
+  Outcome outcome = Outcome::kInterrupted;
+  std::string reason;
+  std::optional<std::string> role;  // The process at fault.
+  std::optional<Diagnosis> diagnosis;
+  std::optional<Outcome> expected;  // What the recipe expects, if not a pass.
+  bool as_expected = false;         // The recipe expects a failure, and got it.
+
+  Tally tally;
+  bool stopped_early = false;
+  bool out_of_time = false;  // A time budget ended it.
+  bool gated = false;
+  GateRecord gate;
+  std::optional<Drift> fingerprint;  // From the baseline; nothing if there was nothing to compare.
+  std::vector<Drift> layout_drift;   // From simpler layouts of the same nightly.
+  bool fingerprinted = false;        // The folder has fingerprint.json.
+  int fingerprint_replies = 0;
+  std::optional<double> accept_length;
+  std::string transfer;  // "verified" or "not_verified" for a 1P1D stack that was scored; else empty.
+  std::vector<std::string> notes;
+
+  std::string name;  // The recipe's; "eval" for `eval`.
+  Axes axes;         // This cell's place in the matrix.
+  std::string cell;  // The name with the axes: "kimi [tp=2]".
+  std::string model;
+  std::string launch;  // Shared by the runs of one launch.
+  std::string origin;  // The command that made it: run, eval, nightly, bisect, import...
+  std::optional<std::string> base;
+  std::string base_from;  // commit, image or version
+  std::string candidate;  // The value of ${CANDIDATE}.
+  std::string branch;     // The side branch that the base was on. Empty for the main one.
+  bool patched = false;   // The folder has source.patch.
+  std::string job;        // Which call, or series of resumed calls, of a nightly or a search made it.
+  std::string started;    // UTC.
+  std::map<std::string, double> seconds;  // build, startup, eval
+
+  ProtocolSettings protocol;
+  std::string protocol_key, series, trial_key;  // The last two are Experiment's.
+  std::optional<uint32_t> order_seed;           // Null for dataset order.
+  int concurrency = 0;
+  std::string url;
+  std::vector<ProcessRecord> processes;
+  Surroundings surroundings;
+  JsonText recipe;         // The cell's whole recipe, model entry included, with variables not filled in.
+  std::string recipe_dir;  // What its relative paths start from.
+  RunInputs inputs;
+
+  // As CI counts it: an expected failure is a pass, and a pass in its place is a fault.
+  int exit_code() const;
+
+  // Every planned question was asked, and the stack stayed up.
+  bool complete() const;
+
+  // The code that it tested, less any patch.
+  Pins pins() const {
+    return {.repo = inputs.repo,
+            .commit = base_from == "commit" ? base.value_or("") : "",
+            .candidate = candidate,
+            .branch = branch};
+  }
+
+  // What its gate asked for.
+  std::optional<double> expected_accuracy() const {
+    return gate.baseline_accuracy ? gate.baseline_accuracy : gate.floor;
+  }
+
+  bool launched() const { return outcome != Outcome::kBuildFailed && !processes.empty(); }
+
+  // False if it says nothing of what it ran: the machine failed, or it was cut short from outside.
+  bool is_evidence() const {
+    return outcome != Outcome::kInfrastructure && outcome != Outcome::kInterrupted && !out_of_time;
+  }
+
+  // Made to investigate a failure, so it says nothing of how its cell is doing now.
+  bool is_probe() const { return origin == "bisect" || origin == "narrow" || origin == "repro"; }
+};
+
+// What is known of an experiment's run before it starts.
+Run describe_run_of(const Experiment& experiment);
+
+// The image by its digest, if the run recorded one.
+std::string pinned_image(const Surroundings& place);
+
+void to_json(Json& json, const Run& run);
+void from_json(const Json& json, Run& run);
+
+}  // namespace evalbisect

@@ -1,0 +1,119 @@
+#include "recipe/sections.h"
+
+#include <fmt/format.h>
+
+#include "base/process.h"
+#include "base/secrets.h"
+
+namespace evalbisect {
+namespace {
+
+// Leaves the default where the key is not given.
+template <class T>
+void read_into(T& target, const Node& node) {
+  if (!node) return;
+  if constexpr (std::is_same_v<T, bool>) {
+    target = node.boolean();
+  } else if constexpr (std::is_same_v<T, Strings>) {
+    target = node.strings();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    target = node.string();
+  } else if constexpr (std::is_same_v<T, int> || std::is_same_v<T, std::optional<int>>) {
+    target = *node.integer();
+  } else {
+    target = *node.number();
+  }
+}
+
+// For the keys that have the name of their field.
+#define EVALBISECT_READ(name) read_into(target.name, section[#name]);
+#define EVALBISECT_READ_EACH(...) NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(EVALBISECT_READ, __VA_ARGS__))
+
+// A path given on the command line has no line, and is relative to the caller.
+std::string dataset_name(const Node& node, const fs::path& dir, const std::string& fallback) {
+  std::string name = node.string(fallback);
+  if (is_builtin_dataset(name)) return name;
+  return fs::absolute(node.where.line > 0 ? dir / name : fs::path(name)).lexically_normal();
+}
+
+// A YAML map, or JSON in a string.
+JsonText json_object(const Node& node) {
+  const Json value = node.is_scalar() ? parse_json(node.text, node.where) : node.to_json();
+  if (node && !value.is_object()) node.fail("'" + node.key + "' must be a map");
+  register_settings(value);
+  return value.empty() ? JsonText() : JsonText(value);
+}
+
+Questions read_questions(const Node& section, const fs::path& dir) {
+  const std::string protocol = lower(section["protocol"].string("lm-eval"));
+  Questions target = usual_questions(protocol, section["api"].one_of(find_protocol(protocol).apis));
+  target.where = section.where;
+  target.dataset = dataset_name(section["dataset"], dir, target.dataset);
+  target.shots_from = dataset_name(section["shots_from"], dir, target.shots_from);
+  if (target.dataset != "gsm8k") target.limit.reset();
+  if (target.dataset != "gsm8k" && !section["shots_from"]) target.shots = 0;
+  EVALBISECT_READ_EACH(limit, shots, answer_prefix, pad_bytes, model, max_tokens, stop, temperature, top_p,
+                       top_k, seed, concurrency, retries, allow_failures, order_seed, warm, fingerprint)
+  for (const Node& row : section["rows"].items()) target.rows.push_back(row.integer().value_or(0));
+  target.multiturn &= section["multiturn"].boolean(true);
+  target.timeout = section["timeout"].seconds(target.timeout);
+  target.shuffled = lower(section["order"].string()) != "dataset";
+  target.extra_body = json_object(section["extra_body"]);
+  target.chat_template_kwargs = json_object(section["chat_template_kwargs"]);
+  if (!target.chat_template_kwargs.empty() && target.api != "chat")
+    section["chat_template_kwargs"].fail(
+        "chat template options need a chat protocol, such as lm-eval-chat or sglang-chat");
+  target.api_key = trim(section["api_key"].string(env_value("OPENAI_API_KEY")));
+  if (target.api_key.find_first_of("\r\n") != std::string::npos)
+    section["api_key"].fail("the API key has a line break");
+  register_variable("api_key", target.api_key);
+  return target;
+}
+
+Gate read_gate(const Node& section, const Protocol& protocol) {
+  Gate target{.metric = lower(section["metric"].string(protocol.metrics[0]))};
+  EVALBISECT_READ_EACH(min_accuracy, min_accept_length, fingerprint, early_stop, alpha, margin, tau, launches)
+  return target;
+}
+
+RunnerSettings read_runner(const Node& section) {
+  // Slurm's own default is one CPU a node.
+  RunnerSettings target{.slurm_options = {"--exclusive"}, .evalbisect = self_path()};
+  EVALBISECT_READ_EACH(busy_above, container_options, run_options, mounts, ssh_options, slurm, slurm_options,
+                       nodes, evalbisect, interface, scratch, lost_after)
+  if (const Node& gpus = section["gpus"]) {
+    if (parse_double(gpus.text)) target.gpus_per_server = gpus.integer();
+    target.gpus = target.gpus_per_server ? target.gpus_per_server > 0 : gpus.boolean();
+  }
+  target.gpu_wait = section["gpu_wait"].seconds(target.gpu_wait);
+  target.queue_timeout = section["queue_timeout"].seconds(0);
+  target.container = lower(section["container"].string(target.container));
+  target.pull = lower(section["pull"].string(target.pull));
+  target.build_on_host = lower(section["build_on"].string()) == "host";
+  for (const std::string& name :
+       section["ssh"].strings().empty() ? Strings() : split(join(section["ssh"].strings(), ","), ',')) {
+    if (name.empty() || name.starts_with('-') || name.find_first_of(" \t\n") != std::string::npos)
+      section["ssh"].fail(fmt::format("'{}' is not a host for ssh", name));
+    if (std::ranges::count(target.ssh, name) == 0) target.ssh.push_back(name);
+  }
+  if (target.slurm && !target.ssh.empty()) section["slurm"].fail("a runner is ssh or Slurm, not both");
+  return target;
+}
+
+}  // namespace
+
+void read_sections(Experiment& experiment, const Node& tree) {
+  experiment.questions = read_questions(tree["eval"], experiment.recipe.dir);
+  experiment.gate = read_gate(tree["gate"], experiment.questions.definition());
+  experiment.runner = read_runner(tree["runner"]);
+  experiment.startup_timeout = tree["timeouts"]["startup"].seconds(experiment.startup_timeout);
+  experiment.stall_timeout = tree["timeouts"]["stall"].seconds(experiment.stall_timeout);
+  const Node& expect = tree["expect"];
+  const auto outcome =
+      parse_name<Outcome>(lower((expect.is_map() ? expect.require("outcome") : expect).string()));
+  if (!outcome || outcome == Outcome::kPass) return;
+  experiment.expect = {*outcome, expect.is_map() ? expect["message"].string() : ""};
+  protect_in_logs(experiment.expect->message);
+}
+
+}  // namespace evalbisect

@@ -1,0 +1,187 @@
+#include "stats/judge.h"
+
+#include <fmt/format.h>
+
+#include "model/hints.h"
+
+namespace evalbisect {
+
+namespace {
+
+// A model that is this poor when healthy needs a floor or a baseline to say so.
+std::pair<GateVerdict, std::string> without_a_gate(const Tally& tally) {
+  const int unanswered =
+      tally.count(Loss::kNoAnswer) + tally.count(Loss::kLeftInReasoning) + tally.out_of_context;
+  if ((tally.accuracy && *tally.accuracy < kNextToNothing) || unanswered * 2 > tally.answered)
+    return {GateVerdict::inconclusive, "too few to pass unless gate.min_accuracy or a baseline allows it"};
+  return {GateVerdict::pass, ""};
+}
+
+bool expects_damage(const Gate& rules, const Reference& reference) {
+  return (rules.min_accuracy && *rules.min_accuracy < 0.5) ||
+         (reference.baseline && reference.baseline->damaged > 0.25);
+}
+
+}  // namespace
+
+Marks marks_of(const BaselineRun& run, const std::vector<int>& rows) {
+  Marks marks;
+  for (const size_t row : rows) {
+    marks.push_back(row < run.marks.size() && run.marks[row] != '-' ? std::optional(run.marks[row] == '1')
+                                                                    : std::nullopt);
+  }
+  return marks;
+}
+
+Marks marks_of(std::span<const Answer> answers, const std::vector<int>& rows) {
+  Marks marks(rows.size());
+  for (const Answer& answer : answers) {
+    const auto found = std::ranges::lower_bound(rows, answer.row);
+    if (found != rows.end() && *found == answer.row) marks[found - rows.begin()] = answer.correct;
+  }
+  return marks;
+}
+
+std::string describe_score(const Tally& tally) {
+  if (!tally.accuracy) return "no answers";
+  return fmt::format("{} of {} right ({:.3f})", tally.correct, tally.answered, *tally.accuracy);
+}
+
+Judge::Judge(const Gate& rules, const Reference& reference, const std::vector<int>& rows)
+    : rules_(rules),
+      reference_(reference),
+      rows_(rows),
+      settings_{rules.alpha.value_or(GateSettings().alpha), rules.margin.value_or(GateSettings().margin),
+                reference.launch_budget} {
+  if (rows.empty()) return;
+  if (rules.min_accuracy) floor_.emplace(*rules.min_accuracy, rows.size(), settings_.alpha);
+  if (!reference.baseline) return;
+  std::vector<Marks> runs;
+  runs.reserve(reference.baseline->runs.size());
+  for (const BaselineRun& run : reference.baseline->runs) runs.push_back(marks_of(run, rows));
+  summary_ = summarise_runs(runs, rules.tau);
+  if (summary_.runs() > 0) paired_.emplace(summary_, settings_, static_cast<int>(reference.earlier.size()));
+}
+
+void Judge::add(int row, const Answer* answer) {
+  const size_t question = std::ranges::lower_bound(rows_, row) - rows_.begin();
+  if (answer == nullptr) {
+    if (floor_) floor_->skip();
+    if (paired_) paired_->skip(question);
+  } else {
+    if (floor_) floor_->add(answer->correct);
+    if (paired_) paired_->add(question, answer->correct);
+  }
+}
+
+bool Judge::decided() const {
+  return rules_.early_stop && ((floor_ && floor_->stopped()) || (paired_ && paired_->stopped()));
+}
+
+std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run) const {
+  const double floor = *rules_.min_accuracy;
+  if (run.stopped_early)
+    return {floor_->verdict(),
+            fmt::format("{} the floor of {}", floor_->stopped() ? "far below" : "not held to", floor)};
+  // With every answer in, the count decides, whatever the first few suggested.
+  const int missing = static_cast<int>(FloorGate(floor, run.tally.answered).required()) - run.tally.correct;
+  if (missing <= 0) return {GateVerdict::pass, fmt::format("meets the floor of {}", floor)};
+  return {GateVerdict::regression, fmt::format("{} short of the floor of {}", missing, floor)};
+}
+
+std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<const Answer> answers) const {
+  GateResult result = paired_->result();
+  if (!run.stopped_early && !paired_->stopped()) {
+    std::vector<Marks> launches;
+    for (const BaselineRun& earlier : reference_.earlier) {
+      launches.push_back(marks_of(earlier, rows_));
+      run.gate.earlier_launches.push_back(earlier.id);
+    }
+    launches.push_back(marks_of(answers, rows_));
+    const RelaunchDecision decision = judge_launches(summary_, launches, settings_);
+    result = decision.result;
+    run.gate.launch_again = decision.launch_again;
+  }
+  for (const BaselineRun& earlier : reference_.baseline->runs) run.gate.baseline_runs.push_back(earlier.id);
+  run.gate.baseline_accuracy = baseline_accuracy(summary_);
+  run.gate.band = {result.band_low, result.band_high};
+  const std::string baseline = fmt::format("the baseline's {:.3f}", *run.gate.baseline_accuracy);
+  if (result.stopped_early) return {result.verdict, "far below " + baseline};
+  if (run.stopped_early) return {GateVerdict::inconclusive, "against " + baseline};
+
+  std::tie(run.gate.drop, run.gate.drop_bound, run.gate.p_value) =
+      std::tuple(result.drop, result.upper_bound, result.p);
+  if (std::cmp_less(result.compared, run.tally.answered)) {
+    run.notes.push_back(
+        fmt::format("the baseline covers only {} of the {} answers", result.compared, run.tally.answered));
+  }
+  const std::string pooled =
+      reference_.earlier.empty() ? "" : fmt::format("over {} launches ", reference_.earlier.size() + 1);
+  const std::string gap = fmt::format("{}{:.1f} points {} {}", pooled, std::abs(result.drop) * 100,
+                                      result.drop > 0 ? "below" : "above", baseline);
+  if (result.verdict == GateVerdict::regression)
+    return {result.verdict, fmt::format("{} (p = {:.2g})", gap, result.p)};
+  const double bound = std::max(0.0, result.upper_bound) * 100;
+  if (result.verdict == GateVerdict::pass)
+    return {result.verdict,
+            fmt::format("{}; any drop on these questions is under {:.1f} points", gap, bound)};
+  return {result.verdict,
+          fmt::format("{}; that may be noise (p = {:.2g}), but a drop of {:.1f} points is not excluded", gap,
+                      result.p, bound)};
+}
+
+std::pair<GateVerdict, std::string> Judge::against_lost_baseline(Run& run) const {
+  const std::optional<double> score = reference_.lost_baseline->accuracy;
+  if (!score) return {GateVerdict::inconclusive, "but none of its baseline's runs can be read"};
+  const bool foreign = reference_.lost_baseline->of_other_commits;
+  if (!foreign) run.gate.baseline_accuracy = score;
+  const std::string baseline =
+      foreign ? fmt::format(
+                    "the {:.3f} of passes that are of no ancestor of this commit; `baseline pin` or `accept` "
+                    "sets a baseline",
+                    *score)
+              : fmt::format("the baseline's {:.3f}, whose answers cannot be read", *score);
+  const double drop = *score - run.tally.accuracy.value_or(0);
+  if (run.stopped_early) return {GateVerdict::inconclusive, "against " + baseline};
+  if (drop > 3 * score_difference_noise(run.tally.answered))
+    return {foreign ? GateVerdict::inconclusive : GateVerdict::regression, "far below " + baseline};
+  return {foreign || drop < settings_.margin / 2 ? GateVerdict::pass : GateVerdict::inconclusive,
+          "against " + baseline};
+}
+
+void Judge::conclude(Run& run, std::span<const Answer> answers) const {
+  std::vector<std::pair<GateVerdict, std::string>> findings;
+  if (floor_) findings.push_back(against_floor(run));
+  if (paired_) findings.push_back(against_baseline(run, answers));
+  if (!paired_ && !rows_.empty() && reference_.lost_baseline) findings.push_back(against_lost_baseline(run));
+  run.gated = floor_ || paired_ || (!findings.empty() && !reference_.lost_baseline->of_other_commits);
+  if (!run.gated) findings.push_back(without_a_gate(run.tally));
+  const bool fails =
+      std::ranges::count(findings, GateVerdict::regression, &std::pair<GateVerdict, std::string>::first) > 0;
+  if (!fails && run.tally.damaged() * 2 > run.tally.answered && !expects_damage(rules_, reference_))
+    findings.emplace_back(GateVerdict::regression,
+                          fmt::format("and {} of the replies are damaged text", run.tally.damaged()));
+  run.gate.floor = rules_.min_accuracy;
+
+  GateVerdict worst = run.stopped_early ? GateVerdict::inconclusive : GateVerdict::pass;
+  for (const auto& finding : findings) worst = std::max(worst, finding.first);
+  Strings parts{describe_score(run.tally)};
+  for (const auto& [verdict, text] : findings) {
+    if (verdict == worst && !text.empty()) parts.push_back(text);
+  }
+  run.outcome = worst == GateVerdict::pass         ? Outcome::kPass
+                : worst == GateVerdict::regression ? Outcome::kAccuracyRegression
+                                                   : Outcome::kInconclusive;
+  run.gate.launch_again = run.gate.launch_again && run.outcome == Outcome::kInconclusive;
+  run.reason = rows_.empty() ? "the stack serves; no question was asked" : join(parts, ", ");
+  if (run.stopped_early) {
+    run.reason += fmt::format("; stopped after {} of {} questions", run.tally.answered, run.tally.planned);
+  } else if (!run.gated && !rows_.empty()) {
+    run.reason += "; ungated, with no floor and no baseline";
+  }
+  if (const std::string extraction = extraction_hint(run.tally);
+      worst != GateVerdict::pass && !extraction.empty())
+    run.reason += "; " + extraction;
+}
+
+}  // namespace evalbisect

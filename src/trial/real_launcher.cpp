@@ -1,0 +1,129 @@
+#include "base/clock.h"
+#include "base/git.h"
+#include "base/hash.h"
+#include "base/progress.h"
+#include "base/unicode.h"
+#include "check/questions/exam.h"
+#include "recipe/recipe.h"
+#include "runner/providers/images.h"
+#include "trial/site.h"
+#include "trial/trial.h"
+#include "workspace/worktree.h"
+
+#include <fmt/format.h>
+
+namespace evalbisect {
+namespace {
+
+// What the servers get from their host rather than from the recipe. A build may install anywhere, so under
+// one only the variables count.
+std::string installation_on(const Host& host, Experiment experiment) {
+  experiment.pins = {.commit = "commit", .candidate = "candidate"};
+  experiment.version_conditions.clear();
+  PlanContext context = preview_context(experiment);
+  context.source = "/no/checkout";
+  Supervised supervisor(host);
+  std::string facts = supervisor.ask("environment").get<std::string>();
+  if (!experiment.build.command.empty()) return facts;
+  for (const PlannedProcess& process : resolve_plan(experiment, context).processes) {
+    if (process.argv()[0] == context.self) continue;
+    facts += supervisor.ask("programs", {{"argv", process.argv()}, {"env", process.env_changes()}})
+                 .get<std::string>();
+  }
+  return experiment.engine.packages.empty() ? facts
+                                            : facts + supervisor.run(experiment.engine.packages).output;
+}
+
+}  // namespace
+
+void pin_questions(Experiment& experiment) {
+  const Exam exam(experiment.questions);
+  experiment.protocol = exam.protocol();
+  experiment.rows = exam.rows();
+}
+
+Experiment with_working_tree(Experiment experiment, const Store& store) {
+  Pins& pins = experiment.pins;
+  if (pins.repo.empty() || !pins.commit.empty() || !experiment.needs_checkout()) return experiment;
+  pins.commit = Repository(pins.repo).resolve("HEAD");
+  const auto [patch, added, too_large] = SourceRepo::open(pins.repo).edits(store.root());
+  if (!too_large.empty())
+    warn("untracked files over 1 MiB are left out unless you `git add` them: " +
+         one_line(join(too_large, ", ")));
+  if (!patch.empty()) {
+    say(
+        fmt::format("Testing {} with its uncommitted edits{}, so this run joins no baseline; --commit HEAD "
+                    "leaves them out",
+                    pins.repo, added.empty() ? "" : " and the new files " + one_line(join(added, ", "))));
+  }
+  pins.patch.insert(0, patch);
+  return experiment;
+}
+
+Experiment RealLauncher::pin(Experiment experiment) {
+  Pins& pins = experiment.pins;
+  if (!pins.repo.empty()) {
+    const Repository repo(pins.repo);
+    pins.commit = repo.resolve(pins.commit.empty() ? "HEAD" : pins.commit);
+    // A branch that the matrix names is that cell's own main line.
+    pins.branch = experiment.recipe.matrix_names_commit ? "" : repo.side_branch(pins.commit);
+  } else if (!experiment.build.command.empty() && pins.candidate.empty()) {
+    throw InputError(experiment.label() +
+                     ": there is nothing to build; pass --repo, or give the recipe a 'source'");
+  }
+  if (!pins.patch.empty() && !experiment.needs_checkout())
+    throw InputError("--patch needs a recipe that runs from ${SOURCE}; this one would launch unpatched");
+  const Plan plan = resolve_plan(experiment, preview_context(experiment));
+  if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);
+  for (const std::string& warning : plan.warnings) warn(warning);
+  expect_launch(experiment.runner, size_for(experiment.runner, demands_of(experiment, plan)));
+  pin_questions(experiment);
+  return experiment;
+}
+
+Experiment RealLauncher::identify(Experiment experiment) {
+  const double start = now();
+  const std::shared_ptr<Fleet> fleet = fleet_for(experiment);
+  const Fleet::Member& first = fleet->members().front();
+  const std::vector<Gpu>& gpus = first.facts.gpus;
+  if (!gpus.empty() && !experiment.recipe.names_vendor && experiment.vendor != gpus[0].vendor)
+    experiment = for_vendor(std::move(experiment), gpus[0].vendor);
+  Pins& pins = experiment.pins;
+  pins.hardware = fleet->kind();
+  if (const std::string image = image_of(experiment); image.empty()) {
+    pins.installation = sha256(installation_on(first.host, experiment)).substr(0, 16);
+  } else if (!experiment.image_is_under_test()) {
+    pins.image_digest = provide_recipe_image(first.host, experiment, image).digest;
+  }
+  queued_ += now() - start;
+  return experiment;
+}
+
+void RealLauncher::hold_image(const Run& run) {
+  evalbisect::hold_image(run.surroundings.image, run.surroundings.image_digest);
+}
+
+Launcher::Built RealLauncher::build(const Experiment& experiment, const std::stop_token& stop) {
+  try {
+    const Checkout checkout = prepare_checkout(store_.folder("workspace"), experiment.pins.repo,
+                                               experiment.pins.commit, build_spec(experiment), stop);
+    return checkout.build_log.empty() ? Built::kAlready : Built::kNow;
+  } catch (const BuildFailed&) {
+    return Built::kFailed;
+  }
+}
+
+bool RealLauncher::is_built(const Experiment& experiment) {
+  return evalbisect::is_built(store_.root() / "workspace", experiment.pins.repo, experiment.pins.commit,
+                              build_spec(experiment));
+}
+
+bool RealLauncher::is_build_input(const Experiment& experiment, const std::string& path) const {
+  return evalbisect::is_build_input({.inputs = experiment.build.inputs}, path);
+}
+
+void RealLauncher::say(const std::string& line) { evalbisect::say(line); }
+void RealLauncher::warn(const std::string& line) { evalbisect::warn(line); }
+void RealLauncher::show_status(const std::string& line) { evalbisect::show_status(line); }
+
+}  // namespace evalbisect

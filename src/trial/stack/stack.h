@@ -1,0 +1,76 @@
+#pragma once
+
+#include <list>
+#include <string>
+
+#include "check/request_loop.h"
+#include "recipe/plan/plan.h"
+#include "trial/deployment.h"
+#include "trial/fault.h"
+#include "trial/stack/log_scanner.h"
+
+namespace evalbisect {
+
+// The running processes of one launch. Destroying it begins to stop them all; the deployment waits for that.
+class Stack : public ServerWatch {
+ public:
+  // Starts every role at once, each logging to ROLE.log in `logs`.
+  Stack(const Experiment& experiment, Plan plan, Deployment& deployment, std::string source, fs::path logs);
+  ~Stack() override;
+
+  const Plan& plan() const { return plan_; }
+  const Engine& engine() const { return engine_; }
+  const std::string& url(const std::string& role) const;
+  const std::string& front_url() const { return plan_.processes.back().url; }
+  Strings server_roles() const;
+
+  // A request to one role, with the API key. Throws Interrupted.
+  HttpRequest request(const std::string& role, const std::string& path, double timeout = 10) const;
+
+  std::vector<int> fds() const override;
+  void check() override;  // Throws a Fault if a process has ended: startup_failed, or crashed once serving.
+  std::string progress() override;
+
+  // Throws a Fault if someone else's process answers on one of the HTTP ports.
+  void verify_listeners();
+  void mark_serving();
+
+  // Completes a fault that the client saw with the role that the logs blame. It becomes a crash if a process
+  // turns out to have died.
+  Fault explain(Outcome outcome, const std::string& reason, const std::string& suspect = "");
+
+  // Moves the growing logs to another folder, and leaves a copy of what they hold so far.
+  void move_logs(const fs::path& logs);
+
+ private:
+  struct Member {
+    Member(const PlannedProcess& planned, Supervised& started, const LogRules& rules,
+           const fs::path& log_path);
+    void read_log(double seconds = 1e9);  // What has been written so far.
+
+    std::string role;
+    bool is_server;
+    Supervised& process;
+    Fd log;
+    LogScanner scanner;
+    int64_t log_bytes_read = 0;
+  };
+
+  Fault fault_of(Member& member, Outcome outcome, const std::string& what);
+  Fault fault_of_ending(Member& member);
+  Member* first_ended();
+
+  Plan plan_;
+  const Engine& engine_;
+  const Pins& pins_;
+  std::string source_;  // The checkout, if any.
+  Strings headers_;
+  fs::path logs_;
+  std::list<Member> members_;
+  bool serving_ = false;
+  double next_log_read_ = 0;
+  std::optional<double> fatal_since_;
+  std::map<std::string, double> progress_seen_;
+};
+
+}  // namespace evalbisect

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <utility>
+
+#include "model/run.h"
+
+namespace evalbisect {
+
+// Wilson's 95% interval for a share. With no trials it is 0 to 1.
+std::pair<double, double> share_interval(int count, int trials);
+
+// Whether two runs are at fault in the same way: the same outcome, and nothing that tells them apart in the
+// first error of a start-up, the role and kind of a crash or of failed requests, or the size of a drop.
+bool same_symptom(const Run& one, const Run& other);
+
+}  // namespace evalbisect
