@@ -39,9 +39,10 @@ SecretRegister& secret_register() {
 Strings spellings_of(std::string_view value) {
   const std::string quoted = dump_json(std::string(value));
   Strings spellings{std::string(value), quoted.substr(1, quoted.size() - 2)};
+  const std::string plain(value);
   const int size = static_cast<int>(value.size());
-  for (char* text : {curl_easy_escape(nullptr, value.data(), size),
-                     curl_easy_unescape(nullptr, value.data(), size, nullptr)}) {
+  for (char* text : {curl_easy_escape(nullptr, plain.c_str(), size),
+                     curl_easy_unescape(nullptr, plain.c_str(), size, nullptr)}) {
     if (text != nullptr) spellings.emplace_back(text);
     curl_free(text);
   }

@@ -44,6 +44,7 @@ std::string_view trim_pasted(std::string_view text) {
 char32_t take_character(std::string_view& text) {
   size_t size = 0;
   UChar32 character = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro.
   U8_NEXT_OR_FFFD(text, size, text.size(), character);
   text.remove_prefix(size);
   return character;

@@ -19,9 +19,9 @@ void read_into(T& target, const Node& node) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     target = node.string();
   } else if constexpr (std::is_same_v<T, int> || std::is_same_v<T, std::optional<int>>) {
-    target = *node.integer();
+    target = node.integer().value_or(0);
   } else {
-    target = *node.number();
+    target = node.number().value_or(0);
   }
 }
 

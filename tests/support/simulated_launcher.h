@@ -58,7 +58,7 @@ class FakeLauncher : public Launcher {
   std::vector<Experiment> launched;
 
  private:
-  Run evaluate(Evaluation evaluation, const LaunchOrder& order) {
+  Run evaluate(const Evaluation& evaluation, const LaunchOrder& order) {
     const Experiment cell =
         evaluation.experiment.pins.hardware.empty() ? identify(evaluation.experiment) : evaluation.experiment;
     const Fate fate = world(cell);

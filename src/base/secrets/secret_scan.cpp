@@ -112,7 +112,7 @@ void add_named_secrets(TextParts& parts, std::string_view text, bool in_header) 
         is_flag ? takes_several_secrets(name) : !match->at(5).empty() && owner == Secrecy::kCertain;
     std::string_view next = after(text, match->at(0));
     for (bool first = true;
-         !next.empty() && (first || several) && !(is_flag && next[0] == '-') && next[0] != ']';
+         !next.empty() && (first || several) && (!is_flag || next[0] != '-') && next[0] != ']';
          first = false) {
       // Looking further for every name would take quadratic time.
       const auto [value, more] = take_value(next.substr(0, owner == Secrecy::kUnknown ? 200 : kNone),
