@@ -22,7 +22,8 @@ from histories import GARBAGE, HEALTHY, bisect_arguments, grow
 
 QUESTIONS = 1319
 CONCURRENCY = 32
-CONTESTANTS = ["evalbisect", "evalbisect --confidence 0.9", "git"]
+# On the scripted engine, two probes at once stand for two nodes.
+CONTESTANTS = ["evalbisect --jobs 2", "evalbisect", "git"]
 
 
 @dataclass

@@ -1,6 +1,7 @@
 // Bisects simulated histories of 256 commits with the product's search and with git bisect, and prints a
 // Markdown table of mean launches, mean questions and verdicts.
 // Usage: bisect_simulation [TRIALS [SEED [PART OF A SCENARIO'S NAME]]]
+// Tune on seeds from 100 up; the manual reports seed 1.
 
 #include <fmt/format.h>
 
@@ -19,6 +20,12 @@ struct Trial {
   BisectProblem problem{.commits = kCommits};
   History history;
   SearchScript script;
+  std::size_t confirming = 0;  // Launches before the search.
+  std::size_t steps_back = 0;  // Commits before the good end that a second search may take in.
+
+  // Whether the answer is right. By default: the culprit alone, or with no fault a verdict that blames
+  // nobody.
+  std::function<bool(const BisectStatus&)> is_right;
 };
 
 struct Scenario {
@@ -41,9 +48,194 @@ void add_stored_runs(Trial& trial, Random& random) {
   const std::size_t questions = trial.history.questions.chances.size();
   for (int run = 0; run < 4; ++run) {
     trial.script.stored.push_back(
-        trial.history.launch(0, ProbeStopper(questions), random.order(questions), random));
+        trial.history.launch({0}, ProbeStopper(questions), random.order(questions), random));
     trial.script.stored.back().stored = true;
   }
+}
+
+// Five green nights and a red one, which its gate cut short. Triage then launches the bad end until the fault
+// comes back, at most three times, and those launches count.
+void start_from_nightly(Trial& trial, Random& random) {
+  const std::size_t questions = trial.history.questions.chances.size();
+  History certain = trial.history;
+  certain.rate = 1;
+  certain.flukes = 0;
+  const BisectProbe red{.commit = kCommits, .machine = trial.history.sick_machine};
+  trial.script.stored.push_back(certain.launch(red, ProbeStopper(certain.drop > 0.5 ? 16 : questions),
+                                               random.order(questions), random));
+  certain.culprit = kCommits + 1;
+  certain.sick_machine.reset();
+  for (int night = 0; night < 5; ++night)
+    trial.script.stored.push_back(
+        certain.launch({0}, ProbeStopper(questions), random.order(questions), random));
+  for (bool again = false; !again && trial.confirming < 3; ++trial.confirming) {
+    const BisectObservation& seen = trial.script.stored.emplace_back(
+        trial.history.launch({kCommits}, ProbeStopper(trial.history.drop > 0.5 ? 16 : questions),
+                             random.order(questions), random));
+    again =
+        seen.failure || share_right(seen.answers) < trial.history.questions.accuracy - trial.history.drop / 2;
+  }
+  for (BisectObservation& night : trial.script.stored) night.stored = true;
+}
+
+auto nightly(double drop, double rate = 1) {
+  return [drop, rate](Trial& trial, Random& random) {
+    trial.history.drop = drop;
+    trial.history.rate = rate;
+    start_from_nightly(trial, random);
+  };
+}
+
+void use_four_machines(Trial& trial) {
+  trial.problem.machines = trial.script.options.slots = 4;
+  trial.script.options.machines = {0, 1, 2, 3};
+}
+
+// Distinct commits, oldest first.
+std::vector<std::size_t> draw_commits(std::size_t count, Random& random) {
+  std::vector<std::size_t> commits = random.order(kCommits);
+  commits.resize(count);
+  for (std::size_t& commit : commits) ++commit;
+  std::ranges::sort(commits);
+  return commits;
+}
+
+bool names(const BisectStatus& status, std::size_t commit) {
+  return std::ranges::any_of(
+      status.causes, [&](const BisectCause& cause) { return cause.first <= commit && commit <= cause.last; });
+}
+
+auto broken_again(bool by_revert) {
+  return [by_revert](Trial& trial, Random& random) {
+    const std::vector<std::size_t> at = draw_commits(3, random);
+    trial.history.others = {{at[0], 0.9, at[1], by_revert}};
+    trial.history.culprit = at[2];
+  };
+}
+
+auto two_drops(double first, double second) {
+  return [first, second](Trial& trial, Random& random) {
+    const std::vector<std::size_t> at = draw_commits(2, random);
+    trial.history.others = {{at[0], first}};
+    trial.history.culprit = at[1];
+    trial.history.drop = second;
+    trial.is_right = [at](const BisectStatus& status) {
+      return names(status, at[0]) && names(status, at[1]);
+    };
+  };
+}
+
+auto sliding(double drop) {
+  return [drop](Trial& trial, Random&) {
+    trial.history.culprit = kCommits + 1;
+    trial.history.slide = drop / kCommits;
+    trial.is_right = [drop](const BisectStatus& status) {
+      return status.verdict == SearchVerdict::kGradual &&
+             std::abs(status.total_drop - drop) < 0.02 + 0.2 * drop;
+    };
+  };
+}
+
+auto sick_machine(bool from_nightly, std::size_t slots) {
+  return [from_nightly, slots](Trial& trial, Random& random) {
+    use_four_machines(trial);
+    trial.script.options.slots = slots;
+    trial.history.culprit = kCommits + 1;
+    trial.history.sick_machine = from_nightly ? random.below(4) : 0;
+    if (from_nightly) start_from_nightly(trial, random);
+    trial.is_right = [sick = trial.history.sick_machine](const BisectStatus& status) {
+      return status.causes.empty() && status.sick_machine == sick;
+    };
+  };
+}
+
+std::vector<Scenario> worlds() {
+  return {
+      {"red nightly: steady collapse", nightly(0.9)},
+      {"red nightly: collapse in half of the launches", nightly(0.9, 0.5)},
+      {"red nightly: collapse in a fifth of the launches", nightly(0.9, 0.2)},
+      {"red nightly: collapse in 4 launches of 5", nightly(0.9, 0.8)},
+      {"red nightly: 3-point drop", nightly(0.03)},
+      {"red nightly: 4 machines",
+       [](Trial& trial, Random& random) {
+         use_four_machines(trial);
+         start_from_nightly(trial, random);
+       }},
+      {"red nightly: half of the launches, and the green nights were luck",
+       [](Trial& trial, Random& random) {
+         trial.history.rate = 0.5;
+         start_from_nightly(trial, random);
+         trial.script.stored.erase(trial.script.stored.begin() + 2, trial.script.stored.begin() + 6);
+         trial.history.culprit = 0;
+         trial.steps_back = 1 + random.below(kCommits);
+       }},
+      {"a library that the build fetches broke; the good end is cached",
+       [](Trial& trial, Random& random) {
+         trial.problem.builds = true;
+         trial.history.stale_until = std::exchange(trial.history.culprit, 0);
+         start_from_nightly(trial, random);
+         trial.is_right = [](const BisectStatus& status) {
+           return status.verdict == SearchVerdict::kGoodEndFails && status.caches_misled_at;
+         };
+       }},
+      {"the build's inputs omit the culprit's file",
+       [](Trial& trial, Random& random) {
+         trial.problem.builds = true;
+         trial.history.stale_until = trial.history.culprit + 1 + random.below(12);
+       }},
+      {"the build installs elsewhere, unnoticed: a reused one runs the last that was built",
+       [](Trial& trial, Random&) {
+         trial.problem.builds = true;
+         trial.script.launch = [built = std::set<std::size_t>(),
+                                last = BisectProbe()](const BisectProbe& probe) mutable {
+           if (probe.clean || built.insert(probe.commit / 4).second) last = probe;
+           return last;
+         };
+       }},
+      {"steady collapse, with builds", [](Trial& trial, Random&) { trial.problem.builds = true; }},
+      {"half of the launches, with builds",
+       [](Trial& trial, Random&) {
+         trial.problem.builds = true;
+         trial.history.rate = 0.5;
+       }},
+      {"steady collapse, and the revert conflicts",
+       [](Trial& trial, Random&) { trial.history.reverts_apply = false; }},
+      {"half of the launches, and the revert conflicts",
+       [](Trial& trial, Random&) {
+         trial.history.reverts_apply = false;
+         trial.history.rate = 0.5;
+       }},
+      {"broken, reverted, broken again", broken_again(true)},
+      {"broken, mended elsewhere, broken again", broken_again(false)},
+      {"two drops: 16 and 16 points", two_drops(0.16, 0.16)},
+      {"two drops: 3 and 3 points", two_drops(0.03, 0.03)},
+      {"two drops: 20 points and a collapse", two_drops(0.2, 0.9)},
+      {"two drops: 50 points and a collapse", two_drops(0.5, 0.9)},
+      {"two drops: two collapses", two_drops(0.9, 0.9)},
+      {"a slide of 6 points", sliding(0.06)},
+      {"a slide of 20 points", sliding(0.2)},
+      {"collapse, and a fifth of all launches collapse",
+       [](Trial& trial, Random&) { trial.history.flukes = 0.2; }},
+      {"start-up failure, and a fifth of all launches fail alike",
+       [](Trial& trial, Random&) {
+         trial.history.flukes = 0.2;
+         trial.history.failure = Symptom::startup_failure;
+       }},
+      {"collapse, and a fifth of all launches crash",
+       [](Trial& trial, Random& random) {
+         trial.script.tamper = [&random](BisectObservation& seen) {
+           if (random.chance(0.2)) seen.failure = Symptom::startup_failure, seen.answers.clear();
+         };
+       }},
+      {"no fault, one of 4 machines is sick", sick_machine(false, 4)},
+      {"no fault, one of 4 machines is sick; from its red nightly, one probe at a time",
+       sick_machine(true, 1)},
+      {"collapse, and one of 4 machines is sick",
+       [](Trial& trial, Random& random) {
+         use_four_machines(trial);
+         trial.history.sick_machine = random.below(4);
+       }},
+  };
 }
 
 // `own` and `other`: how far the culprit and another commit move the fingerprint.
@@ -90,7 +282,7 @@ std::vector<Scenario> variants() {
   const Questions coin_tosses(std::vector(200, 0.4));
   return {
       {"collapse after 80 answers", [](Trial& trial, Random&) { trial.history.onset = 80; }},
-      {"collapse, 4 probes at once", [](Trial& trial, Random&) { trial.script.options.slots = 4; }},
+      {"collapse, 4 machines", [](Trial& trial, Random&) { use_four_machines(trial); }},
       {"collapse, confidence 0.9", [](Trial& trial, Random&) { trial.problem.confidence = 0.9; }},
       {"collapse, 2% of all launches collapse", [](Trial& trial, Random&) { trial.history.flukes = 0.02; }},
       {"collapse, 10% of commits unbuildable",
@@ -132,6 +324,7 @@ struct Totals {
   double rounds = 0;
   double right = 0;
   double blamed_wrongly = 0;
+  double blamed = 0, confidence = 0, provisional_after = 0;
 
   std::string cell(double trials) const {
     return fmt::format("{:.2f} / {:.0f} / {:.1f}", launches / trials, questions / trials,
@@ -139,18 +332,36 @@ struct Totals {
   }
 };
 
-void run_product(const Trial& trial, Random& random, Totals& totals) {
-  const SearchRun run = bisect(trial.problem, trial.history, random, trial.script);
+void run_product(Trial trial, Random& random, Totals& totals) {
+  SearchRun run = bisect(trial.problem, trial.history, random, trial.script);
+  if (trial.steps_back > 0 && run.status.verdict == SearchVerdict::kGoodEndFails) {
+    // As the workflow does: the good end becomes the bad end of a range as long again.
+    totals.launches += static_cast<double>(run.status.launches);
+    totals.questions += static_cast<double>(run.status.questions);
+    totals.rounds += static_cast<double>(run.rounds);
+    trial.history.culprit = trial.steps_back;
+    trial.problem.launch_budget -= run.status.launches;
+    run = bisect(trial.problem, trial.history, random);
+  }
   const BisectStatus& status = run.status;
-  const std::size_t culprit = trial.history.culprit;
-  const bool blamed = status.verdict == SearchVerdict::kCulprit || status.verdict == SearchVerdict::kRange;
-  const bool found = blamed && status.first <= culprit && culprit <= status.last;
-  const bool cleared = culprit > kCommits && !blamed && status.verdict != SearchVerdict::kInconclusive;
-  totals.launches += static_cast<double>(status.launches);
+  const History& history = trial.history;
+  const auto is_guilty = [&](const BisectCause& cause) {
+    const auto holds = [&](std::size_t commit) { return cause.first <= commit && commit <= cause.last; };
+    return holds(history.culprit) || std::ranges::any_of(history.others, [&](const History::Break& other) {
+             return holds(other.commit) && other.mended > kCommits;
+           });
+  };
+  const bool blamed = !status.causes.empty();
+  const bool wrongly = !std::ranges::all_of(status.causes, is_guilty);
+  const bool cleared = history.culprit > kCommits && !blamed && status.verdict < SearchVerdict::kInconclusive;
+  totals.launches += static_cast<double>(status.launches + trial.confirming);
   totals.questions += static_cast<double>(status.questions);
   totals.rounds += static_cast<double>(run.rounds);
-  totals.right += found || cleared ? 1 : 0;
-  totals.blamed_wrongly += blamed && !found ? 1 : 0;
+  totals.right += !wrongly && (trial.is_right ? trial.is_right(status) : blamed || cleared) ? 1 : 0;
+  totals.blamed_wrongly += wrongly ? 1 : 0;
+  totals.blamed += blamed ? 1 : 0;
+  totals.confidence += blamed ? status.confidence : 0;
+  totals.provisional_after += static_cast<double>(run.provisional_after);
 }
 
 // git bisect is told the best threshold, and checks neither end. With retries it takes the majority of three
@@ -168,7 +379,7 @@ void run_git(const History& history, bool retries, Random& random, Totals& total
     int failures = 0;
     int passes = 0;
     while (failures < failures_needed && passes < passes_needed) {
-      const BisectObservation seen = history.launch(commit, ProbeStopper(questions), order, random);
+      const BisectObservation seen = history.launch({commit}, ProbeStopper(questions), order, random);
       ++(share_right(seen.answers) < threshold ? failures : passes);
       ++totals.launches;
       totals.questions += static_cast<double>(questions);
@@ -192,17 +403,24 @@ void simulate(const Scenario& scenario, int trials, std::uint64_t seed) {
     run_git(trial.history, false, random, git);
     run_git(trial.history, true, random, git_retrying);
   }
-  fmt::print("| {} | {} | {:.1f} | {:.2f} | {} | {} |\n", scenario.name, product.cell(trials),
-             100 * product.blamed_wrongly / trials, product.rounds / trials,
-             scenario.with_git ? git.cell(trials) : "", scenario.with_git ? git_retrying.cell(trials) : "");
+  const std::string stated = product.blamed < trials / 20.0
+                                 ? ""
+                                 : fmt::format("{:.1f} / {:.1f}", 100 * product.confidence / product.blamed,
+                                               100 - 100 * product.blamed_wrongly / product.blamed);
+  fmt::print("| {} | {} | {:.1f} | {} | {:.2f} | {:.1f} | {} | {} |\n", scenario.name, product.cell(trials),
+             100 * product.blamed_wrongly / trials, stated, product.rounds / trials,
+             product.provisional_after / trials, scenario.with_git ? git.cell(trials) : "",
+             scenario.with_git ? git_retrying.cell(trials) : "");
   std::fflush(stdout);
 }
 
 void print_table(const std::vector<Scenario>& scenarios, int trials, std::uint64_t seed,
                  const std::string& filter) {
   fmt::print("\nMean launches / mean questions / % right, over {} trials.\n\n", trials);
-  fmt::print("| fault | evalbisect | % wrongly blamed | rounds | git bisect | with retries |\n");
-  fmt::print("|---|---|---|---|---|---|\n");
+  fmt::print(
+      "| fault | evalbisect | % wrongly blamed | confidence stated / earned | rounds | provisional after | "
+      "git bisect | with retries |\n");
+  fmt::print("|---|---|---|---|---|---|---|---|\n");
   for (const Scenario& scenario : scenarios) {
     if (scenario.name.find(filter) != std::string::npos) simulate(scenario, trials, seed);
   }
@@ -217,5 +435,6 @@ int main(int argc, char** argv) {
   const std::uint64_t seed = argc > 2 ? std::stoull(argv[2]) : 1;
   const std::string filter = argc > 3 ? argv[3] : "";
   print_table(main_scenarios(), trials, seed, filter);
+  print_table(worlds(), trials, seed, filter);
   print_table(variants(), (trials + 3) / 4, seed, filter);
 }

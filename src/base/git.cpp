@@ -290,6 +290,14 @@ std::string Repository::side_branch(const std::string& commit) const {
   return mains.empty() || ahead || is_shallow() ? "" : "(unnamed)";
 }
 
+bool Repository::is_submodule(const std::string& commit, const std::string& path) const {
+  const auto tree = tree_of(look_up_commit(handle_.get(), commit).get());
+  git_tree_entry* found = nullptr;
+  if (!tree || git_tree_entry_bypath(&found, tree.get(), path.c_str()) != 0) return false;
+  return git_tree_entry_filemode(GitHandle<git_tree_entry>(found, git_tree_entry_free).get()) ==
+         GIT_FILEMODE_COMMIT;
+}
+
 Strings Repository::changed_paths(const std::string& commit) const {
   const auto diff = diff_of(handle_.get(), commit);
   Strings paths;

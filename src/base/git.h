@@ -58,6 +58,8 @@ class Repository {
   Strings changed_paths(const std::string& commit) const;
   std::string changed_lines(const std::string& commit, size_t limit) const;
 
+  bool is_submodule(const std::string& commit, const std::string& path) const;
+
   // For the user's shell, in whatever folder it is.
   std::string fetch_command(const Strings& arguments) const;
 

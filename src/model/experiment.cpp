@@ -8,8 +8,11 @@
 namespace evalbisect {
 namespace {
 
-// They say nothing of what runs, or only where this machine keeps it.
-const Strings kInNoKey{"recipe", "obstacle", "pins.repo", "pins.branch", "runner.evalbisect", "runner.pull"};
+// They say nothing of what runs, or only where and how it is made. A run records what came of that.
+const Strings kInNoKey = split(
+    "recipe obstacle pins.repo pins.branch pins.reverted pins.machine build.fresh build.exclusive "
+    "runner.evalbisect runner.pull",
+    ' ');
 
 const Strings kNotInLaunchKey{"axes", "questions", "protocol", "rows", "gate", "expect"};
 

@@ -25,15 +25,18 @@ struct Pins {
   std::string repo;
   std::string commit;  // A revision, until Launcher::pin() makes it a hash.
   std::string candidate;
-  std::string patch;   // A diff.
-  std::string branch;  // The side branch that the commit is on. Empty on the main one, or if unknown.
+  std::string patch;    // A diff.
+  Strings reverted;     // The commits that `patch` takes out, in a search.
+  std::string machine;  // Where a search would have it run, as Launcher::machines() names it.
+  std::string branch;   // The side branch that the commit is on. Empty on the main one, or if unknown.
 
   // Found by Launcher::identify().
   std::string hardware;      // The kind of GPU, or else of CPU.
   std::string image_digest;  // Unless the image is named after the commit or candidate.
   std::string installation;  // A hash of the programs and variables that the servers get from their host.
 };
-EVALBISECT_FIELDS(Pins, repo, commit, candidate, patch, branch, hardware, image_digest, installation)
+EVALBISECT_FIELDS(Pins, repo, commit, candidate, patch, reverted, machine, branch, hardware, image_digest,
+                  installation)
 
 struct Build {
   std::string command;  // Empty: there is none.
@@ -41,8 +44,10 @@ struct Build {
   double timeout = 4 * 3600;
   EnvironmentChanges env;
   bool clean = false;  // Never build on top of another commit's outputs.
+  bool fresh = false;  // Nor reuse any, but those that this command made from nothing for this very commit.
+  bool exclusive = false;  // Take it that the build installs outside its tree.
 };
-EVALBISECT_FIELDS(Build, command, inputs, timeout, env, clean)
+EVALBISECT_FIELDS(Build, command, inputs, timeout, env, clean, fresh, exclusive)
 
 // A recipe's `expect`: a failure that counts as a pass.
 struct Expectation {

@@ -134,12 +134,14 @@ struct Run {
   std::string launch;  // Shared by the runs of one launch.
   std::string origin;  // The command that made it: run, eval, nightly, bisect, import...
   std::optional<std::string> base;
-  std::string base_from;  // commit, image or version
-  std::string candidate;  // The value of ${CANDIDATE}.
-  std::string branch;     // The side branch that the base was on. Empty for the main one.
-  bool patched = false;   // The folder has source.patch.
-  std::string job;        // Which call, or series of resumed calls, of a nightly or a search made it.
-  std::string started;    // UTC.
+  std::string base_from;     // commit, image or version
+  std::string candidate;     // The value of ${CANDIDATE}.
+  std::string branch;        // The side branch that the base was on. Empty for the main one.
+  bool patched = false;      // The folder has source.patch.
+  Strings reverted;          // By that patch, in a search.
+  bool clean_build = false;  // Its command built this very commit from nothing, or there is no build.
+  std::string job;           // Which call, or series of resumed calls, of a nightly or a search made it.
+  std::string started;       // UTC.
   std::map<std::string, double> seconds;  // build, startup, eval
 
   ProtocolSettings protocol;

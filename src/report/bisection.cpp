@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -56,11 +57,12 @@ std::string runs_text(const PointEvidence& point) {
   std::map<std::string, size_t> counts;
   for (const RunEvidence& run : point.runs) {
     std::string text = replace_all(name_of(run.reading), "_", " ");
-    ++counts[text];
+    ++counts[text + (run.reverted.empty() ? "" : " with a revert")];
     if (run.answered > 0) text += fmt::format(" {}/{}", run.correct, run.answered);
     const bool scored = run.outcome == Outcome::kPass || run.outcome == Outcome::kAccuracyRegression ||
                         run.outcome == Outcome::kInconclusive;
     if (!scored) text += " (" + name_of(run.outcome) + ")";
+    for (const std::string& commit : run.reverted) text += " without " + short_commit(commit);
     parts.push_back(run.stored ? "stored: " + text : text);
   }
   if (parts.size() > kMostListed) {
@@ -70,6 +72,42 @@ std::string runs_text(const PointEvidence& point) {
   if (point.ci_passed > 0) parts.push_back(fmt::format("CI: {} passed", point.ci_passed));
   if (point.ci_failed > 0) parts.push_back(fmt::format("CI: {} failed", point.ci_failed));
   return join(parts, ", ");
+}
+
+std::string proof_text(const Proof& proof) {
+  constexpr std::array kReverts{"a revert was not tried", "a revert does not apply to the bad end",
+                                "the bad end is cured by a revert",
+                                "a revert alone does NOT cure the bad end"};
+  return fmt::format("it and its parent were launched{}{}{}; {}", proof.clean_builds ? " from clean" : "",
+                     proof.same_machine ? " on one machine" : "", proof.both_orders ? ", in both orders" : "",
+                     kReverts.at(static_cast<size_t>(proof.revert)));
+}
+
+std::string points_text(double accuracy) { return fmt::format("{:.1f} points", 100 * accuracy); }
+
+void add_causes(Document& document, const BisectResult& result) {
+  if (result.causes.size() > 1 || result.unexplained) {
+    std::vector<Strings> rows;
+    rows.reserve(result.causes.size());
+    for (const Cause& cause : result.causes) {
+      rows.push_back({suspects_text(cause.candidates), cause.drop ? points_text(*cause.drop) : "",
+                      cause.share ? fmt::format("{:.0f}%", 100 * *cause.share) : "",
+                      search_percent(cause.confidence), one_line(cause.subject, 60)});
+    }
+    if (result.unexplained)
+      rows.push_back({"still unexplained", points_text(*result.unexplained), "", "", ""});
+    document.heading("Each cause and its share", 3)
+        .table({"cause", "drop", "share", "confidence", "subject"}, std::move(rows));
+  }
+  if (result.curve.empty()) return;
+  std::vector<Strings> rows;
+  const auto [lowest, highest] = std::ranges::minmax(result.curve, {}, &CurvePoint::accuracy);
+  for (const CurvePoint& point : result.curve) {
+    const double height = (point.accuracy - lowest.accuracy) / (highest.accuracy - lowest.accuracy);
+    rows.push_back({std::to_string(point.position), short_commit(point.point),
+                    fmt::format("{:.3f}", point.accuracy), std::string(1 + std::lround(30 * height), '#')});
+  }
+  document.heading("The slide", 3).table({"from the good end", "at", "accuracy", ""}, std::move(rows));
 }
 
 void add_stage_evidence(Document& document, const BisectResult& result, const SearchStage& stage) {
@@ -115,7 +153,16 @@ void add_reply_pairs(Document& document, const BisectResult& result) {
 
 std::string bisection_headline(const BisectResult& result) {
   const std::string label = result.fix ? "Fixed by" : "Culprit:";
+  if (result.sick_machine && result.causes.empty() && result.verdict != SearchVerdict::kInconclusive)
+    return "The machine " + *result.sick_machine + " is at fault, and no commit";
+  if (result.causes.size() > 1) {
+    Strings names;
+    for (const Cause& cause : result.causes) names.push_back(suspects_text(cause.candidates));
+    return (result.fix ? "Fixed by " : "Culprits: ") + join(names, " and ");
+  }
   switch (result.verdict) {
+    case SearchVerdict::kGradual:
+      return "Gradual: accuracy slides over many commits, and no one of them is to blame";
     case SearchVerdict::kCulprit:
       return std::string(trim(fmt::format("{} {} {}", label, short_commit(*result.culprit), result.subject)));
     case SearchVerdict::kRange:
@@ -140,6 +187,7 @@ Document bisection_report(const BisectResult& result) {
   document.fact("recipe", result.cell).fact("verdict", name_of(result.verdict) + ": " + result.reason);
   document.fact(result.fix ? "fix" : "culprit", result.culprit.value_or(""));
   document.fact("confidence", result.confidence > 0 ? search_percent(result.confidence) : "");
+  document.fact("proof", result.proof ? proof_text(*result.proof) : "");
   if (result.verdict != SearchVerdict::kNotReproduced) {
     document.fact("symptom", symptom_text(symptom)).fact("rests on", evidence_text(symptom));
   } else if (symptom.smallest_drop) {
@@ -152,6 +200,7 @@ Document bisection_report(const BisectResult& result) {
   }
   document.fact("cost", cost_text(result));
   for (const std::string& note : result.notes) document.item(note);
+  add_causes(document, result);
   for (const SearchStage& stage : result.stages) add_stage_evidence(document, result, stage);
   if (result.verdict == SearchVerdict::kGoodEndFails) add_outside_changes(document, result);
   add_reply_pairs(document, result);

@@ -18,6 +18,8 @@ class Fleet {
     std::string address;  // Where its servers listen. Empty for this machine.
     MachineFacts facts;
     std::atomic<int> servers{0};  // Placed there by this process.
+
+    const std::string& name() const { return host.remote() ? host.name : facts.host; }
   };
 
   // Reaches every host. Throws std::runtime_error and Interrupted.

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "runner/gpus/gpu_claim.h"
 #include "runner/supervision/wire.h"
 
 namespace evalbisect {
@@ -75,6 +77,30 @@ std::string lack_of_gpus(Fleet& fleet, const std::vector<Demand>& demands, const
                      offers[0] == 0 ? "; to run without any, set runner.gpus to false" : "");
 }
 
+Strings room_for_launches(Fleet& fleet, const RunnerSettings& settings, const std::vector<Demand>& demands,
+                          bool share) {
+  const int hosts = static_cast<int>(fleet.members().size());
+  const int each = hosts >= count_servers(demands) ? std::max(1, count_servers(demands)) : 1;
+  const int gpus = gpus_per_host(demands, hosts);
+  std::multimap<int, std::string> by_turn;
+  for (int first = 0; first + each <= hosts; first += each) {
+    Strings names;
+    int launches = gpus > 0 && share ? INT_MAX : 1;
+    for (int host = first; host < first + each; ++host) {
+      const MachineFacts& facts = fleet.members()[host].facts;
+      names.push_back(fleet.members()[host].name());
+      const auto idle = std::ranges::count_if(visible_gpus(facts.gpus, facts.variables), [&](const Gpu& gpu) {
+        return !is_busy(gpu, settings.busy_above);
+      });
+      if (gpus > 0) launches = std::min(launches, static_cast<int>(idle) / gpus);
+    }
+    for (int turn = 0; turn < launches; ++turn) by_turn.emplace(turn, join(names, ", "));
+  }
+  Strings room;
+  for (const auto& entry : by_turn) room.push_back(entry.second);
+  return room;
+}
+
 Placement::Placement(std::shared_ptr<Fleet> fleet, const RunnerSettings& settings,
                      const std::vector<Demand>& demands, const fs::path& logs)
     : fleet_(std::move(fleet)) {
@@ -113,7 +139,10 @@ void Placement::leave_seats() {
 std::string Placement::try_to_place(const RunnerSettings& settings, const std::vector<Demand>& demands,
                                     const fs::path& logs) {
   std::multimap<int, Fleet::Member*> by_load;
-  for (Fleet::Member& member : fleet_->members()) by_load.emplace(member.servers.load(), &member);
+  for (Fleet::Member& member : fleet_->members()) {
+    const bool preferred = std::ranges::count(demands, member.name(), &Demand::host) > 0;
+    by_load.emplace(preferred ? -1 : member.servers.load(), &member);
+  }
   const bool spread = std::ssize(by_load) >= count_servers(demands);
   for (const Demand& demand : demands) {
     const fs::path log = logs / (demand.role + ".log");

@@ -15,6 +15,7 @@ struct Demand {
   bool is_server = true;  // Else it goes beside the first role.
   int gpus = 0;
   Environment masks;  // Those that the recipe sets for it. They replace the host's.
+  std::string host;   // Where it goes if there is room.
 };
 
 // One node for each server, unless the settings say how many.
@@ -22,6 +23,11 @@ FleetSize size_for(const RunnerSettings& settings, const std::vector<Demand>& de
 
 // Why the fleet could not run these even if all its GPUs were idle; empty if it could. `vendor` may be empty.
 std::string lack_of_gpus(Fleet& fleet, const std::vector<Demand>& demands, const std::string& vendor);
+
+// The hosts of each launch that the fleet has room for at once, as a run's record names them. Different hosts
+// come before further launches on the same, of which there are none unless they `share` a host.
+Strings room_for_launches(Fleet& fleet, const RunnerSettings& settings, const std::vector<Demand>& demands,
+                          bool share);
 
 // A waiting supervisor for each role of one launch, on its host and holding its GPUs. Servers get a host each
 // if the fleet has enough, the least used first.

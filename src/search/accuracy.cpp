@@ -95,7 +95,7 @@ void add_scores(SymptomEvidence& evidence, std::span<const SearchAttempt> scored
   evidence.forecast = reference.model.forecast();
   const std::size_t effects = evidence.effects.size();
   for (const SearchAttempt& attempt : scored) {
-    if (attempt.commit == 0 && attempt.seen->stored) continue;
+    if (attempt.commit == 0 && attempt.seen->stored && attempt.index != baseline.index) continue;
     LaunchLikelihood likelihood;
     if (attempt.index == baseline.index) {  // Clean by definition.
       likelihood.clean.assign(effects, 1);
@@ -135,13 +135,26 @@ SymptomEvidence weigh_accuracy(const BisectProblem& problem, std::span<const Sea
   reference.start = std::min(evidence.onset * 3 / 2, (3 * evidence.onset + problem.questions) / 4);
 
   const SearchAttempt* baseline = choose_baseline(scored, reference);
-  if (baseline == nullptr) return evidence;
+  const bool stored_ends = std::ranges::any_of(scored, [&](const SearchAttempt& attempt) {
+    return attempt.seen->stored && attempt.commit == problem.commits && !stored.empty() &&
+           count_flips(stored.front(), attempt.seen->answers).z(problem.tau.value_or(kDefaultTau)) >= 2;
+  });
+  if (stored_ends) {
+    baseline = &*std::ranges::find_if(
+        scored, [](const SearchAttempt& attempt) { return attempt.seen->stored && attempt.commit == 0; });
+    reference.baseline = reference.expectation.stored;
+    evidence.bad_end_seen = true;
+  } else if (baseline == nullptr) {
+    return evidence;
+  } else {
+    reference.baseline = pool_baseline(std::move(stored), reference.expectation.stored,
+                                       marks_by_question(baseline->seen->answers));
+  }
   evidence.good_end_seen = true;
-  reference.baseline = pool_baseline(std::move(stored), reference.expectation.stored,
-                                     marks_by_question(baseline->seen->answers));
   const std::size_t covered = fit_model(reference, scored);
   reference.complete = covered >= problem.questions * 9 / 10;
   evidence.questions = reference.complete ? problem.questions : covered;
+  reference.complete |= stored_ends;
   if (!reference.model.prior().empty()) add_scores(evidence, scored, *baseline);
   return evidence;
 }

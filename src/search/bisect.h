@@ -24,11 +24,13 @@
 
 namespace evalbisect {
 
-struct BisectState;
+struct RangeSearch;
 
 struct ProbeOptions {
   std::size_t slots = 1;             // How many probes may run at once, those running included.
   std::vector<std::size_t> running;  // The commits of the probes under way.
+  std::vector<std::size_t>
+      machines;  // Where there is room, once for each launch that fits. Empty: on machine 0.
   // By commit, 0..commits: the time to launch it, plus the time to build it unless that is cached. Positive,
   // in any unit. Empty means all alike.
   std::vector<double> costs;
@@ -40,7 +42,7 @@ class Bisection {
   // Throws std::invalid_argument for a commit outside the range, or settings that make no sense.
   Bisection(const BisectProblem& problem, std::span<const BisectObservation> seen);
 
-  const BisectStatus& status() const;
+  const BisectStatus& status() const { return status_; }
 
   // The probes to start now, most useful first. With nothing running it is empty only once finished;
   // otherwise it may leave slots free until a running probe reports.
@@ -49,12 +51,19 @@ class Bisection {
   // Says when a probe from next() has answered enough.
   ProbeStopper stopper(const BisectProbe& probe) const;
 
-  // Up to `count` commits worth building while `probe` runs, likeliest first. None has been tried yet. Lower
+  // Up to about `count` probes worth building while `probe` runs, likeliest first. Lower
   // their costs once built, and next() will prefer them to their neighbours.
-  std::vector<std::size_t> likely_after(const BisectProbe& probe, std::size_t count = 2) const;
+  std::vector<BisectProbe> likely_after(const BisectProbe& probe, std::size_t count = 2) const;
 
  private:
-  std::shared_ptr<const BisectState> state_;
+  std::size_t mirror(std::size_t commit) const { return find_fix_ ? commits_ - commit : commit; }
+  std::size_t inward(std::size_t commit) const;  // In the range being searched.
+  BisectProbe outward(const BisectProbe& probe) const;
+
+  std::size_t commits_;
+  bool find_fix_;
+  std::shared_ptr<const RangeSearch> search_;
+  BisectStatus status_;
 };
 
 }  // namespace evalbisect

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,14 @@ struct BisectProblem {
   std::function<std::optional<double>(std::size_t, std::size_t)> drift;
   // Lets drift be the symptom where the ends' accuracies do not clearly differ. Otherwise it only steers.
   bool drift_is_failure = false;
+
+  std::size_t machines = 1;  // They are numbered from 0.
+  bool builds = false;       // Launches may reuse builds, unless they are asked to be clean.
+
+  // Whether a commit can be reverted at a later one. Unset if no revert can be launched.
+  std::function<bool(std::size_t commit, std::size_t at)> can_revert;
+  // The first later commit that may have undone one: it reverts it, or rewrites its lines.
+  std::function<std::optional<std::size_t>(std::size_t commit)> undone_at;
 };
 
 // One finished attempt at a commit. Infrastructure faults are not observations: retry them.
@@ -53,14 +62,30 @@ struct BisectObservation {
   // A run from before this search, with the same evaluation. It is evidence but not a launch. Those given for
   // the good end must be healthy runs: they are what it should score, and join its baseline if it does.
   bool stored = false;
+
+  bool clean = false;  // As its probe was.
+  std::vector<std::size_t> reverted;
+  std::size_t machine = 0;  // Where it really ran.
 };
 
-enum class ProbePurpose { bad_end, good_end, search, fingerprint, confirm };
+enum class ProbePurpose { bad_end, good_end, search, fingerprint, confirm, measure };
 
 struct BisectProbe {
   std::size_t commit = 0;
   std::size_t questions = 0;  // The most to send. With 0: start the stack, take its fingerprint, and stop.
   ProbePurpose purpose = ProbePurpose::search;
+  bool clean = false;  // Its build must owe nothing to other commits, or to the time before this search.
+  std::vector<std::size_t> reverted;  // Commits to take out of it.
+  std::optional<std::size_t> machine;
+};
+
+struct BisectCause {
+  std::size_t first = 0, last = 0;
+  double drop = 0;  // In accuracy, as measured. 0 for another symptom.
+  double confidence = 0;
+  Proof proof;
+  std::vector<std::size_t> reverted;  // What was taken out of every launch that it rests on.
+  std::size_t shown_at = 0;           // Where its revert was tried.
 };
 
 // Meaningful at any moment. A caller that stops early, out of time say, reports it as it stands.
@@ -86,6 +111,17 @@ struct BisectStatus {
   bool intermittent = false;
   std::size_t showed = 0;  // Of the `exposed` runs of commits that have the fault, those that showed it.
   std::size_t exposed = 0;
+
+  std::optional<std::size_t> provisional;  // What plain bisection would name by now.
+  std::vector<BisectCause> causes;         // Oldest first; those found so far.
+  double total_drop = 0;                   // From the good end to the bad one, as measured.
+  double unexplained = 0;               // The part of that which is known to lie elsewhere than in `causes`.
+  std::map<std::size_t, double> curve;  // Accuracy by commit.
+  std::optional<std::size_t> sick_machine;
+  std::optional<std::size_t>
+      caches_misled_at;  // Clean builds there contradict reused ones, which were set aside.
+  std::vector<std::pair<std::size_t, std::size_t>>
+      mended;  // An earlier break, and a commit that is good again.
 
   std::vector<Reading> readings;  // By observation.
   std::size_t launches = 0;

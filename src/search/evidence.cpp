@@ -13,8 +13,10 @@ const SearchAttempt* first_launch(std::span<const SearchAttempt> attempts, std::
 }
 
 bool ends_differ_in_accuracy(const BisectProblem& problem, std::span<const SearchAttempt> attempts) {
-  const SearchAttempt* good = first_launch(attempts, 0);
-  if (good == nullptr) return false;
+  const auto good = std::ranges::find_if(attempts, [](const SearchAttempt& attempt) {
+    return attempt.commit == 0 && attempt.launched() && attempt.scored();
+  });
+  if (good == attempts.end()) return false;
   const Marks marks = marks_by_question(good->seen->answers);
   return std::ranges::any_of(attempts, [&](const SearchAttempt& attempt) {
     return attempt.commit == problem.commits && attempt.scored() &&
@@ -104,6 +106,16 @@ SymptomEvidence weigh_failures(const BisectProblem& problem, std::span<const Sea
     add_yes_or_no(evidence, attempt, showed);
     evidence.good_end_seen |= attempt.commit == 0;
     evidence.bad_end_seen |= attempt.commit == problem.commits && attempt.launched();
+  }
+  const auto stored_end = [&](std::size_t commit, std::optional<Symptom> failure) {
+    return std::ranges::find_if(attempts, [&](const SearchAttempt& attempt) {
+      return attempt.seen->stored && attempt.commit == commit && attempt.seen->failure == failure;
+    });
+  };
+  if (const auto green = stored_end(0, {});
+      green != attempts.end() && stored_end(problem.commits, symptom) != attempts.end()) {
+    add_yes_or_no(evidence, *green, false);
+    evidence.good_end_seen = evidence.bad_end_seen = true;
   }
   return evidence;
 }

@@ -14,9 +14,10 @@
 namespace evalbisect {
 
 struct SearchAttempt {
-  std::size_t index = 0;  // Among the observations.
-  std::size_t commit = 0;
+  std::size_t index = 0;   // Among the observations.
+  std::size_t commit = 0;  // One past the bad end if a commit was reverted there.
   const BisectObservation* seen = nullptr;
+  bool at_bad_end = false;
 
   bool launched() const { return !seen->untestable && !seen->stored; }
   bool scored() const { return !seen->untestable && !seen->failure && !seen->answers.empty(); }
@@ -31,13 +32,17 @@ struct SymptomEvidence {
   std::vector<std::size_t> sources;  // The observation behind each likelihood.
   std::size_t questions = 0;         // That a probe needs at most.
   std::size_t onset = 0;
+  // A stored failure of the bad end and a stored pass of the good one stand in for launches of both.
   bool bad_end_seen = false;
   bool good_end_seen = false;
   std::optional<AccuracyReference> reference;  // Set if the symptom is accuracy.
 };
 
-// How often a launch's result has nothing to do with its commit. A stored run was made on another day.
-inline double fluke_rate(const SearchAttempt& attempt) { return attempt.seen->stored ? 0.05 : 0.01; }
+// How often a launch's result has nothing to do with its commit. A stored run was made on another day, but
+// the bad end's is what the search is about.
+inline double fluke_rate(const SearchAttempt& attempt) {
+  return attempt.seen->stored && !attempt.at_bad_end ? 0.05 : 0.003;
+}
 
 SymptomEvidence weigh_evidence(const BisectProblem& problem, std::span<const SearchAttempt> attempts);
 SymptomEvidence weigh_accuracy(const BisectProblem& problem, std::span<const SearchAttempt> attempts);

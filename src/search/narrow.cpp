@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <iterator>
 #include <map>
 #include <numeric>
+
+#include "stats/pass_counts.h"
 
 namespace evalbisect {
 namespace {
@@ -27,26 +30,44 @@ class NarrowReplay {
   NarrowReplay(const NarrowProblem& problem, std::span<const NarrowObservation> seen)
       : effect_(problem.find_fix ? SetReading::kPasses : SetReading::kFails), enough_(problem.changes) {
     std::iota(enough_.begin(), enough_.end(), std::size_t{0});
-    for (const NarrowObservation& observation : seen) {
+    for (const NarrowObservation& observation : seen)
       ++votes_[observation.applied][static_cast<std::size_t>(observation.result)];
+    for (const auto& [applied, votes] : votes_) {
+      if (votes[kFails] < 2) continue;
+      struck_.failed += votes[kFails] - 1;  // The first failure is why it was launched again.
+      struck_.passed += votes[kPasses];
     }
   }
 
   NarrowStep run() {
     const SearchVerdict verdict = search();
-    return {
-        .probe = missing_, .verdict = missing_ ? SearchVerdict::kInconclusive : verdict, .changes = enough_};
+    return {.probe = missing_,
+            .verdict = missing_ ? SearchVerdict::kInconclusive : verdict,
+            .changes = enough_,
+            .intermittent = struck_.passed > 0};
   }
 
  private:
-  // Once a result is missing every answer is `unresolved`, which lets the search run out without a change.
-  SetReading ask(const ChangeSet& applied, int times = 1) {
+  static constexpr auto kPasses = static_cast<std::size_t>(SetReading::kPasses),
+                        kFails = static_cast<std::size_t>(SetReading::kFails);
+
+  // The passes in a row that a set with the fault gives no more often than `chance`; `steady` while it has
+  // never been seen to give one.
+  int passes_for(double chance, int steady) const {
+    constexpr double kMost = 20;
+    if (struck_.passed == 0) return steady;
+    const double luck = (struck_.passed + 1.0) / (struck_.total() + 2.0);
+    return static_cast<int>(std::clamp(std::ceil(std::log(chance) / std::log(luck)), 1.0 * steady, kMost));
+  }
+
+  // Once a result is missing every answer is another failure, which lets the search run out without a change.
+  SetReading ask(const ChangeSet& applied, int failures = 1, int passes = 0) {
     if (missing_) return SetReading::kOtherFailure;
-    const std::array<int, 3>& votes = votes_[applied];
-    const auto most = std::ranges::max_element(votes);
-    if (*most >= times && std::ranges::count(votes, *most) == 1) {
-      return static_cast<SetReading>(most - votes.begin());
-    }
+    const auto [passed, failed, other] = votes_[applied];
+    passes = std::max(passes, passes_for(0.25, 1));
+    if (failed >= std::max(failures, passed + other > 0 ? 2 : 1)) return SetReading::kFails;
+    if (passed >= passes + 2 * failed && passed > other) return SetReading::kPasses;
+    if (other >= failures && other > passed + failed) return SetReading::kOtherFailure;
     missing_ = applied;
     return SetReading::kOtherFailure;
   }
@@ -55,24 +76,22 @@ class NarrowReplay {
     const bool fixing = effect_ == SetReading::kPasses;
     const ChangeSet bad_end = fixing ? ChangeSet{} : enough_;
     const ChangeSet good_end = fixing ? enough_ : ChangeSet{};
-    // An end that surprises is launched twice before it ends the search.
-    if (ask(bad_end) != SetReading::kFails) {
-      return ask(bad_end, 2) == SetReading::kPasses ? SearchVerdict::kNotReproduced
-                                                    : SearchVerdict::kInconclusive;
+    // An end that surprises is launched again before it ends the search.
+    if (const SetReading bad = ask(bad_end, 1, kPassesOfABadEnd); bad != SetReading::kFails) {
+      ask(bad_end, 2, kPassesOfABadEnd);
+      return bad == SetReading::kPasses ? SearchVerdict::kNotReproduced : SearchVerdict::kInconclusive;
     }
-    if (ask(good_end) != SetReading::kPasses) {
-      ask(good_end, 2);
-      return SearchVerdict::kGoodEndFails;
-    }
+    if (ask(good_end, 2) != SetReading::kPasses) return SearchVerdict::kGoodEndFails;
+
     ChangeSet needed;
     while (!missing_ && needed != enough_) {
       needed = joined(needed, isolate(needed));
-      if (ask(needed) == effect_) enough_ = needed;
+      if (ask(needed, 1, fixing ? 0 : 2) == effect_) enough_ = needed;
       // Had enough_ shown the effect by chance, the search would go on to find all of it needed.
-      if (needed != enough_) ask(enough_, 2);
+      if (needed != enough_) ask(enough_, 2, 2);
     }
     drop_spare_changes();
-    ask(enough_, 2);
+    ask(enough_, 2, passes_for(0.003, 4));
     return SearchVerdict::kCulprit;
   }
 
@@ -113,14 +132,19 @@ class NarrowReplay {
   void drop_spare_changes() {
     for (std::size_t index = 0; index < enough_.size();) {
       const ChangeSet rest = without(enough_, {&enough_[index], 1});
-      const bool spare = ask(rest) == effect_;
+      // Lucky passes without an innocent change would keep it beside the guilty ones.
+      const bool suspect = effect_ == SetReading::kFails && !rest.empty();
+      const bool spare = ask(rest, 1, suspect ? passes_for(0.003, 3) : 0) == effect_;
       if (spare) enough_ = rest;
       index = spare ? 0 : index + 1;
     }
   }
 
+  static constexpr int kPassesOfABadEnd = 4;
+
   SetReading effect_;
-  ChangeSet enough_;  // The smallest set so far that has the effect.
+  PassCounts struck_;  // The launches of sets that have the fault.
+  ChangeSet enough_;   // The smallest set so far that has the effect.
   std::map<ChangeSet, std::array<int, 3>> votes_;
   std::optional<ChangeSet> missing_;
 };

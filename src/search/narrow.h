@@ -18,7 +18,7 @@ struct NarrowProblem {
   // False: a set is applied to the passing configuration, and the smallest that fails is sought.
   // True: it is applied to the failing one, and the smallest that passes is sought.
   bool find_fix = false;
-  std::size_t launch_budget = 60;
+  std::size_t launch_budget = 100;
 };
 
 struct NarrowObservation {
@@ -32,11 +32,12 @@ struct NarrowStep {
   // With a culprit: a set that had the effect twice, and loses it without any one of its changes. Otherwise
   // the smallest set that has had the effect so far, or all the changes.
   ChangeSet changes;
+  bool intermittent = false;
 };
 
-// The failing end is launched first, so that its symptom can define `fails`. Where the results for one set
-// disagree the majority counts, and a tie is launched again. Takes about 2 + k (log2(changes) + 2) launches
-// for k causes.
+// The failing end is launched first, so that its symptom can define a failure. A set that has failed twice
+// has the fault, however often it passed. Once that shows the fault to come and go, a pass takes more
+// launches. A steady fault takes about 2 + k (log2(changes) + 3) launches for k causes.
 NarrowStep next_narrow_step(const NarrowProblem& problem, std::span<const NarrowObservation> seen);
 
 }  // namespace evalbisect

@@ -9,7 +9,9 @@ namespace evalbisect {
 std::vector<MovedStretch> moved_stretches(const BisectProblem& problem,
                                           std::span<const SearchAttempt> attempts) {
   constexpr double kClearly = 1.5;  // Times the noise limit.
-  const auto ran = [](const SearchAttempt& attempt) { return attempt.launched() && !attempt.seen->failure; };
+  const auto ran = [](const SearchAttempt& attempt) {
+    return attempt.launched() && !attempt.seen->failure && attempt.seen->reverted.empty();
+  };
   const auto good = std::ranges::find_if(
       attempts, [&](const SearchAttempt& attempt) { return attempt.commit == 0 && ran(attempt); });
   if (!problem.drift || good == attempts.end()) return {};

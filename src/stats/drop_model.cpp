@@ -52,13 +52,14 @@ double DropModel::deviation() const {
   return std::sqrt(noise_.tau * noise_.tau + noise_.disagreement / (2 * noise_.questions));
 }
 
-DropModel::Spread DropModel::spread(const ScoreTally& tally, const Level& level, double loss) const {
+DropModel::Spread DropModel::spread(const ScoreTally& tally, const Level& level, double loss,
+                                    double blur) const {
   const double count = tally.questions;
   // On part of the questions the baseline has a further error, which `level` does not hold.
   const double partial = std::max(0.0, 1 / count - 1 / noise_.questions) / noise_.runs;
   const double healthy = noise_.tau * noise_.tau + noise_.disagreement / 2 * (1 / count + partial);
   const double between_losses =
-      noise_.accuracy * std::min(0.12 * loss, 0.045);  // A third of the grid's step.
+      noise_.accuracy * std::min(blur * loss, 0.045);  // A third of the grid's step.
   const double kept = 1 - loss;
   return {.mean = std::clamp(tally.expected / count - level.error, 0.0, 1.0) * kept,
           .variance = healthy * level.scale * level.scale * kept * kept +
@@ -89,6 +90,15 @@ LaunchLikelihood DropModel::likelihood(const ScoreTally& tally, double fluke) co
     for (const double loss : losses_) result.faulty.push_back((1 - fluke) * density(level, loss) + by_fluke);
   }
   return result;
+}
+
+double DropModel::density(const ScoreTally& tally, double loss, double error, double scale) const {
+  const Spread expected = spread(tally, {.error = error * deviation(), .scale = scale}, loss, 0);
+  return heavy_tailed_density(tally.right / tally.questions - expected.mean, expected.variance, 3);
+}
+
+double DropModel::deviation_of(const ScoreTally& tally, double loss) const {
+  return std::sqrt(spread(tally, {}, loss, 0).variance);
 }
 
 LaunchForecast DropModel::forecast() const {

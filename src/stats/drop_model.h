@@ -40,6 +40,11 @@ class DropModel {
   LaunchLikelihood likelihood(const ScoreTally& tally, double fluke) const;
   LaunchForecast forecast() const;
 
+  // For fitting other shapes than one step. `error` is in deviations, and `scale` is a factor on the noise.
+  double density(const ScoreTally& tally, double loss, double error, double scale) const;
+  double deviation_of(const ScoreTally& tally, double loss) const;  // Of its share of right answers.
+  double accuracy() const { return noise_.accuracy; }
+
   // The drop in accuracy to expect, given a probability for each effect.
   double mean_drop(std::span<const double> effects) const;
   // The least drop considered; prior() must not be empty.
@@ -56,7 +61,7 @@ class DropModel {
     double mean = 0;
     double variance = 0;
   };
-  Spread spread(const ScoreTally& tally, const Level& level, double loss) const;
+  Spread spread(const ScoreTally& tally, const Level& level, double loss, double blur = 0.12) const;
 
   ScoreNoise noise_;
   std::vector<double> losses_;

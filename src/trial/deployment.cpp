@@ -121,7 +121,7 @@ Surroundings Deployment::surroundings() const {
   Strings hosts;
   std::set<std::string> hardware;
   for (const Fleet::Member* member : members) {
-    hosts.push_back(member->host.remote() ? member->host.name : member->facts.host);
+    hosts.push_back(member->name());
     hardware.insert(member->facts.hardware);
   }
   Surroundings place{.host = join(hosts, ", "),

@@ -48,6 +48,12 @@ class Launcher {
   // Reaches the runner, and fills in the rest of the pins. Throws std::runtime_error and Interrupted.
   virtual Experiment identify(Experiment experiment) = 0;
 
+  // Where an identified experiment can run side by side: the hosts of each launch that fits. May be empty.
+  virtual Strings machines(const Experiment& experiment) = 0;
+
+  // The diff that takes an earlier commit out of the pinned one. Nothing if it does not apply.
+  virtual std::optional<std::string> revert_patch(const Pins& pins, const std::string& commit) const = 0;
+
   // From now on, the tag of that run's image means what it meant then.
   virtual void hold_image(const Run& run) = 0;
 

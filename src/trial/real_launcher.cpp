@@ -8,6 +8,7 @@
 #include "runner/providers/images.h"
 #include "trial/site.h"
 #include "trial/trial.h"
+#include "workspace/installation.h"
 #include "workspace/worktree.h"
 
 #include <fmt/format.h>
@@ -19,14 +20,11 @@ namespace {
 // one only the variables count.
 std::string installation_on(const Host& host, Experiment experiment) {
   experiment.pins = {.commit = "commit", .candidate = "candidate"};
-  experiment.version_conditions.clear();
-  PlanContext context = preview_context(experiment);
-  context.source = "/no/checkout";
   Supervised supervisor(host);
   std::string facts = supervisor.ask("environment").get<std::string>();
   if (!experiment.build.command.empty()) return facts;
-  for (const PlannedProcess& process : resolve_plan(experiment, context).processes) {
-    if (process.argv()[0] == context.self) continue;
+  for (const PlannedProcess& process : plan_without_tree(experiment).processes) {
+    if (process.argv()[0] == self_path()) continue;
     facts += supervisor.ask("programs", {{"argv", process.argv()}, {"env", process.env_changes()}})
                  .get<std::string>();
   }
@@ -76,6 +74,12 @@ Experiment RealLauncher::pin(Experiment experiment) {
   const Plan plan = resolve_plan(experiment, preview_context(experiment));
   if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);
   for (const std::string& warning : plan.warnings) warn(warning);
+  const bool apart =
+      !image_of(experiment).empty() || (experiment.runner.remote() && !experiment.runner.build_on_host);
+  if (!experiment.build.command.empty() && apart && !runs_from_tree(experiment))
+    warn(experiment.label() +
+         ": the servers name nothing in ${SOURCE}, and only what the build leaves there reaches another "
+         "container or host");
   expect_launch(experiment.runner, size_for(experiment.runner, demands_of(experiment, plan)));
   pin_questions(experiment);
   return experiment;
@@ -90,6 +94,7 @@ Experiment RealLauncher::identify(Experiment experiment) {
     experiment = for_vendor(std::move(experiment), gpus[0].vendor);
   Pins& pins = experiment.pins;
   pins.hardware = fleet->kind();
+  if (Installation::is_needed(store_.root() / "workspace", build_spec(experiment))) builds_in_place_ = false;
   if (const std::string image = image_of(experiment); image.empty()) {
     pins.installation = sha256(installation_on(first.host, experiment)).substr(0, 16);
   } else if (!experiment.image_is_under_test()) {
@@ -97,6 +102,22 @@ Experiment RealLauncher::identify(Experiment experiment) {
   }
   queued_ += now() - start;
   return experiment;
+}
+
+Strings RealLauncher::machines(const Experiment& experiment) {
+  const std::vector<Demand> demands = demands_of(experiment, plan_without_tree(experiment));
+  const auto is_placed = [](const Service& service) { return !service.host.text.empty(); };
+  const auto has_port = [](const Service& service) {
+    return std::ranges::any_of(service.ports, [](const Port& port) { return !port.fixed.text.empty(); });
+  };
+  if (!experiment.obstacle.empty() || std::ranges::any_of(experiment.services, is_placed)) return {};
+  const bool share = std::ranges::none_of(experiment.services, has_port) &&
+                     std::ranges::all_of(demands, [](const Demand& demand) { return demand.masks.empty(); });
+  return room_for_launches(*fleet_for(experiment), experiment.runner, demands, share);
+}
+
+std::optional<std::string> RealLauncher::revert_patch(const Pins& pins, const std::string& commit) const {
+  return SourceRepo::open(pins.repo).revert_patch(commit, pins.commit);
 }
 
 void RealLauncher::hold_image(const Run& run) {

@@ -109,10 +109,12 @@ std::vector<std::optional<Run>> Session::launch(std::vector<Evaluation> evaluati
           run.outcome == Outcome::kInfrastructure && order.evaluations[0].experiment.obstacle.empty();
       again |= may_pass && ++faults[index] < options_.tries;
       ++index;
-      if (again)
+      if (again) {
         launcher.say(
             fmt::format("{}: {}: {}; it will be launched again", run.cell, name_of(run.outcome), run.reason));
-      if (again) continue;
+        order.evaluations[0].experiment.pins.machine.clear();
+        continue;
+      }
       order.evaluations.erase(order.evaluations.begin());
       first = index;
     }

@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include "runner/delivery.h"
+#include "runner/installation.h"
 
 namespace evalbisect {
 namespace {
+
+constexpr const char* kNoTree = "/no/checkout";
 
 int gpus_by_flags(const std::vector<GpuFactor>& factors, const Strings& argv) {
   constexpr int64_t kMostGpus = 4096;
@@ -16,6 +19,18 @@ int gpus_by_flags(const std::vector<GpuFactor>& factors, const Strings& argv) {
       gpus = std::min(kMostGpus, gpus * std::clamp<int64_t>(parse_int(use->value).value_or(1), 1, kMostGpus));
   }
   return static_cast<int>(gpus);
+}
+
+// Servers that name nothing in the tree can only run what the build has put elsewhere.
+void watch_installation(BuildSpec& spec, const Experiment& experiment) {
+  spec.installs_elsewhere = experiment.build.exclusive || !runs_from_tree(experiment);
+  if (experiment.runner.remote()) return;
+  spec.stamp_outside = [experiment] {
+    std::string stamps = hash_of_programs({{"python3"}}, true);  // A wrapper may hide that it runs Python.
+    for (const PlannedProcess& process : plan_without_tree(experiment).processes)
+      stamps += hash_of_programs({process.argv(), process.env_changes()}, true);
+    return stamps;
+  };
 }
 
 // The process keeps its fleets, so the host stays valid.
@@ -33,6 +48,8 @@ std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan) {
   for (const PlannedProcess& process : plan.processes) {
     const int ranks = experiment.services[demands.size()].layout.ranks();
     Demand& demand = demands.emplace_back(Demand{process.role, process.is_server()});
+    if (const Strings hosts = split(experiment.pins.machine, ','); demands.size() <= hosts.size())
+      demand.host = trim(hosts[demands.size() - 1]);
     if (!demand.is_server || !experiment.runner.gpus.value_or(engine.needs_gpus)) continue;
     demand.gpus = experiment.runner.gpus_per_server.value_or(
         engine.gpu_factors.empty() ? ranks : gpus_by_flags(engine.gpu_factors, process.argv()));
@@ -41,6 +58,21 @@ std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan) {
     }
   }
   return demands;
+}
+
+Plan plan_without_tree(Experiment experiment) {
+  experiment.version_conditions.clear();
+  PlanContext context = preview_context(experiment);
+  context.source = kNoTree;
+  return resolve_plan(experiment, context);
+}
+
+bool runs_from_tree(const Experiment& experiment) {
+  return std::ranges::any_of(plan_without_tree(experiment).processes, [](const PlannedProcess& process) {
+    const Strings argv = process.argv();
+    return contains(dump_json({argv, process.env_changes()}), kNoTree) ||
+           (contains(argv[0], "/") && !argv[0].starts_with('/'));
+  });
 }
 
 std::shared_ptr<Fleet> fleet_for(const Experiment& experiment) {
@@ -75,11 +107,14 @@ ContainerSpec container_for(const Image& image, const Experiment& experiment) {
 
 BuildSpec build_spec(const Experiment& experiment) {
   const Build& build = experiment.build;
-  BuildSpec spec{build.command, build.inputs, build.timeout, build.env, experiment.pins.patch, build.clean};
+  BuildSpec spec{build.command,         build.inputs, build.timeout, build.env,
+                 experiment.pins.patch, build.clean,  build.fresh};
   if (build.command.empty()) return spec;
   if (experiment.installs_candidate() && !experiment.pins.candidate.empty())
     spec.env["CANDIDATE"] = experiment.pins.candidate;
   const std::string name = image_of(experiment);
+  if (name.empty() && (experiment.runner.build_on_host || !experiment.runner.remote()))
+    watch_installation(spec, experiment);
   if (!name.empty()) {
     // A search asks about many commits, and must not pull the image of each to do so.
     spec.toolchain = [experiment, name] {

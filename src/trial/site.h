@@ -11,6 +11,10 @@ namespace evalbisect {
 // For each process of a plan, in order. The GPUs are counted from the arguments, wherever those came from.
 std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan);
 
+// With ${SOURCE} a folder that does not exist; and whether a process names that, or is a relative path.
+Plan plan_without_tree(Experiment experiment);
+bool runs_from_tree(const Experiment& experiment);
+
 // It may wait in Slurm's queue. Throws std::runtime_error and Interrupted.
 std::shared_ptr<Fleet> fleet_for(const Experiment& experiment);
 

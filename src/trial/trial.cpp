@@ -120,6 +120,7 @@ class Launch {
     const Experiment& experiment = runs_.empty() ? experiment_ : order_.evaluations[runs_.size()].experiment;
     if (!experiment.pins.hardware.empty()) run_.series = experiment.series_key();
     run_.trial_key = experiment.trial_key();
+    run_.clean_build = !checkout_ || checkout_->clean;
     record_base(shared_, experiment.pins, image_.revision);
     if (!experiment.image.text.empty() && experiment.runner.container == "none")
       run_.notes.emplace_back("the recipe's image was not used, since runner.container is none");

@@ -12,6 +12,8 @@ class RealLauncher : public Launcher {
 
   Experiment pin(Experiment experiment) override;
   Experiment identify(Experiment experiment) override;
+  Strings machines(const Experiment& experiment) override;
+  std::optional<std::string> revert_patch(const Pins& pins, const std::string& commit) const override;
   void hold_image(const Run& run) override;
   std::vector<Run> launch(const LaunchOrder& order, LaunchProgress& progress) override;
   Built build(const Experiment& experiment, const std::stop_token& stop) override;

@@ -14,9 +14,9 @@ struct SavedBuild {
   std::string script, commit;
   std::string changes;  // To tracked files, as a diff.
   OutputSummary outputs;
+  std::string clean_in;  // The process that made it from nothing, if one did.
 
-  // False if the build's whole effect lies outside the tree, where the next build replaces it.
-  bool in_place() const { return outputs.files > 0 || !changes.empty(); }
+  bool is_clean_of(const std::string& wanted) const;
 };
 
 // The saved builds of one repository. It is locked while this lives, so that none is evicted while in use.
@@ -26,13 +26,14 @@ class BuildCache {
 
   std::optional<SavedBuild> load(const std::string& name) const;
 
-  // A build with this key that works in that tree; with an empty `tree`, in any.
-  std::optional<SavedBuild> find(const std::string& key, const std::string& tree) const;
+  // A build with this key that works in that tree; with an empty `tree`, in any. With a `clean_of`, only one
+  // that is_clean_of() that commit.
+  std::optional<SavedBuild> find(const std::string& key, const std::string& tree,
+                                 const std::string& clean_of = "") const;
 
   // Leaves in `dir` the outputs of that build, or none.
   void restore(const std::optional<SavedBuild>& build, const fs::path& dir, const Worktree& worktree) const;
 
-  void note_build_started() const;
   SavedBuild save(const BuildIdentity& identity, const std::string& commit, const fs::path& dir,
                   const Worktree& worktree, const std::optional<SavedBuild>& earlier) const;
 
@@ -40,6 +41,8 @@ class BuildCache {
   fs::path home_;
   Fd lock_;
 };
+
+const std::string& this_process();  // Unique, unlike its pid.
 
 // How many builds are kept: EVALBISECT_KEEP_BUILDS, else 16, which is more than a search of 256 commits
 // makes.

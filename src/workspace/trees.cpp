@@ -15,14 +15,11 @@ namespace {
 
 TreeState read_tree_state(const fs::path& folder) {
   const Json state = try_parse_json(try_read_file(folder / "state.json").value_or("")).value_or(Json());
-  return {json_string(state, "ready"), json_string(state, "build"),
-          json_at(state, "builds_in_place") != false};
+  return {json_string(state, "ready"), json_string(state, "build")};
 }
 
 void write_tree_state(const fs::path& folder, const TreeState& state) {
-  write_file(folder / "state.json", dump_json({{"ready", state.ready},
-                                               {"build", state.build},
-                                               {"builds_in_place", state.builds_in_place}}));
+  write_file(folder / "state.json", dump_json({{"ready", state.ready}, {"build", state.build}}));
 }
 
 // A build outlives a killed evalbisect by its grace period, and git by as long as it takes.

@@ -12,7 +12,6 @@ namespace evalbisect {
 struct TreeState {
   std::string ready;  // The commit and build that it is ready to run; empty while it is being changed.
   std::string build;  // The saved build that its outputs derive from.
-  bool builds_in_place = true;
 };
 
 // One of a repository's trees. There are only as many as have been needed at once.

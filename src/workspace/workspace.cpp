@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/progress.h"
 #include "workspace/build_cache.h"
+#include "workspace/installation.h"
 #include "workspace/locks.h"
 #include "workspace/sweep.h"
 #include "workspace/trees.h"
@@ -23,6 +24,8 @@ struct Preparation {
         patch(spec.patch),
         entries(spec.command.empty() ? std::vector<TreeEntry>() : source.entries(commit)),
         identity(identify_build(spec, patch, commit, entries)) {}
+
+  std::string clean_of() const { return spec.fresh ? commit : ""; }
 
   const BuildSpec& spec;
   SourceRepo source;
@@ -56,8 +59,8 @@ Tree choose_tree(const Preparation& job, const std::string& wanted, const std::s
   const BuildCache cache(job.home, stop);
   const auto merit = [&](const Tree& tree) {
     const auto base = cache.load(tree.state.build);
-    return (cache.find(job.identity.key, tree.name()) ? 4 : 0) + (tree.state.ready == wanted ? 2 : 0) +
-           (base && base->script == job.identity.script ? 1 : 0);
+    return (cache.find(job.identity.key, tree.name(), job.clean_of()) ? 4 : 0) +
+           (tree.state.ready == wanted ? 2 : 0) + (base && base->script == job.identity.script ? 1 : 0);
   };
   return claim_tree(job.home, wanted, merit, stop);
 }
@@ -66,7 +69,7 @@ Tree choose_tree(const Preparation& job, const std::string& wanted, const std::s
 std::optional<SavedBuild> incremental_base(const Preparation& job, const BuildCache& cache,
                                            const Tree& tree) {
   auto base = cache.load(tree.state.build);
-  if (job.spec.clean || !base || base->script != job.identity.script) return std::nullopt;
+  if (job.spec.clean || job.spec.fresh || !base || base->script != job.identity.script) return std::nullopt;
   if (base->outputs.track_commands) return base;
   try {
     if (!outdates_silently(job.spec, job.source.entries(base->commit), job.entries)) return base;
@@ -78,9 +81,10 @@ std::optional<SavedBuild> incremental_base(const Preparation& job, const BuildCa
 
 // Leaves the commit in the tree with the outputs that it needs, and returns true; or else with those to build
 // on.
-bool reuse_build(const Preparation& job, Tree& tree, Worktree& worktree, const std::stop_token& stop) {
+bool reuse_build(const Preparation& job, Tree& tree, Worktree& worktree, bool may_reuse, Checkout& checkout,
+                 const std::stop_token& stop) {
   const BuildCache cache(job.home, stop);
-  auto saved = cache.find(job.identity.key, tree.name());
+  auto saved = may_reuse ? cache.find(job.identity.key, tree.name(), job.clean_of()) : std::nullopt;
   const auto install = [&](const std::optional<SavedBuild>& build) {
     tree.state.build = build ? build->name : "";
     tree.begin_changes();  // The state must never name outputs that the files' times do not go with.
@@ -89,16 +93,16 @@ bool reuse_build(const Preparation& job, Tree& tree, Worktree& worktree, const s
   };
   if (saved) {
     install(saved);
-    tree.state.builds_in_place = saved->in_place();
+    checkout.clean = saved->is_clean_of(job.commit);
     if (worktree.redo_changes(saved->changes)) return true;
     worktree.check_out(job.source, job.commit);
   }
   install(incremental_base(job, cache, tree));
-  cache.note_build_started();
   return false;
 }
 
-void build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree, Checkout& checkout,
+// True if it left anything in the tree.
+bool build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree, Checkout& checkout,
                    const std::stop_token& stop) {
   fs::create_directories(job.home / "logs");
   evict_oldest(job.home / "logs", 4 * builds_to_keep());
@@ -112,8 +116,8 @@ void build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree,
   const SavedBuild saved =
       cache.save(job.identity, job.commit, tree.dir(), worktree, cache.load(tree.state.build));
   tree.state.build = saved.name;
-  tree.state.builds_in_place = saved.in_place();
-  if (!saved.in_place()) warn("the build leaves nothing in ${SOURCE}, so only the latest one can be reused");
+  checkout.clean = saved.is_clean_of(job.commit);
+  return saved.outputs.files > 0 || !saved.changes.empty();
 }
 
 }  // namespace
@@ -121,12 +125,17 @@ void build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree,
 Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, const std::string& revision,
                           const BuildSpec& spec, const std::stop_token& stop) {
   const Preparation job(workspace_root, repo, revision, spec);
-  const std::string wanted = job.commit + "-" + job.identity.key;
+  const std::string wanted = job.commit + "-" + job.identity.key + (spec.fresh ? this_process() : "");
   Fd in_use = claim_home(job.home, stop);
+  Installation installation(workspace_root, spec, stop);
   // Whoever needs the same outputs waits for them instead of building them too.
-  const Fd builder = wait_for_lock(job.home / "locks" / job.identity.key.substr(0, 3), stop);
+  const Fd builder =
+      wait_for_lock(job.home / "locks" / sha256(job.identity.key + job.clean_of()).substr(0, 3), stop);
   Tree tree = choose_tree(job, wanted, stop);
-  Checkout checkout{.dir = tree.dir(), .commit = job.commit, .identity = wanted};
+  Checkout checkout{.dir = tree.dir(),
+                    .commit = job.commit,
+                    .identity = wanted,
+                    .clean = spec.fresh || spec.command.empty()};
   if (!tree.shared) {
     tree.begin_changes();
     Worktree worktree(tree.dir());
@@ -136,8 +145,9 @@ Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, 
       tree.state = {};
       restore_outputs(tree.dir(), worktree.own_paths(), {});
       if (!job.patch.empty()) worktree.apply_patch(job.patch);
-    } else if (!reuse_build(job, tree, worktree, stop)) {
-      build_in_tree(job, tree, worktree, checkout, stop);
+    } else if (!reuse_build(job, tree, worktree, !installation.is_needed() || installation.holds(wanted),
+                            checkout, stop)) {
+      installation.install(wanted, [&] { return build_in_tree(job, tree, worktree, checkout, stop); });
     }
     tree.state.ready = wanted;
     tree.publish(stop);
@@ -146,7 +156,8 @@ Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, 
   JitCache jit = claim_jit_cache(workspace_root, wanted);
   checkout.jit_cache_dir = jit.dir;
   checkout.jit_lock = std::move(jit.lock);
-  checkout.builds_in_place = tree.state.builds_in_place;
+  checkout.builds_in_place = !installation.is_needed();
+  checkout.installation_lock = installation.release();
   checkout.home_lock = std::move(in_use);
   checkout.tree_lock = std::move(tree.lock);
   return checkout;
@@ -155,7 +166,7 @@ Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, 
 bool is_built(const fs::path& workspace_root, const fs::path& repo, const std::string& revision,
               const BuildSpec& spec) {
   if (spec.command.empty()) return true;
-  if (!fs::exists(workspace_root)) return false;
+  if (!fs::exists(workspace_root) || Installation::is_needed(workspace_root, spec)) return false;
   const Preparation job(workspace_root, repo, revision, spec);
   return fs::exists(job.home) && BuildCache(job.home).find(job.identity.key, "").has_value();
 }

@@ -24,12 +24,19 @@
 namespace evalbisect {
 
 struct BuildSpec {
-  std::string command;  // A shell script that writes only inside the tree. Empty: no build.
+  std::string command;  // A shell script. Empty: no build.
   Strings inputs;       // Globs of the files that the outputs depend on. Empty: every commit is built.
   double timeout = 4 * 3600;
   EnvironmentChanges env;
   std::string patch;   // Applied to every commit that does not contain it already.
   bool clean = false;  // Never build on top of another commit's outputs.
+  bool fresh = false;  // Nor reuse any, but those that this process made from nothing for this very commit.
+
+  // A build may install outside its tree, where the next one replaces it. It then runs anew for each commit,
+  // and its checkouts are had one at a time. That is so if the caller says it, if the build leaves nothing in
+  // its tree, or if its first run changes `stamp_outside`.
+  bool installs_elsewhere = false;
+  std::function<std::string()> stamp_outside;
 
   // For a build that is not simply a process of this machine. Builds by different toolchains, such as two
   // images, share no outputs.
@@ -49,10 +56,11 @@ struct Checkout {
   std::string commit;
   std::string identity;  // Equal for trees with the same commit and build.
   fs::path jit_cache_dir;
-  fs::path build_log;           // Empty unless this call ran the build.
-  double build_seconds = 0;     // 0 unless this call ran the build.
-  bool builds_in_place = true;  // False if the build left nothing in the tree: its effect lies elsewhere.
-  Fd home_lock, tree_lock, jit_lock;
+  fs::path build_log;        // Empty unless this call ran the build.
+  double build_seconds = 0;  // 0 unless this call ran the build.
+  bool builds_in_place = true;
+  bool clean = false;  // As `fresh` asks.
+  Fd home_lock, installation_lock, tree_lock, jit_lock;
 };
 
 // The commit cannot be tested: its build failed or ran out of time, or the patch does not apply.

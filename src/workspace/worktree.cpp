@@ -14,12 +14,13 @@ namespace {
 constexpr double kGitSeconds = 1800;  // A checkout may fetch a large submodule.
 
 CommandResult try_git(const fs::path& dir, const Strings& arguments, std::string_view input = {},
-                      const fs::path& tree = {}) {
+                      const fs::path& tree = {}, const fs::path& index = {}) {
   Command command{{"git", "-C", dir, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c",
                    "gc.auto=0", "-c", "maintenance.auto=false"},
                   without_git_variables()};
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
   command.env["GIT_TERMINAL_PROMPT"] = "0";
+  if (!index.empty()) command.env["GIT_INDEX_FILE"] = index.string();
   if (!tree.empty()) command.env[kTreeVariable] = tree.string();
   return run_command(command, kGitSeconds, input);
 }
@@ -99,6 +100,20 @@ std::string SourceRepo::identity() const {
                          ? git_setting(git_dir, "remote.origin.url")
                          : try_git(dir, {"rev-list", "--max-parents=0", "--first-parent", "HEAD"}).output;
   return name.empty() ? git_dir.string() : name;
+}
+
+std::optional<std::string> SourceRepo::revert_patch(const std::string& commit, const std::string& at) const {
+  const CommandResult diff = try_git(git_dir, {"diff-tree", "-p", "--binary", "-U2", commit, commit + "^"});
+  const TempDir scratch;
+  const auto succeeds = [&](const Strings& words, std::string_view input) {
+    return try_git(git_dir, words, input, {}, scratch.path() / "index").status.ok();
+  };
+  // A patch cannot move a submodule.
+  const bool applies =
+      diff.status.ok() && !contains(diff.output, "Subproject commit ") &&
+      succeeds({"-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", at}, "") &&
+      succeeds({"apply", "--cached", "--check", "--whitespace=nowarn"}, diff.output);
+  return applies ? std::optional(diff.output) : std::nullopt;
 }
 
 bool SourceRepo::has_edits() const {

@@ -40,6 +40,9 @@ struct SourceRepo {
   // The same for every clone of one project: its first commit, or else where it came from.
   std::string identity() const;
 
+  // The diff that takes a commit's changes out of a later one. Nothing if it does not apply there.
+  std::optional<std::string> revert_patch(const std::string& commit, const std::string& at) const;
+
   bool has_edits() const;  // To tracked files.
 
   struct Edits {

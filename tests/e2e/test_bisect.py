@@ -130,9 +130,9 @@ def test_an_intermittent_fault_is_reported_with_its_rate(evalbisect: Evalbisect,
     arguments = bisect_arguments(recipe, repo, commits)
     found = evalbisect.json(*arguments)
     assert found["culprit"] == commits[3]
-    launches = [launched(evalbisect, commits).count(n) for n in (3, 4)]
+    exposed = [run["reading"] for point in found["stages"][0]["evidence"][-2:] for run in point["runs"] if not run["reverted"]]
     assert found["symptom"]["intermittent"]
-    assert found["symptom"]["rate"] == sum((count + 1) // 2 for count in launches) / sum(launches) < 1
+    assert found["symptom"]["rate"] == exposed.count("bad") / len(exposed) < 1
     assert "intermittent" in evalbisect(*arguments).out
 
 

@@ -35,7 +35,7 @@ def test_commits_share_builds_and_each_runs_its_own_files(evalbisect: Evalbisect
     options = ["--no-build-ahead", "--set", "flags+=--behaviour ${SOURCE}/own.json"]
     found = evalbisect.json(*bisect_arguments(recipe, repo, commits), *options)
     assert found["culprit"] == commits[9]
-    assert len(lines(evalbisect, "builds")) == found["builds"] == 3
+    assert len(lines(evalbisect, "builds")) == found["builds"] == 3 + 3  # The proof's are from clean.
 
 
 def test_outputs_that_name_their_tree_are_built_ahead_in_another(evalbisect: Evalbisect, repo: Repo) -> None:

@@ -33,7 +33,7 @@ def test_one_cause_among_32_takes_at_most_10_launches(evalbisect: Evalbisect) ->
     evalbisect.shell(found["repro"], code=1)
 
 
-def test_two_causes_take_at_most_20_over_a_budget_and_a_kill(evalbisect: Evalbisect) -> None:
+def test_two_causes_take_at_most_21_over_a_budget_and_a_kill(evalbisect: Evalbisect) -> None:
     command = pair(evalbisect, {"rules": [when("--block-size 16", "V7=1")]}, MANY, gate=FLOOR)
     short = evalbisect.json(*command, "--max-launches", 4, code=125)
     assert (short["verdict"], short["changes"], short["launches"]) == ("inconclusive", [], 4)
@@ -44,7 +44,7 @@ def test_two_causes_take_at_most_20_over_a_budget_and_a_kill(evalbisect: Evalbis
     found = evalbisect.json(*command)
     assert found["changes"] == ["block_size: 16", "V7=1"]
     assert found["resumed_launches"] >= 6
-    assert len(evalbisect.events("start")) - 1 <= found["launches"] <= 20
+    assert len(evalbisect.events("start")) - 1 <= found["launches"] <= 21
 
 
 def test_a_time_limit_ends_the_launch_under_way(evalbisect: Evalbisect) -> None:
@@ -76,10 +76,11 @@ def test_ends_that_misbehave_name_nothing(evalbisect: Evalbisect) -> None:
     assert "nothing to narrow" in evalbisect(*pair(evalbisect, {}, {}), code=2).err
 
 
-def test_a_fault_that_comes_and_goes_needs_repeats(evalbisect: Evalbisect) -> None:
+def test_a_fault_that_comes_and_goes_is_narrowed_all_the_same(evalbisect: Evalbisect) -> None:
     behaviour = {"rules": [when("--b", garbage="salad", garbage_every=3)]}
     command = pair(evalbisect, behaviour, {"flags": "--a --b"}, gate=FLOOR, eval={"limit": 8})
-    assert evalbisect.json(*command, code=125)["changes"] == []
+    found = evalbisect.json(*command)
+    assert found["changes"] == ["--b"] and "comes and goes" in found["notes"][0]
     assert evalbisect.json(*command, "--repeat", 3)["changes"] == ["--b"]
 
 

@@ -11,7 +11,8 @@ namespace {
 using Paths = std::set<std::string>;
 
 // What each key may leave out. A change to any other field must change the key.
-const Paths kOfNoKey{"recipe", "obstacle", "pins.repo", "pins.branch", "runner.evalbisect", "runner.pull"};
+const Paths kOfNoKey{"recipe",       "obstacle",    "pins.repo",       "pins.branch",       "pins.reverted",
+                     "pins.machine", "build.fresh", "build.exclusive", "runner.evalbisect", "runner.pull"};
 const Paths kOfNoLaunch{"axes", "questions", "protocol", "rows", "gate", "expect"};
 const Paths kOfNoTrial{"gate",
                        "expect",

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "search/simulated_history.h"
+#include "support/property.h"
 
 namespace evalbisect::simulated {
 namespace {
@@ -37,7 +38,9 @@ TEST(Bisection, FindsEveryCollapseAndConfirmsItAgainstItsParent) {
       EXPECT_EQ(run.probes[0].commit, commits);
       EXPECT_EQ(run.probes[1].commit, 0U);
       EXPECT_GE(launches_of(run, culprit), 2);
-      EXPECT_GE(launches_of(run, culprit - 1), 2);
+      EXPECT_GE(launches_of(run, culprit - 1), 1);
+      const Proof proof = run.status.causes.at(0).proof;
+      EXPECT_TRUE(proof.both_orders && proof.explains_drop && proof.revert == RevertTest::kCures);
       EXPECT_GE(run.status.confidence, 0.99);
       EXPECT_FALSE(run.status.intermittent);
     }
@@ -47,7 +50,7 @@ TEST(Bisection, FindsEveryCollapseAndConfirmsItAgainstItsParent) {
 TEST(Bisection, ACollapseNeverPaysForAFullBaseline) {
   const SearchRun run = run_search({.commits = 10'000}, {.culprit = 6'789});
   EXPECT_THAT(run, Blames(6'789));
-  EXPECT_LE(run.status.launches, 22U);
+  EXPECT_LE(run.status.launches, 23U);
   EXPECT_LE(run.status.questions, 600U);
   EXPECT_NEAR(run.status.drop, 0.9, 0.1);
 }
@@ -171,14 +174,14 @@ TEST(Bisection, NoticesAGoodEndThatFails) {
   History crashing = small_history(0);
   crashing.failure = Symptom::crash;
   Random random(1);
-  SearchScript stored{.stored = {small_history(9).launch(0, ProbeStopper(200), random.order(200), random)}};
+  SearchScript stored{.stored = {small_history(9).launch({0}, ProbeStopper(200), random.order(200), random)}};
   stored.stored[0].stored = true;
   for (const SearchRun& run :
        {run_search({.commits = 8}, crashing), run_search({.commits = 8, .floor = 0.7}, small_history(0)),
         run_search({.commits = 8}, small_history(0), stored)}) {
     EXPECT_EQ(run.status.verdict, SearchVerdict::kGoodEndFails);
-    EXPECT_LE(run.status.launches, 3U);
-    EXPECT_LE(run.status.questions, 100U);
+    EXPECT_LE(run.status.launches, 4U);
+    EXPECT_LE(run.status.questions, 130U);
   }
 }
 
@@ -221,7 +224,7 @@ TEST(Bisection, SuspicionSpeedsTheSearchAndRulesNothingOut) {
   problem.suspicion[200] = 1;
   const SearchRun suspected = run_search(problem, small_history(200));
   EXPECT_THAT(suspected, Blames(200));
-  EXPECT_LE(suspected.status.launches, 8U);
+  EXPECT_LE(suspected.status.launches, 10U);
   EXPECT_THAT(run_search(problem, small_history(77)), Blames(77));
 }
 
@@ -236,12 +239,13 @@ TEST(Bisection, ParallelProbesSaveRoundsAndLowConfidenceSavesLaunches) {
 }
 
 TEST(Bisection, ResumesFromItsObservationsAndForeseesItsLength) {
-  const BisectProblem problem{.commits = 64, .questions = 200};
+  const BisectProblem problem{
+      .commits = 64, .questions = 200, .can_revert = [](std::size_t, std::size_t) { return true; }};
   const SearchRun run = run_search(problem, small_history(37));
   for (std::size_t done = 0; done < run.seen.size(); ++done) {
     const Bisection resumed(problem, std::span(run.seen).first(done));
     EXPECT_EQ(resumed.next().front().commit, run.probes[done].commit);
-    EXPECT_NEAR(resumed.status().launches_left, static_cast<double>(run.seen.size() - done), 3.5) << done;
+    EXPECT_NEAR(resumed.status().launches_left, static_cast<double>(run.seen.size() - done), 4.5) << done;
   }
 }
 
@@ -253,9 +257,66 @@ TEST(Bisection, PrefersBuiltCommitsAndSaysWhichToBuild) {
   options.costs[0] = options.costs[24] = options.costs[64] = 15;
   const BisectProbe probe = search.next(options).front();
   EXPECT_EQ(probe.commit, 24U);
-  EXPECT_THAT(search.likely_after(probe), testing::UnorderedElementsAre(12, 44));
+  EXPECT_THAT(search.likely_after(probe),
+              testing::UnorderedElementsAre(testing::Field(&BisectProbe::commit, 12),
+                                            testing::Field(&BisectProbe::commit, 44)));
   EXPECT_EQ(search.next({.slots = 3, .running = {30}}).size(), 2U);
-  EXPECT_THAT(Bisection(problem, {}).next({.slots = 3, .running = {64}}), testing::IsEmpty());
+  EXPECT_EQ(Bisection(problem, {}).next({.slots = 3, .running = {64}}).at(0).purpose, ProbePurpose::good_end);
+}
+
+std::vector<std::size_t> culprits_of(const SearchRun& run) {
+  std::vector<std::size_t> commits;
+  std::ranges::transform(run.status.causes, std::back_inserter(commits), &BisectCause::last);
+  return commits;
+}
+
+TEST(Proof, WhereverTwoBreaksLieOnlyTheLiveOnesAreNamed) {
+  EXPECT_PROPERTY([] {
+    auto at = *rc::gen::unique<std::vector<std::size_t>>(
+        3, rc::gen::resize(100, rc::gen::inRange<std::size_t>(1, 13)));
+    std::ranges::sort(at);
+    const bool mended = *rc::gen::arbitrary<bool>();
+    History history = small_history(at[2]);
+    history.failure = Symptom::startup_failure;
+    history.others = {{at[0], 0.9, mended ? at[1] : SIZE_MAX, *rc::gen::arbitrary<bool>()}};
+    const SearchScript script{.tamper = [&](BisectObservation& seen) {
+      if (history.drop_of_others({.commit = seen.commit, .reverted = seen.reverted}) > 0)
+        seen.failure = history.failure;
+    }};
+    RC_ASSERT(culprits_of(run_search({.commits = 12}, history, script)) ==
+              (mended ? std::vector{at[2]} : std::vector{at[0], at[2]}));
+  });
+}
+
+TEST(Proof, TwoDropsEachGetTheirShareAndASlideGetsNoCulprit) {
+  const SearchRun two = run_search({.commits = 30}, {.culprit = 23, .drop = 0.3, .others = {{8, 0.3}}});
+  ASSERT_THAT(culprits_of(two), testing::ElementsAre(8, 23));
+  for (const BisectCause& cause : two.status.causes) EXPECT_NEAR(cause.drop, 0.3, 0.13);
+  const SearchRun slide = run_search({.commits = 100}, {.culprit = 101, .slide = 0.002});
+  EXPECT_EQ(slide.status.verdict, SearchVerdict::kGradual);
+  EXPECT_NEAR(slide.status.total_drop, 0.2, 0.05);
+}
+
+TEST(Proof, CleanBuildsOverruleReusedOnes) {
+  History history = small_history(5);
+  history.stale_until = 9;
+  const SearchRun header = run_search({.commits = 16, .builds = true}, history);
+  EXPECT_THAT(header, Blames(5));
+  EXPECT_EQ(header.status.caches_misled_at, 8U);
+  history.culprit = 0;
+  EXPECT_EQ(run_search({.commits = 16, .builds = true}, history).status.verdict,
+            SearchVerdict::kGoodEndFails);
+}
+
+TEST(Proof, ASickMachineIsNamedAndLeftOut) {
+  for (const std::size_t culprit : {7U, 17U}) {
+    History history = small_history(culprit);
+    history.sick_machine = 0;
+    const SearchRun run = run_search({.commits = 16, .machines = 4}, history,
+                                     {.options = {.slots = 4, .machines = {0, 1, 2, 3}}});
+    EXPECT_EQ(culprits_of(run), culprit == 7 ? std::vector{culprit} : std::vector<std::size_t>());
+    EXPECT_TRUE(culprit == 7 || run.status.sick_machine == 0U);
+  }
 }
 
 TEST(Bisection, RefusesNonsense) {
@@ -274,7 +335,7 @@ TEST(Fingerprints, SteerSoThatOnlyTheEndsAndTheSuspectAreScored) {
   EXPECT_TRUE(run.status.steered);
   EXPECT_EQ(run.status.symptom, Symptom::accuracy);
   for (const BisectProbe& probe : run.probes) {
-    if (probe.questions == 0) continue;
+    if (probe.questions == 0 || !probe.reverted.empty()) continue;
     EXPECT_THAT(probe.commit, testing::AnyOf(0, 42, 43, 64));
   }
 }

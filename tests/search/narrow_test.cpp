@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "support/property.h"
+#include "support/simulated_engine.h"
 
 namespace evalbisect {
 namespace {
@@ -42,7 +43,7 @@ TEST(Narrow, FindsExactlyTheChangesThatFailTogether) {
         narrow_with({.changes = 32}, [&](const ChangeSet& set) { return fails_if(applies(set, causes)); });
     RC_ASSERT(run.step.verdict == SearchVerdict::kCulprit);
     RC_ASSERT(run.step.changes == causes);
-    RC_ASSERT(run.seen.size() <= 10 * count);
+    RC_ASSERT(run.seen.size() <= 11 * count);
   });
 }
 
@@ -85,6 +86,19 @@ TEST(Narrow, OutvotesOneFalseFailureWhereverItFalls) {
     EXPECT_EQ(run.step.verdict, SearchVerdict::kCulprit);
     EXPECT_THAT(run.step.changes, ElementsAre(21)) << fluke;
   }
+}
+
+TEST(Narrow, AFaultThatComesAndGoesListsNoInnocentChange) {
+  simulated::Random random(1);
+  int right = 0;
+  for (std::size_t cause = 0; cause < 32; ++cause) {
+    const auto launch = [&](const ChangeSet& applied) {
+      return fails_if(applies(applied, {cause}) && random.chance(0.7));
+    };
+    const NarrowStep step = narrow_with({.changes = 32}, launch).step;
+    right += step.verdict == SearchVerdict::kCulprit && step.changes == ChangeSet{cause} ? 1 : 0;
+  }
+  EXPECT_GE(right, 30);
 }
 
 TEST(Narrow, ChecksBothEnds) {

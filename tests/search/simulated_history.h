@@ -2,8 +2,10 @@
 
 // A range of commits with a known fault, and the loop that bisects it. Shared with the simulation in bench/.
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -28,7 +30,37 @@ struct History {
   std::set<std::size_t> unbuildable;
   std::map<std::size_t, double> moves;  // Commits that move the fingerprint, and how far, in noise limits.
 
+  // Other faults in the range.
+  struct Break {
+    std::size_t commit = 0;
+    double drop = 0.9;
+    std::size_t mended = SIZE_MAX;
+    bool by_revert = true;  // Else it was mended elsewhere in the code, which git cannot see.
+  };
+  std::vector<Break> others;
+  double slide = 0;  // The drop that each commit adds.
+  std::optional<std::size_t> sick_machine;
+  bool reverts_apply = true;
+  std::size_t stale_until = 0;  // Before this commit, a reused build lacks the fault.
+
   bool faulty(std::size_t commit) const { return (commit >= culprit) != fixes; }
+
+  double drop_of_others(const BisectProbe& probe) const {
+    double sum = slide * static_cast<double>(probe.commit);
+    for (const Break& other : others) {
+      if (probe.commit >= other.commit && probe.commit < other.mended &&
+          std::ranges::count(probe.reverted, other.commit) == 0)
+        sum += other.drop;
+    }
+    return sum;
+  }
+
+  std::optional<std::size_t> undone_at(std::size_t commit) const {
+    const auto other = std::ranges::find(others, commit, &Break::commit);
+    return other != others.end() && other->by_revert && other->mended != SIZE_MAX
+               ? std::optional(other->mended)
+               : std::nullopt;
+  }
 
   // Changes lie at right angles to one another and to the noise, which is about half the limit.
   double distance(std::size_t one, std::size_t other, double noise) const {
@@ -38,20 +70,33 @@ struct History {
     return std::sqrt(squares);
   }
 
-  BisectObservation launch(std::size_t commit, ProbeStopper stopper, const std::vector<std::size_t>& order,
-                           Random& random) const {
-    if (unbuildable.contains(commit)) return {.commit = commit, .untestable = true};
-    const bool strikes = faulty(commit) && random.chance(rate);
-    const bool fluke = random.chance(flukes);
+  BisectObservation launch(const BisectProbe& probe, ProbeStopper stopper,
+                           const std::vector<std::size_t>& order, Random& random) const {
+    BisectObservation seen{.commit = probe.commit,
+                           .untestable = unbuildable.contains(probe.commit),
+                           .clean = probe.clean,
+                           .reverted = probe.reverted,
+                           .machine = probe.machine.value_or(0)};
+    if (seen.untestable) return seen;
+    const bool hidden =
+        std::ranges::count(probe.reverted, culprit) > 0 || (!probe.clean && probe.commit < stale_until);
+    const bool strikes = faulty(probe.commit) && random.chance(rate) && !hidden;
+    const bool fluke = random.chance(flukes) || seen.machine == sick_machine;
     const double shift = tau * random.normal();
-    if (strikes && failure == Symptom::startup_failure) return {.commit = commit, .failure = failure};
-    for (std::size_t sent = 0; !stopper.done(); ++sent) {
+    const double besides = drop_of_others(probe);
+    if ((strikes || fluke) && failure == Symptom::startup_failure) seen.failure = failure;
+    for (std::size_t sent = 0; !stopper.done() && !seen.failure; ++sent) {
       const bool hit = strikes && sent >= onset;
-      if (hit && failure) return {.commit = commit, .failure = failure, .answers = stopper.answers()};
-      const double lost = fluke ? questions.accuracy : (hit ? drop : 0);
-      stopper.add(order[sent], random.chance(questions.chance(order[sent], shift, lost)));
+      const double lost =
+          fluke ? questions.accuracy : std::min(questions.accuracy, besides + (hit ? drop : 0));
+      if (hit && failure) {
+        seen.failure = failure;
+      } else {
+        stopper.add(order[sent], random.chance(questions.chance(order[sent], shift, lost)));
+      }
     }
-    return {.commit = commit, .answers = stopper.answers()};
+    seen.answers = stopper.answers();
+    return seen;
   }
 };
 
@@ -60,12 +105,14 @@ struct SearchRun {
   std::vector<BisectObservation> seen;
   std::vector<BisectProbe> probes;
   std::size_t rounds = 0;
+  std::size_t provisional_after = 0;  // Launches, until a suspect was first shown.
 };
 
 struct SearchScript {
   ProbeOptions options;
   std::vector<BisectObservation> stored;
-  std::function<void(BisectObservation&)> tamper;  // Changes a result before the search sees it.
+  std::function<BisectProbe(const BisectProbe&)> launch;  // What really runs, if not what was asked for.
+  std::function<void(BisectObservation&)> tamper;         // Changes a result before the search sees it.
 };
 
 inline SearchRun bisect(BisectProblem problem, const History& history, Random& random,
@@ -73,6 +120,10 @@ inline SearchRun bisect(BisectProblem problem, const History& history, Random& r
   SearchRun run{.seen = script.stored};
   problem.questions = history.questions.chances.size();
   problem.find_fix = history.fixes;
+  problem.undone_at = [&](std::size_t commit) { return history.undone_at(commit); };
+  problem.can_revert = [&](std::size_t commit, std::size_t at) {
+    return history.reverts_apply && history.undone_at(commit).value_or(SIZE_MAX) > at;
+  };
   if (!history.moves.empty()) {
     problem.drift = [&, salt = random.bits()](std::size_t one, std::size_t other) {
       const double noise =
@@ -84,11 +135,17 @@ inline SearchRun bisect(BisectProblem problem, const History& history, Random& r
   for (;; ++run.rounds) {
     const Bisection search(problem, run.seen);
     run.status = search.status();
+    if (run.status.provisional && run.provisional_after == 0) run.provisional_after = run.probes.size();
     const std::vector<BisectProbe> probes = search.next(script.options);
     if (probes.empty()) return run;
     for (const BisectProbe& probe : probes) {
       run.probes.push_back(probe);
-      run.seen.push_back(history.launch(probe.commit, search.stopper(probe), order, random));
+      // Probes that start beside the ends learn how far to go as those finish.
+      const ProbeStopper stopper =
+          run.rounds == 0 ? Bisection(problem, run.seen).stopper(probe) : search.stopper(probe);
+      BisectObservation& seen = run.seen.emplace_back(
+          history.launch(script.launch ? script.launch(probe) : probe, stopper, order, random));
+      std::tie(seen.commit, seen.clean, seen.reverted) = std::tie(probe.commit, probe.clean, probe.reverted);
       if (script.tamper) script.tamper(run.seen.back());
     }
   }

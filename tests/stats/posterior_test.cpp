@@ -22,7 +22,7 @@ class WorkedExample {
  public:
   static CulpritPrior prior(std::size_t commits) {
     CulpritPrior result{.commits = std::vector(commits + 2, 0.9 / static_cast<double>(commits)),
-                        .rates = {{1, 0.7}, {0.5, 0.225}, {0.2, 0.075}}};
+                        .regimes = {{0.7}, {0.225, 0.5}, {0.075, 0.2}}};
     result.commits.front() = 0;
     result.commits.back() = 0.1;
     for (int step = -4; step <= 4; ++step) {
@@ -141,7 +141,8 @@ TEST(CulpritPosterior, AgreesWithBayesRuleCellByCell) {
   EXPECT_PROPERTY([] {
     const std::size_t commits = *rc::gen::inRange(1U, 12U);
     const auto positive = [] { return *rc::gen::inRange(1, 1000) / 1000.0; };
-    CulpritPrior prior{.effects = {positive(), positive()}, .rates = {{1, positive()}, {0.4, positive()}}};
+    CulpritPrior prior{.effects = {positive(), positive()},
+                       .regimes = {{positive()}, {positive(), 0.4, 0.1}}};
     std::generate_n(std::back_inserter(prior.commits), commits + 2, positive);
     std::vector<LaunchLikelihood> launches(*rc::gen::inRange(0U, 8U));
     for (LaunchLikelihood& launch : launches) {
@@ -152,24 +153,24 @@ TEST(CulpritPosterior, AgreesWithBayesRuleCellByCell) {
     std::vector<double> expected(commits + 2);
     for (std::size_t cell = 0; cell < 4 * expected.size(); ++cell) {
       const std::size_t effect = cell % 2;
-      const TriggerRate rate = prior.rates[cell / 2 % 2];
+      const Regime rate = prior.regimes[cell / 2 % 2];
       double weight = prior.commits[cell / 4] * prior.effects[effect] * rate.prior;
       for (const LaunchLikelihood& launch : launches) {
-        weight *=
-            std::lerp(launch.clean[effect], launch.faulty[effect], launch.commit >= cell / 4 ? rate.rate : 0);
+        weight *= std::lerp(launch.clean[effect], launch.faulty[effect],
+                            std::lerp(rate.background, 1.0, launch.commit >= cell / 4 ? rate.rate : 0));
       }
       expected[cell / 4] += weight;
     }
     const double total = std::accumulate(expected.begin(), expected.end(), 0.0);
     const CulpritPosterior posterior(prior, launches);
     for (std::size_t commit = 0; commit < expected.size(); ++commit) {
-      RC_ASSERT(std::abs(posterior.commits()[commit] - expected[commit] / total) < 1e-9);
+      RC_ASSERT(std::abs(posterior.commits()[commit] - expected[commit] / total) < 1e-6);
     }
   });
 }
 
 TEST(CulpritPosterior, SurvivesHundredsOfUnlikelyLaunches) {
-  const CulpritPrior prior{.commits = {1, 1, 1, 1}, .effects = {1}, .rates = {{1, 1}}};
+  const CulpritPrior prior{.commits = {1, 1, 1, 1}, .effects = {1}, .regimes = {{}}};
   std::vector<LaunchLikelihood> launches(150, {1, {1e-4}, {1e-9}});
   launches.insert(launches.end(), 150, {2, {1e-9}, {1e-4}});
   EXPECT_NEAR(CulpritPosterior(prior, launches).commits()[2], 1, 1e-12);

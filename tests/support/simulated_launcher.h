@@ -38,6 +38,10 @@ class FakeLauncher : public Launcher {
     }
     return runs;
   }
+  Strings machines(const Experiment& /*experiment*/) override { return hosts; }
+  std::optional<std::string> revert_patch(const Pins& /*pins*/, const std::string& commit) const override {
+    return "revert " + commit;
+  }
   void hold_image(const Run& /*run*/) override {}
   Built build(const Experiment& /*experiment*/, const std::stop_token& /*stop*/) override {
     return Built::kAlready;
@@ -55,6 +59,7 @@ class FakeLauncher : public Launcher {
   Store store{dir.path() / "store"};
   std::function<Fate(const Experiment&)> world = [](const Experiment&) { return Fate(); };
   std::string installation = "1";
+  Strings hosts;
   std::vector<Experiment> launched;
 
  private:
@@ -69,6 +74,8 @@ class FakeLauncher : public Launcher {
         std::tuple(cell.series_key(), cell.trial_key(), cell.pins.commit, "commit");
     run.inputs = {.repo = cell.pins.repo, .variables = cell.recipe.variables};
     run.processes.resize(1);
+    run.surroundings.host = cell.pins.machine;
+    run.clean_build = true;
     RunWriter writer(store.folder("runs"), run);
     Judge judge(cell.gate, evaluation.reference, cell.rows);
     std::vector<Answer> answers;

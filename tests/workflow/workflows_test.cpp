@@ -29,7 +29,7 @@ class Workflows : public testing::Test {
   }
   void break_from(size_t commit) {
     fake.world = [this, commit](const Experiment& cell) {
-      return Fate{number_of(cell) < commit ? 0.9 : 0.2};
+      return Fate{number_of(cell) < commit || cell.pins.reverted == Strings{commits[commit]} ? 0.9 : 0.2};
     };
   }
   Stored night(const Experiment& cell) { return run_nightly({{cell}}, fake, fake.store).runs[0]; }
@@ -115,6 +115,44 @@ TEST_F(Workflows, BisectGoesOnWhereItsBudgetEnded) {
   EXPECT_EQ(found.culprit, commits[11]);
   EXPECT_EQ(found.resumed_launches, 3);
   EXPECT_EQ(found.launches, fake.launched.size());
+}
+
+TEST_F(Workflows, BisectUsesEveryMachineAndNamesASickOne) {
+  fake.hosts = {"a", "b", "c", "d"};
+  fake.world = [](const Experiment& cell) { return Fate{cell.pins.machine == "a" ? 0.0 : 0.9}; };
+  const BisectResult result = bisect(at(0));
+  EXPECT_EQ(result.sick_machine, "a");
+  EXPECT_EQ(result.culprit, std::nullopt);
+  EXPECT_GT(std::ranges::count(fake.launched, "d", [](const Experiment& cell) { return cell.pins.machine; }),
+            0);
+}
+
+TEST_F(Workflows, BisectStepsBackFromAGoodEndThatPassedByLuck) {
+  fake.world = [this](const Experiment& cell) {
+    const bool has_it = number_of(cell) >= 4 && cell.pins.reverted != Strings{commits[4]};
+    return has_it && fake.launched.size() % 3 != 1 ? Fate{.fault = Outcome::kStartupFailed} : Fate();
+  };
+  ASSERT_EQ(night(at(10)).outcome, Outcome::kPass);
+  EXPECT_EQ(run_bisect({.cell = at(0), .good = commits[10], .bad = commits[16]}, fake, fake.store).culprit,
+            commits[4]);
+}
+
+TEST_F(Workflows, TriageSearchesAFaultThatRecursThoughItDoesNotComeBackAtOnce) {
+  std::set<size_t> failing{2, 4};  // By launch: two red nights, then three launches that pass.
+  fake.world = [&](const Experiment& cell) {
+    const size_t launch = fake.launched.size();
+    const bool has_it = number_of(cell) >= 3 && cell.pins.reverted != Strings{commits[3]};
+    return has_it && (failing.contains(launch) || (launch > 7 && launch % 3 != 0))
+               ? Fate{.fault = Outcome::kStartupFailed}
+               : Fate();
+  };
+  for (const size_t commit : {1, 4, 6}) night(at(commit));
+  const Experiment cell = at(8);
+  const Stored run = night(cell);
+  const Triage triage =
+      triage_failures({&cell, 1}, {&run, 1}, {.deadline = HUGE_VAL}, editor, fake, fake.store).at(0);
+  EXPECT_FALSE(triage.confirmed);
+  EXPECT_EQ(triage.bisect.value_or(BisectResult()).culprit, commits[3]);
 }
 
 TEST_F(Workflows, BisectCountsOnlyStoredRunsOfTheSameExperiment) {

@@ -95,7 +95,8 @@ void add_bisect_command(Arguments top) {
       .option("--test", "NAME", chosen.test, "The imported test to start from (default: the recipe's name)")
       .flag("--no-history", given->no_history, "Ignore stored runs and imported results")
       .flag("--fresh", chosen.fresh, "Start again instead of going on with the same search")
-      .option("--jobs", "N", given->jobs, "Probes to run at once (default 1)", 1, 64)
+      .option("--jobs", "N", given->jobs, "Probes to run at once (default: as many as there is room for)", 1,
+              64)
       .option("--confidence", "P", given->confidence, "Needed to name a culprit (default 0.99)", 0.6, 0.9999)
       .option("--max-launches", "N", given->max_launches, "For the whole search (default 150)", 1, 100000)
       .option("--max-time", "TIME", given->max_time, "For this call, such as 90m")

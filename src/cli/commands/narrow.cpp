@@ -76,7 +76,7 @@ void add_narrow_command(Arguments top) {
       .option("--write-recipe", "FILE", given->recipe_file,
               "Where the minimal recipe goes (default: into the store)")
       .flag("--fresh", given->fresh, "Start again instead of going on with the same search")
-      .option("--max-launches", "N", given->max_launches, "For the whole search (default 60)", 1, 100000)
+      .option("--max-launches", "N", given->max_launches, "For the whole search (default 100)", 1, 100000)
       .option("--max-time", "TIME", given->max_time, "For this call, such as 90m");
   given->recipe.target.declare(command);
   given->recipe.declare(command);

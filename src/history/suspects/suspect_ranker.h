@@ -12,7 +12,8 @@ struct CommitChanges {
   std::string subject;
   Strings paths;  // Without documents.
   std::vector<Strings> path_words;
-  bool has_paths = false, only_documents = false;
+  bool has_paths = false, only_documents = false, only_tests = false;
+  std::string moved_pin;  // A submodule, or a file in which it changes a version.
 };
 
 // rank_suspects() for many tests. One break often fails many, so what was read of a commit is kept.

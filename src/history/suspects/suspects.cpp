@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "base/interrupt.h"
 #include "base/pattern.h"
@@ -16,7 +17,8 @@
 namespace evalbisect {
 namespace {
 
-constexpr double kWatchedWeight = 8, kTracebackWeight = 6, kTestFileWeight = 4, kSettingWeight = 4;
+constexpr double kWatchedWeight = 8, kTracebackWeight = 6, kTestFileWeight = 4, kSettingWeight = 4,
+                 kPinWeight = 6;
 
 struct Connection {
   std::string key;  // The same for every commit that has this connection.
@@ -27,6 +29,25 @@ struct Connection {
 bool is_document(const std::string& path) {
   static const Pattern document(R"((?i)(^|/)(docs?/|readme|license|codeowners)|\.(md|rst|png|jpg|svg)$)");
   return document.found_in(path);
+}
+
+bool is_test_or_ci(const std::string& path) {
+  static const Pattern outside(
+      R"((?i)(^|/)(tests?|testing|benchmarks?|bench|examples?|ci|\.github|\.buildkite|\.gitlab|\.circleci)/|(^|/)(test_[^/]*|[^/]*_test\.\w+|conftest\.py|\.gitlab-ci\.yml|\.pre-commit-config\.yaml|Jenkinsfile)$)");
+  return outside.found_in(path);
+}
+
+// One line there can bring in hundreds of another project's commits.
+std::string moved_pin(const Repository& repository, const std::string& commit, const Strings& paths) {
+  static const Pattern pins(
+      R"((?i)(^|/)(requirements[^/]*(/[^/]+)?\.(txt|in)|[^/]*dockerfile[^/]*|pyproject[^/]*\.toml|setup\.(py|cfg)|[^/]*\.(cmake|lock)|CMakeLists\.txt|[^/]*(versions?|commit|pins?)\.\w+)$)");
+  static const Pattern pin(
+      R"((?i)[\w\]][ ]?[=~><]=[ ]?\d+\.\d|(commit|branch|tag|version|ref|rev|sha)\w*"?[=: ]+"?(v?\d+\.\d|[0-9a-f]{7})|FROM \S+:)");
+  for (const std::string& path : paths) {
+    if (repository.is_submodule(commit, path)) return path;
+  }
+  const auto file = std::ranges::find_if(paths, [&](const std::string& path) { return pins.found_in(path); });
+  return file != paths.end() && pin.found_in(repository.changed_lines(commit, 64 << 10)) ? *file : "";
 }
 
 std::optional<int> pull_request_number(const std::string& subject) {
@@ -66,6 +87,9 @@ std::vector<Connection> connections_of(const CommitChanges& changes, const std::
   std::vector<Connection> found;
   if (changes.only_documents) return found;
   connect_paths(changes, hints, found);
+  if (changes.only_tests) return found;
+  if (!changes.moved_pin.empty())
+    found.push_back({"a pin", kPinWeight, "moves a dependency in " + changes.moved_pin});
   for (const std::string& setting : clues.settings) {
     if (contains(lines, setting) || contains(lines, replace_all(setting, "_", "-"))) {
       found.push_back({setting, kSettingWeight, fmt::format("changes lines with {}, which is set", setting)});
@@ -97,6 +121,8 @@ const CommitChanges& SuspectRanker::changes_of(const std::string& commit, bool w
   if (!with_paths || std::exchange(changes.has_paths, true)) return changes;
   changes.paths = repository_.changed_paths(commit);
   changes.only_documents = std::erase_if(changes.paths, is_document) > 0 && changes.paths.empty();
+  changes.only_tests = !changes.paths.empty() && std::ranges::all_of(changes.paths, is_test_or_ci);
+  if (!changes.only_tests) changes.moved_pin = moved_pin(repository_, commit, changes.paths);
   std::ranges::transform(changes.paths, std::back_inserter(changes.path_words), name_words);
   return changes;
 }
@@ -107,7 +133,20 @@ std::vector<Suspect> rank_suspects(const Repository& repository, const Strings& 
 }
 
 std::vector<Suspect> SuspectRanker::rank(const Strings& commits, const SuspectHints& hints) {
-  const Clues clues = find_clues(hints);
+  Clues clues = find_clues(hints);
+  // A word such as the project's own name is in nearly every path, and says nothing.
+  std::vector<Strings> paths;
+  for (const std::string& commit : commits | std::views::take(200)) {
+    const CommitChanges& changes = changes_of(commit, true);
+    if (!changes.only_tests)
+      std::ranges::copy(changes.path_words | std::views::take(10), std::back_inserter(paths));
+  }
+  std::erase_if(clues.words, [&](const Clue& clue) {
+    return paths.size() >= 5 &&
+           10 * std::ranges::count_if(
+                    paths, [&](const Strings& words) { return mentions_word(words, clue.word); }) >=
+               7 * std::ssize(paths);
+  });
   std::vector<Suspect> suspects;
   std::vector<std::vector<Connection>> connections;
   std::map<std::string, int> shared_by;
@@ -122,6 +161,10 @@ std::vector<Suspect> SuspectRanker::rank(const Strings& commits, const SuspectHi
       suspects.back().reasons = {"changes only documents"};
     }
     connections.push_back(connections_of(changes, lines, hints, clues));
+    if (changes.only_tests && connections.back().empty()) {
+      suspects.back().score = 0.1;
+      suspects.back().reasons = {"changes only tests, benchmarks or CI"};
+    }
     for (const Connection& connection : connections.back()) ++shared_by[connection.key];
   }
   for (size_t i = 0; i < suspects.size(); ++i) {

@@ -11,11 +11,11 @@
 // What `bisect` finds. A point is whatever is searched: a commit's full hash, or a line of --candidates.
 namespace evalbisect {
 
-enum class SearchVerdict { kCulprit, kRange, kNotReproduced, kGoodEndFails, kInconclusive };
+enum class SearchVerdict { kCulprit, kRange, kNotReproduced, kGoodEndFails, kInconclusive, kGradual };
 
 constexpr auto names(SearchVerdict /*tag*/) {
   return std::to_array<std::string_view>(
-      {"culprit", "range", "not_reproduced", "good_end_fails", "inconclusive"});
+      {"culprit", "range", "not_reproduced", "good_end_fails", "inconclusive", "gradual"});
 }
 
 // What a run is taken to show.
@@ -25,6 +25,42 @@ constexpr auto names(Reading /*tag*/) {
   return std::to_array<std::string_view>({"good", "bad", "untestable", "no_evidence"});
 }
 
+// What the bad end does with the culprit reverted.
+enum class RevertTest { kNotTried, kDoesNotApply, kCures, kDoesNotCure };
+
+constexpr auto names(RevertTest /*tag*/) {
+  return std::to_array<std::string_view>({"not_tried", "does_not_apply", "cures", "does_not_cure"});
+}
+
+// What was shown of a culprit and its parent by launching them in this search.
+struct Proof {
+  bool clean_builds = false;  // Both were built from nothing, or need no build.
+  bool same_machine = false, both_orders = false;
+  RevertTest revert = RevertTest::kNotTried;
+  bool explains_drop = false;  // Nothing else in the range adds to the bad end's fault, as far as was seen.
+};
+
+EVALBISECT_FIELDS(Proof, clean_builds, same_machine, both_orders, revert, explains_drop)
+
+// One of the points that broke the bad end.
+struct Cause {
+  std::string culprit, subject;
+  std::vector<std::string> candidates;  // More than one if the points between them are untestable.
+  std::optional<double> drop, share;    // In accuracy; and that over the bad end's.
+  double confidence = 0;
+  Proof proof;
+};
+
+EVALBISECT_FIELDS(Cause, culprit, subject, candidates, drop, share, confidence, proof)
+
+struct CurvePoint {
+  std::string point;
+  size_t position = 0;  // From the good end.
+  double accuracy = 0;
+};
+
+EVALBISECT_FIELDS(CurvePoint, point, position, accuracy)
+
 struct RunEvidence {
   std::string run;
   Reading reading = Reading::kNoEvidence;
@@ -32,8 +68,12 @@ struct RunEvidence {
   std::string reason;
   int answered = 0, correct = 0;
   bool stored = false;  // From before this search.
+  bool clean_build = false;
+  std::vector<std::string> reverted;
+  std::string machine;
 };
-EVALBISECT_FIELDS(RunEvidence, run, reading, outcome, reason, answered, correct, stored)
+EVALBISECT_FIELDS(RunEvidence, run, reading, outcome, reason, answered, correct, stored, clean_build,
+                  reverted, machine)
 
 struct PointEvidence {
   std::string point;
@@ -87,6 +127,12 @@ struct BisectResult {
   bool fix = false;
   bool interrupted = false;
   SearchSymptom symptom;
+  std::optional<Proof> proof;
+  std::vector<Cause> causes;                // Oldest first. `culprit` is the one with the largest drop.
+  std::optional<double> unexplained;        // The part of the drop in accuracy that they leave.
+  std::vector<CurvePoint> curve;            // For `gradual`.
+  std::optional<std::string> sick_machine;  // It shows the symptom on any commit.
+  std::vector<std::string> missing_inputs;  // Files of the culprit that `build.inputs` should name.
 
   // The cost of the whole search, earlier calls included.
   size_t launches = 0, questions = 0, builds = 0;
@@ -105,8 +151,9 @@ struct BisectResult {
   int exit_code() const { return verdict <= SearchVerdict::kRange ? kExitPass : kExitNoVerdict; }
 };
 EVALBISECT_FIELDS(BisectResult, verdict, reason, culprit, subject, candidates, confidence, fix, interrupted,
-                  symptom, launches, questions, builds, resumed_launches, seconds, cell, stages, good_run,
-                  bad_run, samples, last_passing_run, outside_changes, reproduce, revert, notes)
+                  symptom, proof, causes, unexplained, curve, sick_machine, missing_inputs, launches,
+                  questions, builds, resumed_launches, seconds, cell, stages, good_run, bad_run, samples,
+                  last_passing_run, outside_changes, reproduce, revert, notes)
 
 // The object that `bisect --dry-run --json` prints. It supposes a clear and steady fault.
 struct BisectForecast {

@@ -20,13 +20,16 @@ class Descent {
   BisectResult run() {
     const auto line = search_.first_line();
     adopt(search(line ? *line : step_back()));
+    look_behind_good_end();
     if (result_.verdict == SearchVerdict::kGoodEndFails)
       explain_good_end(result_, *found_, search_.session.store);
     if (search_.options.descend && result_.culprit && !found_->line().over_commits)
       search_between_candidates();
-    for (bool deeper = search_.options.descend; deeper && result_.culprit && found_->line().over_commits;) {
+    for (bool deeper = search_.options.descend;
+         deeper && result_.culprit && result_.causes.size() == 1 && found_->line().over_commits;) {
       deeper = search_inside_merge();
     }
+    name_missing_inputs();
     add_commands();
     add_costs();
     return std::move(result_);
@@ -46,6 +49,47 @@ class Descent {
     }
   }
 
+  // A good end that passed before, or passes now and then, may have had the fault all along.
+  void look_behind_good_end() {
+    constexpr int kMostSteps = 2;
+    std::unique_ptr<Stage> wider;
+    for (int step = 0; step < kMostSteps; ++step) {
+      const Stage& last = wider ? *wider : *found_;
+      const BisectStatus& status = last.status();
+      const bool has_passed =
+          std::ranges::any_of(last.past().placed, [](const PlacedRun& placed) { return placed.point == 0; });
+      if (status.verdict != SearchVerdict::kGoodEndFails || !last.line().over_commits || last.line().fix ||
+          status.sick_machine || status.caches_misled_at || (!status.intermittent && !has_passed))
+        return;
+      SearchLine line =
+          search_.line_back(last.line().last() + std::max(4 * kFirstStride, 3 * last.line().last()));
+      if (line.last() <= last.line().last()) return;
+      line.notes.push_back(fmt::format(
+          "{:.10} has the symptom too, and may have passed by luck, so the search stepped back to {:.10}",
+          last.line().points[0].commit, line.points[0].commit));
+      wider = search(std::move(line));
+      if (wider->status().verdict > SearchVerdict::kRange &&
+          wider->status().verdict != SearchVerdict::kInconclusive)
+        continue;
+      result_.confidence = 1;
+      return adopt(std::move(wider));
+    }
+  }
+
+  void name_missing_inputs() {
+    if (!result_.culprit || !found_->line().over_commits || !found_->status().caches_misled_at ||
+        found_->probe().build.inputs.empty())
+      return;
+    Strings paths = search_.repo->changed_paths(*result_.culprit);
+    if (std::erase_if(paths, [&](const std::string& path) {
+          return search_.session.launcher.is_build_input(found_->probe(), path);
+        }) > 0)
+      return;
+    result_.missing_inputs = paths;
+    result_.notes.push_back("the culprit changes what is built, but build.inputs names none of its files: " +
+                            join(paths, ", "));
+  }
+
   std::unique_ptr<Stage> search(SearchLine line) {
     result_.notes.insert(result_.notes.end(), line.notes.begin(), line.notes.end());
     search_.session.launcher.say(fmt::format(
@@ -60,6 +104,7 @@ class Descent {
 
   void adopt(std::unique_ptr<Stage> stage) {
     const double outer = found_ ? result_.confidence : 1;
+    revert_fails_ |= result_.proof && !result_.proof->explains_drop;
     adopt_findings(result_, *stage);
     result_.confidence *= outer;
     found_ = std::move(stage);
@@ -172,8 +217,30 @@ class Descent {
     if (result_.verdict > SearchVerdict::kRange) return;
     if (!search_.options.run_command.empty()) result_.reproduce = reproduce_command();
     if (!result_.culprit || result_.fix || !found_->line().over_commits) return;
-    Strings revert{"git", "-C", search_.options.cell.pins.repo, "revert", *result_.culprit};
-    if (search_.repo->parents(*result_.culprit).size() > 1) revert.insert(revert.end() - 1, {"-m", "1"});
+    // Only what would help: a revert that cured, or one that applies and could not be launched.
+    Strings commits;
+    const std::vector<BisectCause>& causes = found_->status().causes;
+    for (const BisectCause& cause : causes) {
+      const bool cures_all =
+          cause.proof.revert == RevertTest::kCures && cause.shown_at == found_->line().last();
+      const bool untried = cause.proof.revert == RevertTest::kNotTried && cause.proof.explains_drop &&
+                           found_->reverts_at_bad_end(cause.last);
+      if (!cures_all && !untried) continue;
+      for (const BisectCause& other : causes) {
+        const bool goes_too =
+            &other == &cause || std::ranges::count(cause.reverted, other.last) > 0 ||
+            (other.proof.revert == RevertTest::kCures && found_->reverts_at_bad_end(other.last));
+        if (goes_too && other.first == other.last)
+          commits.insert(commits.begin(), found_->line().points[other.last].commit);
+      }
+      break;
+    }
+    if (commits.empty() || revert_fails_) return;
+    Strings revert{"git", "-C", search_.options.cell.pins.repo, "revert"};
+    if (std::ranges::any_of(
+            commits, [&](const std::string& commit) { return search_.repo->parents(commit).size() > 1; }))
+      revert.insert(revert.end(), {"-m", "1"});
+    revert.insert(revert.end(), commits.begin(), commits.end());
     result_.revert = shell_join(revert);
   }
 
@@ -196,6 +263,7 @@ class Descent {
   double started_ = now();
   std::unique_ptr<Stage> found_;  // The stage whose verdict stands.
   const Experiment* found_by_ = nullptr;
+  bool revert_fails_ = false;  // Of the merge that the culprit came in with.
   BisectResult result_;
 };
 

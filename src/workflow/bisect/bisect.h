@@ -23,7 +23,7 @@ struct BisectOptions {
   bool fresh = false;  // Set aside the trials of earlier calls.
 
   bool build_ahead = true;
-  size_t jobs = 1;
+  size_t jobs = 0;  // 0: as many as the runner has room for.
 
   double confidence = 0.99;
   size_t max_launches = 150;   // For the whole search, earlier calls included.

@@ -45,7 +45,8 @@ std::vector<double> LineBuilder::waits(double build_seconds) const {
   for (size_t point = 0; point < build_of_.size(); ++point) {
     const State state = builds_[build_of_[point]];
     if (state == State::kMissing) waits[point] = 1;
-    if (state == State::kBuilding) waits[point] = std::max(0.0, 1 - (now() - started_) / build_seconds);
+    const auto worker = std::ranges::find(workers_, std::to_string(build_of_[point]), &Worker::build);
+    if (worker != workers_.end()) waits[point] = std::max(0.0, 1 - (now() - worker->started) / build_seconds);
     // Only a probe's own build makes a commit untestable: this one may have lacked memory beside a server.
     if (state == State::kFailed) waits[point] = 100;
   }
@@ -57,39 +58,56 @@ void LineBuilder::note_built(size_t point) {
   if (!builds_.empty()) builds_[build_of_[point]] = State::kBuilt;
 }
 
-void LineBuilder::build_ahead(std::vector<size_t> points) {
+std::string LineBuilder::name_of_build(const Order& order) const {
+  return order.is_special()
+             ? dump_json({order.point, order.experiment.build.fresh, order.experiment.pins.reverted})
+             : std::to_string(build_of_[order.point]);
+}
+
+void LineBuilder::build_ahead(std::vector<Order> orders, size_t workers) {
   const std::scoped_lock lock(mutex_);
   if (builds_.empty()) return;
-  std::erase_if(points, [&](size_t point) { return builds_[build_of_[point]] != State::kMissing; });
-  queue_ = std::move(points);
-  if (working_ || queue_.empty()) return;
-  working_ = true;
-  thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
-}
-
-void LineBuilder::make_way_for(const std::vector<size_t>& points) {
-  {
-    const std::scoped_lock lock(mutex_);
-    queue_.clear();
-    const auto under_way = [&](size_t point) { return builds_[build_of_[point]] == State::kBuilding; };
-    if (builds_.empty() || std::ranges::any_of(points, under_way)) return;
+  queue_ = std::move(orders);
+  workers_.remove_if([](const Worker& worker) { return worker.idle; });
+  while (workers_.size() < std::min(workers, queue_.size())) {
+    Worker& worker = workers_.emplace_back();
+    worker.thread = std::jthread([this, &worker](const std::stop_token& stop) { work(worker, stop); });
   }
-  thread_ = {};
 }
 
-void LineBuilder::work(const std::stop_token& stop) {
+void LineBuilder::make_way_for(const std::vector<Order>& probes) {
+  std::list<Worker> abandoned;  // They are joined once the lock is free.
+  const std::scoped_lock lock(mutex_);
+  queue_.clear();
+  std::set<std::string> needed;
+  for (const Order& probe : builds_.empty() ? std::vector<Order>() : probes) {
+    needed.insert(name_of_build(probe));
+    if (probe.is_special()) special_.insert(name_of_build(probe));
+  }
+  for (auto worker = workers_.begin(); worker != workers_.end();) {
+    const auto current = worker++;
+    if (needed.contains(current->build)) continue;
+    current->thread.request_stop();
+    abandoned.splice(abandoned.end(), workers_, current);
+  }
+}
+
+void LineBuilder::work(Worker& worker, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!queue_.empty() && !stop.stop_requested()) {
-    const size_t point = queue_.front();
+    const Order order = std::move(queue_.front());
     queue_.erase(queue_.begin());
-    State& state = builds_[build_of_[point]];
-    if (state != State::kMissing) continue;
+    State own = State::kMissing;
+    State& state = order.is_special() ? own : builds_[build_of_[order.point]];
+    if (state != State::kMissing || (order.is_special() && !special_.insert(name_of_build(order)).second))
+      continue;
     state = State::kBuilding;
-    started_ = now();
+    worker.build = name_of_build(order);
+    worker.started = now();
     lock.unlock();
     State result = State::kBuilt;
     try {
-      const Launcher::Built built = launcher_.build(experiment_at(probe_, line_.points[point]), stop);
+      const Launcher::Built built = launcher_.build(order.experiment, stop);
       built_ahead_ += built == Launcher::Built::kAlready ? 0 : 1;
       if (built == Launcher::Built::kFailed) result = State::kFailed;
     } catch (const std::exception&) {
@@ -97,8 +115,9 @@ void LineBuilder::work(const std::stop_token& stop) {
     }
     lock.lock();
     state = result;
+    worker.build.clear();
   }
-  working_ = false;
+  worker.idle = true;
 }
 
 }  // namespace evalbisect

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -28,16 +30,32 @@ class LineBuilder {
 
   void note_built(size_t point);
 
-  // Builds these in turn, in the background, unless that is under way.
-  void build_ahead(std::vector<size_t> points);
+  struct Order {
+    size_t point = 0;
+    Experiment experiment;
 
-  // Frees the trees for probes at these points: a build that none of them needs is abandoned.
-  void make_way_for(const std::vector<size_t>& points);
+    // It shares no build with its neighbours.
+    bool is_special() const { return experiment.build.fresh || !experiment.pins.reverted.empty(); }
+  };
+
+  // Builds these in turn in the background, `workers` at a time, unless that is under way.
+  void build_ahead(std::vector<Order> orders, size_t workers);
+
+  // Frees the trees for these probes: a build that none of them needs is abandoned.
+  void make_way_for(const std::vector<Order>& probes);
 
  private:
   enum class State { kMissing, kBuilding, kBuilt, kFailed };
 
-  void work(const std::stop_token& stop);
+  struct Worker {
+    std::string build;  // The one under way.
+    double started = 0;
+    bool idle = false;
+    std::jthread thread;
+  };
+
+  std::string name_of_build(const Order& order) const;
+  void work(Worker& worker, const std::stop_token& stop);
 
   bool needs_new_build(const Repository* repo, const SearchPoint& before, const SearchPoint& point) const;
 
@@ -48,11 +66,10 @@ class LineBuilder {
 
   mutable std::mutex mutex_;
   std::vector<State> builds_;
-  std::vector<size_t> queue_;
-  bool working_ = false;
-  double started_ = 0;  // Of the build under way.
+  std::set<std::string> special_;  // Those that have been begun.
+  std::vector<Order> queue_;
   std::atomic<size_t> built_ahead_ = 0;
-  std::jthread thread_;
+  std::list<Worker> workers_;
 };
 
 }  // namespace evalbisect

@@ -1,5 +1,6 @@
 #include "workflow/bisect/findings.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <array>
 #include <set>
@@ -28,7 +29,8 @@ const Run* nearest_run(const Stage& stage, size_t point, std::optional<Reading> 
   };
   for (size_t index = 0; index < stage.runs().size(); ++index) {
     const PlacedRun& placed = stage.runs()[index];
-    if (placed.stored || (reading && reading_of(stage, index) != reading)) continue;
+    if (placed.stored || !placed.reverted.empty() || (reading && reading_of(stage, index) != reading))
+      continue;
     if (best == nullptr || rank(placed) < rank(*best)) best = &placed;
   }
   return best == nullptr ? nullptr : &best->probe->run;
@@ -83,7 +85,60 @@ std::string reason_of(const Stage& stage) {
       }
     }
   }
-  return stage.status().reason;
+  const bool stale =
+      stage.status().verdict == SearchVerdict::kGoodEndFails && stage.status().caches_misled_at;
+  if (const auto sick = stage.status().sick_machine;
+      sick && stage.status().causes.empty() && stage.status().verdict != SearchVerdict::kInconclusive)
+    return stage.machine(*sick) + " shows the symptom on every commit, and the other machines on none";
+  return stale ? "a fresh build of the good end fails too, so something that the build fetches or uses has "
+                 "changed"
+               : stage.status().reason;
+}
+
+void describe_causes(BisectResult& result, const Stage& stage) {
+  const SearchLine& line = stage.line();
+  const BisectStatus& status = stage.status();
+  result.causes.clear();
+  result.proof.reset();
+  for (const BisectCause& found : status.causes) {
+    Cause& cause = result.causes.emplace_back(Cause{.confidence = found.confidence, .proof = found.proof});
+    for (size_t point = found.first; point <= found.last; ++point)
+      cause.candidates.push_back(line.points[point].name);
+    if (found.first == found.last)
+      std::tie(cause.culprit, cause.subject) =
+          std::tie(line.points[found.first].name, line.points[found.first].subject);
+    if (found.drop > 0 && status.total_drop > 0)
+      std::tie(cause.drop, cause.share) = std::pair(
+          found.drop, found.proof.explains_drop ? 1 : std::min(1.0, found.drop / status.total_drop));
+    if (found.first == status.first) result.proof = found.proof;
+  }
+  result.unexplained = status.unexplained > 0 ? std::optional(status.unexplained) : std::nullopt;
+  result.curve.clear();
+  for (const auto& [point, accuracy] :
+       status.verdict == SearchVerdict::kGradual ? status.curve : std::map<size_t, double>())
+    result.curve.push_back({line.points[point].name, line.fix ? line.last() - point : point, accuracy});
+  if (status.verdict == SearchVerdict::kGradual) result.symptom.drop = status.total_drop;
+}
+
+// What the search had to set aside.
+void note_surprises(BisectResult& result, const Stage& stage) {
+  const BisectStatus& status = stage.status();
+  const auto name = [&](size_t point) {
+    return stage.line().points[point].name.substr(0, stage.line().over_commits ? 10 : std::string::npos);
+  };
+  for (const auto& [broken, mended] : status.mended)
+    result.notes.push_back(
+        fmt::format("{} broke it too, but it was good again at {}, so that break is not the bad end's",
+                    name(broken), name(mended)));
+  if (status.caches_misled_at) {
+    result.notes.push_back(
+        fmt::format("clean builds of {} contradict the builds that were reused, so those results were set "
+                    "aside, and every later probe was built from clean",
+                    name(*status.caches_misled_at)));
+  }
+  if (status.sick_machine) result.sick_machine = stage.machine(*status.sick_machine);
+  if (result.sick_machine && !status.causes.empty())
+    result.notes.push_back(*result.sick_machine + " shows the symptom on any commit, and was left out");
 }
 
 }  // namespace
@@ -96,7 +151,8 @@ PointEvidence evidence_at(const Stage& stage, size_t point) {
     if (placed.point != point) continue;
     const Run& run = placed.probe->run;
     evidence.runs.push_back({run.id, reading_of(stage, index), run.outcome, run.reason, run.tally.answered,
-                             run.tally.correct, placed.stored});
+                             run.tally.correct, placed.stored, run.clean_build, run.reverted,
+                             run.surroundings.host});
   }
   for (const PastResult& job : stage.past().results) {
     if (job.commit == point) ++(job.failed ? evidence.ci_failed : evidence.ci_passed);
@@ -140,7 +196,7 @@ void adopt_findings(BisectResult& result, const Stage& stage) {
   result.fix = line.fix;
   result.candidates.clear();
   const bool blames =
-      result.verdict != SearchVerdict::kNotReproduced && result.verdict != SearchVerdict::kGoodEndFails;
+      result.verdict <= SearchVerdict::kRange || result.verdict == SearchVerdict::kInconclusive;
   for (size_t point = status.first; blames && point <= status.last; ++point) {
     result.candidates.push_back(line.points[point].name);
   }
@@ -152,6 +208,8 @@ void adopt_findings(BisectResult& result, const Stage& stage) {
       blames ? nearest_run(stage, line.fix ? status.last : status.first - 1, Reading::kGood) : nullptr;
   const Run* bad = nearest_run(stage, line.fix ? status.first - 1 : status.last, Reading::kBad);
   result.symptom = describe_symptom(status, bad);
+  describe_causes(result, stage);
+  note_surprises(result, stage);
   if (auto& least = result.symptom.smallest_drop) {
     // However often the same questions are asked, a fault that spoils under three in so many may miss them
     // all.

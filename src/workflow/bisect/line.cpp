@@ -50,19 +50,21 @@ Experiment experiment_at(Experiment cell, const SearchPoint& point) {
 }
 
 SearchLine commit_line(const Repository& repo, const std::string& good, const std::string& bad,
-                       const std::string& candidate) {
+                       const std::string& candidate, bool fix) {
   if (good == bad) throw InputError("the good and the bad commit are the same, " + good);
-  const bool fix = repo.is_ancestor(bad, good);
+  fix |= repo.is_ancestor(bad, good);
   const std::string& oldest = fix ? bad : good;
-  Strings commits = repo.first_parent_range(oldest, fix ? good : bad);
+  const std::string& newest = fix ? good : bad;
+  const std::string base = repo.merge_base(oldest, newest).value_or(oldest);
+  Strings commits = repo.first_parent_range(base, newest);
   // The culprit is confirmed against the point before it, which must therefore be its parent.
   const Strings parents = repo.parents(commits.front());
   commits.insert(commits.begin(), parents.empty() ? oldest : parents.front());
   SearchLine line = line_of_commits(repo, commits, candidate, fix);
   if (commits.front() != oldest) {
     line.notes.push_back(
-        fmt::format("{:.10} is on a side branch, so the search starts where that left, at {:.10}", oldest,
-                    commits.front()));
+        fmt::format("{:.10} is on a side branch, so the search starts where that left, at {}{:.10}", oldest,
+                    base == oldest ? "" : "the merge base ", commits.front()));
   }
   return line;
 }

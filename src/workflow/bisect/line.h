@@ -32,10 +32,10 @@ struct SearchLine {
   size_t bad_end() const { return fix ? 0 : last(); }
 };
 
-// First-parent history. If `bad` is the older one, the search is for a fix. Every point gets `candidate`.
-// Throws InputError.
+// First-parent history. If `bad` is the older one, the search is for a fix; where neither descends from the
+// other, `fix` says, and it starts at their merge base. Every point gets `candidate`. Throws InputError.
 SearchLine commit_line(const Repository& repo, const std::string& good, const std::string& bad,
-                       const std::string& candidate = "");
+                       const std::string& candidate = "", bool fix = false);
 
 // For each branch that a merge brought in: the commit that it left from, its own commits, and the merge.
 std::vector<SearchLine> merged_lines(const Repository& repo, const SearchPoint& merge, bool fix);

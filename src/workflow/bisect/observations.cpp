@@ -65,7 +65,11 @@ std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t b
   std::vector<BisectObservation> seen;
   for (const PlacedRun& placed : runs) {
     const Run& run = placed.probe->run;
-    BisectObservation observation{.commit = placed.point, .stored = placed.stored};
+    BisectObservation observation{.commit = placed.point,
+                                  .stored = placed.stored,
+                                  .clean = run.clean_build && !placed.stored,
+                                  .reverted = placed.reverted,
+                                  .machine = placed.machine};
     observation.untestable = run.outcome == Outcome::kBuildFailed || !run.is_evidence();
     if (!observation.untestable) observation.answers = placed.probe->answers;
     observation.failure = failure_of(run);
@@ -73,7 +77,8 @@ std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t b
     bool differs_from_end = false;
     bool matches_end = false;
     for (const PlacedRun& end : runs) {
-      if (end.point != bad_end || end.stored || failure_of(end.probe->run) != observation.failure) continue;
+      if (end.point != bad_end || !end.reverted.empty() || failure_of(end.probe->run) != observation.failure)
+        continue;
       (same_failure(end.probe->run, run) ? matches_end : differs_from_end) = true;
     }
     // The search tells failures apart by kind alone, so one that only resembles the bad end's gets another.

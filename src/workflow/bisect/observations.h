@@ -25,6 +25,8 @@ struct PlacedRun {
   size_t point = 0;
   const ProbeRun* probe = nullptr;
   bool stored = false;  // From before this search.
+  std::vector<size_t> reverted;
+  size_t machine = 0;
 };
 
 std::optional<Symptom> failure_of(const Run& run);

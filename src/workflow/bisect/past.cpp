@@ -42,8 +42,8 @@ std::vector<Run> earlier_runs(const Search& search) {
   if (!search.options.use_history) return {};
   std::vector<Run> runs = search.session.store.runs({.name = cell.name});
   std::erase_if(runs, [&](const Run& run) {
-    return run.is_probe() || !run.is_evidence() || run.outcome == Outcome::kBuildFailed ||
-           (run.patched && cell.pins.patch.empty());
+    return (run.is_probe() && run.origin != "repro") || !run.is_evidence() ||
+           run.outcome == Outcome::kBuildFailed || (run.patched && cell.pins.patch.empty());
   });
   std::ranges::reverse(runs);
   return runs;

@@ -77,11 +77,11 @@ std::optional<SearchLine> Search::read_candidates() const {
 std::optional<SearchLine> Search::first_line() const {
   if (candidates) return candidates;
   const auto known = good.empty() ? last_good_commit(*this) : good;
-  if (options.fix && (good.empty() || !repo->is_ancestor(bad, good))) {
+  if (options.fix && (good.empty() || repo->is_ancestor(good, bad))) {
     throw InputError("to find a fix, --good must name a later commit than --bad");
   }
   if (!known) return std::nullopt;
-  SearchLine line = commit_line(*repo, *known, bad);
+  SearchLine line = commit_line(*repo, *known, bad, "", options.fix);
   if (good.empty())
     line.notes.push_back("the good end is the last commit that passed, by the store's history");
   return line;

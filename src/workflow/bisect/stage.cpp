@@ -30,6 +30,7 @@ Stage::Stage(Search& search, const Experiment& cell, SearchLine line, std::optio
       session_(search.session),
       probe_(search.probe_of(cell, line)),
       line_(std::move(line)),
+      reverts_(session_.launcher, search.repo.get(), line_),
       past_(past_of_line(search, probe_, line_)),
       problem_{.commits = line_.last(),
                .questions = probe_.rows.size(),
@@ -42,7 +43,39 @@ Stage::Stage(Search& search, const Experiment& cell, SearchLine line, std::optio
                .history = past_.results,
                .drift_is_failure = probe_.gate.fingerprint},
       builder_(session_.launcher, probe_, search.repo.get(), line_, tried_points()) {
+  constexpr size_t kMostJobsUnasked = 8;
+  Strings room = session_.launcher.machines(probe_);
+  if (room.empty()) room = {probe_.pins.machine};
+  for (const std::string& hosts : room) number_machine(hosts);
+  problem_.machines = machines_.size();
+  const size_t jobs = search.options.jobs > 0 ? search.options.jobs : std::min(room.size(), kMostJobsUnasked);
+  for (size_t slot = 0; slot < std::max(jobs, room.size()); ++slot)
+    slots_.push_back(number_machine(room[slot % room.size()]));
+  jobs_ = jobs;
+  problem_.builds = !probe_.build.command.empty();
+  problem_.undone_at = [this](size_t commit) { return reverts_.undone_at(commit); };
+  if (line_.over_commits && probe_.needs_checkout())
+    problem_.can_revert = [this](size_t commit, size_t at) { return reverts_.patch(commit, at).has_value(); };
   reassess();
+}
+
+size_t Stage::number_machine(const std::string& hosts) {
+  if (machines_.size() == 1 && machines_[0].empty()) return 0;  // The runner could not say.
+  if (std::ranges::count(machines_, hosts) == 0) machines_.push_back(hosts);
+  return std::ranges::find(machines_, hosts) - machines_.begin();
+}
+
+LineBuilder::Order Stage::order_of(const BisectProbe& probe) {
+  Experiment experiment = experiment_at(probe_, line_.points[probe.commit]);
+  experiment.build.fresh = probe.clean;
+  experiment.build.exclusive = bisection_ && status().caches_misled_at;
+  if (probe.machine) experiment.pins.machine = machines_[*probe.machine];
+  for (const size_t commit : probe.reverted) {
+    experiment.pins.reverted.push_back(line_.points[commit].commit);
+    // Where it no longer applies, something else has taken the commit out.
+    experiment.pins.patch.insert(0, reverts_.patch(commit, probe.commit).value_or(""));
+  }
+  return {probe.commit, std::move(experiment)};
 }
 
 std::vector<size_t> Stage::tried_points() {
@@ -55,13 +88,26 @@ std::vector<size_t> Stage::tried_points() {
 const std::vector<PlacedRun>& Stage::own_runs() {
   for (const std::deque<ProbeRun>& runs = search_.runs(); runs_seen_ < runs.size(); ++runs_seen_) {
     const Run& run = runs[runs_seen_].run;
-    const auto found = std::ranges::find_if(
-        line_.points, [&](const SearchPoint& point) { return ran_at(run, probe_, point); });
-    const size_t point = found - line_.points.begin();
+    const auto number_of = [&](const std::string& commit) -> size_t {
+      return std::ranges::find(line_.points, commit, &SearchPoint::commit) - line_.points.begin();
+    };
+    PlacedRun placed{number_of(run.base.value_or("")), &runs[runs_seen_]};
+    std::ranges::transform(run.reverted, std::back_inserter(placed.reverted), number_of);
+    if (run.reverted.empty()) {
+      placed.point = std::ranges::find_if(
+                         line_.points, [&](const SearchPoint& point) { return ran_at(run, probe_, point); }) -
+                     line_.points.begin();
+    } else if (placed.point > line_.last() || std::ranges::max(placed.reverted) > placed.point ||
+               std::ranges::min(placed.reverted) == 0 ||
+               order_of({.commit = placed.point, .reverted = placed.reverted}).experiment.trial_key() !=
+                   run.trial_key) {
+      continue;
+    }
+    const size_t point = placed.point;
     // A missing compiler or registry login shows as an end that cannot be built; a new call may have it.
     const bool retry = runs_seen_ < search_.resumed_runs && (point == 0 || point == line_.last()) &&
                        run.outcome == Outcome::kBuildFailed;
-    if (found != line_.points.end() && !retry) own_runs_.push_back({point, &runs[runs_seen_]});
+    if (point <= line_.last() && !retry) own_runs_.push_back(std::move(placed));
   }
   return own_runs_;
 }
@@ -74,10 +120,17 @@ void Stage::reassess() {
     if (run.is_evidence() || given_up_.contains(run.id)) runs_.push_back(placed);
     counted += run.is_evidence() && run.launched() ? 1 : 0;
   }
+  for (PlacedRun& placed : runs_) placed.machine = number_machine(placed.probe->run.surroundings.host);
   const size_t budget = search_.options.max_launches;
   problem_.launch_budget = budget - std::min(budget, session_.costs().launches - counted);
   problem_.drift = drift_between(runs_, line_.good_end());
   bisection_.emplace(problem_, observe(runs_, line_.bad_end()));
+  for (const auto& [label, running] : running_) {
+    if (!running->before_ends) continue;
+    const std::scoped_lock lock(running->mutex);
+    const ProbeStopper earlier = std::exchange(running->stopper, bisection_->stopper(running->probe));
+    for (const SentAnswer& answer : earlier.answers()) running->stopper.add(answer.question, answer.correct);
+  }
 }
 
 // A spent launch budget lets the probes under way finish.
@@ -104,54 +157,81 @@ void Stage::start_probes() {
   const Session::Costs times = search_.times();
   const double launch = times.launch_seconds.value_or(1);
   const double build = times.build_seconds.value_or(launch);
-  ProbeOptions choice{session_.launcher.builds_in_place() ? search_.options.jobs : 1, session_.running(),
-                      builder_.waits(build)};
+  const bool alone = !session_.launcher.builds_in_place() || status().caches_misled_at;
+  ProbeOptions choice{.slots = alone ? 1 : jobs_, .machines = slots_, .costs = builder_.waits(build)};
+  std::vector<LineBuilder::Order> orders;
+  for (const auto& [label, running] : running_) {
+    choice.running.push_back(running->probe.commit);
+    orders.push_back(order_of(running->probe));
+    if (const auto taken = std::ranges::find(choice.machines, running->probe.machine);
+        taken != choice.machines.end())
+      choice.machines.erase(taken);
+  }
   for (double& cost : choice.costs) cost = launch + cost * build;
   const std::vector<BisectProbe> probes = bisection_->next(choice);
   if (probes.empty() && choice.running.empty())
     throw std::logic_error("the search has no verdict and no probe");
   if (probes.empty()) return;
-  std::ranges::transform(probes, std::back_inserter(choice.running), &BisectProbe::commit);
-  builder_.make_way_for(choice.running);
-  for (const BisectProbe& probe : probes) start(probe, bisection_->stopper(probe));
+
+  for (const BisectProbe& probe : probes) orders.push_back(order_of(probe));
+  builder_.make_way_for(orders);
+  const bool before_ends = probes.size() > 1 && probes[0].purpose == ProbePurpose::bad_end;
+  for (const BisectProbe& probe : probes) start(probe, bisection_->stopper(probe), before_ends);
 }
 
-void Stage::start(const BisectProbe& probe, ProbeStopper stopper) {
+void Stage::start(const BisectProbe& probe, ProbeStopper stopper, bool before_ends) {
+  const auto running = running_[next_label_] = std::make_shared<RunningProbe>();
+  std::tie(running->probe, running->before_ends, running->stopper) = std::tie(probe, before_ends, stopper);
   // The load stays the recipe's to the last answer, however few are needed: a fault may depend on it.
-  Evaluation evaluation{.experiment = experiment_at(probe_, line_.points[probe.commit]),
-                        .stop_when = [stopper = std::move(stopper)](const Answer& answer) mutable {
-                          stopper.add(answer.row, answer.correct);
-                          return stopper.done();
+  Evaluation evaluation{.experiment = order_of(probe).experiment,
+                        .stop_when = [running](const Answer& answer) {
+                          const std::scoped_lock lock(running->mutex);
+                          running->stopper.add(answer.row, answer.correct);
+                          return running->stopper.done();
                         }};
   if (probe.questions == 0) {
     evaluation.experiment.questions.limit = 0;
     evaluation.experiment.questions.rows.clear();
   }
-  session_.start(probe.commit, std::move(evaluation));
+  session_.start(next_label_++, std::move(evaluation));
   newest_ = probe;
 }
 
+void Stage::build_ahead() {
+  // Not before the probes have their trees: a build ahead could take the one that holds their outputs.
+  // Those of the proof owe nothing to any tree, and will be needed.
+  if (!newest_ || (session_.building() && (!newest_->clean || jobs_ == 1)) || !search_.options.build_ahead ||
+      !session_.launcher.builds_in_place() || status().caches_misled_at)
+    return;
+  std::vector<LineBuilder::Order> orders;
+  for (const auto& [label, running] : running_) {
+    if (running->probe.reverted.empty()) builder_.note_built(running->probe.commit);
+    for (const BisectProbe& later : bisection_->likely_after(running->probe))
+      orders.push_back(order_of(later));
+  }
+  builder_.build_ahead(std::move(orders), jobs_);
+  newest_.reset();
+}
+
+// Probes that started together end at about the same time, and the next are better chosen from all of them.
 void Stage::wait_for_probe() {
   const std::string progress = progress_line();
-  while (!must_stop()) {
-    // Not before the probes have their trees: a build ahead could take the one that holds their outputs.
-    if (newest_ && !session_.building() && search_.options.build_ahead &&
-        session_.launcher.builds_in_place()) {
-      for (const size_t point : session_.running()) builder_.note_built(point);
-      builder_.build_ahead(bisection_->likely_after(*newest_));
-      newest_.reset();
-    }
+  for (double until = HUGE_VAL; !running_.empty() && now() < until && !status().finished && !must_stop();) {
+    build_ahead();
     session_.launcher.show_status(progress + "; " + session_.activity());
-    if (const auto finished = session_.wait(0.02)) return record(*finished);
+    const auto finished = session_.wait(0.02);
+    if (finished) record(*finished);
+    if (finished) until = std::min(until, now() + search_.times().launch_seconds.value_or(0) / 4);
   }
 }
 
 void Stage::record(const Session::Finished& finished) {
   constexpr int kMostGivenUpInARow = 3;
+  const BisectProbe probe = running_.extract(finished.label).mapped()->probe;
   if (!finished.run) return;
-  const size_t point = finished.label;
+  const size_t point = probe.commit;
   const Run& run = *finished.run;
-  if (run.launched()) builder_.note_built(point);
+  if (run.launched() && probe.reverted.empty()) builder_.note_built(point);
   given_up_in_a_row_ = run.outcome == Outcome::kInfrastructure ? given_up_in_a_row_ + 1 : 0;
   if (given_up_in_a_row_ > 0 && session_.stop_reason().empty()) {
     given_up_.insert(run.id);
@@ -160,19 +240,27 @@ void Stage::record(const Session::Finished& finished) {
   }
   reassess();
   if (run.outcome == Outcome::kInterrupted) return;
-  session_.launcher.say(fmt::format("{}  {}{}", point_label(line_, point), trial_summary(run),
-                                    status().finished ? "" : "  |  " + progress_line()));
+  std::string label = point_label(line_, point);
+  for (const size_t commit : probe.reverted) label += " without " + point_label(line_, commit);
+  session_.launcher.say(
+      fmt::format("{}  {}{}", label, trial_summary(run), status().finished ? "" : "  |  " + progress_line()));
+  if (const auto suspect = status().provisional;
+      suspect && !status().finished && std::exchange(provisional_, suspect) != suspect)
+    session_.launcher.say(fmt::format("Provisional suspect, not yet proved: {} {}",
+                                      point_label(line_, *suspect),
+                                      one_line(line_.points[*suspect].subject)));
 }
 
 void Stage::wind_down() {
   builder_.make_way_for({});
   session_.cancel();
+  running_.clear();
   search_.built_ahead += builder_.built_ahead();
 }
 
 const ProbeRun* Stage::latest_at(size_t point) const {
   const auto found = std::find_if(runs_.rbegin(), runs_.rend(), [&](const PlacedRun& placed) {
-    return placed.point == point && !placed.stored;
+    return placed.point == point && !placed.stored && placed.reverted.empty();
   });
   return found == runs_.rend() ? nullptr : found->probe;
 }
@@ -217,19 +305,20 @@ WorkLeft Stage::work_left() const {
       std::min(missing, std::ceil(std::log2(std::max(1.0, missing))) + 2) + static_cast<double>(ends);
   const Session::Costs times = search_.times();
   if (!times.launch_seconds) return left;
-  const double rounds = left.launches / std::log2(static_cast<double>(search_.options.jobs) + 1);
+  const double rounds = left.launches / std::log2(static_cast<double>(jobs_) + 1);
   left.seconds = rounds * *times.launch_seconds + left.builds * times.build_seconds.value_or(0);
   return left;
 }
 
 std::string Stage::progress_line() const {
   const BisectStatus& now = status();
-  const std::string suspects = now.first == now.last
-                                   ? "suspect " + point_label(line_, now.first)
-                                   : fmt::format("{} suspects, {} to {}", now.last - now.first + 1,
-                                                 point_label(line_, now.first), point_label(line_, now.last));
+  const std::string suspects =
+      now.first == now.last ? fmt::format("suspect {}, confidence {:.0f}%", point_label(line_, now.first),
+                                          std::floor(100 * now.confidence))
+                            : fmt::format("{} suspects, {} to {}", now.last - now.first + 1,
+                                          point_label(line_, now.first), point_label(line_, now.last));
   const WorkLeft left = work_left();
-  return fmt::format("{}, confidence {:.0f}%, about {}{} left", suspects, std::floor(100 * now.confidence),
+  return fmt::format("{}, about {}{} left", suspects,
                      count_of(static_cast<size_t>(left.launches), "launch", "launches"),
                      left.seconds ? " and " + format_duration(*left.seconds) : "");
 }

@@ -6,6 +6,7 @@
 #include "search/bisect.h"
 #include "workflow/bisect/builder.h"
 #include "workflow/bisect/past.h"
+#include "workflow/bisect/reverts.h"
 #include "workflow/bisect/search.h"
 
 namespace evalbisect {
@@ -37,13 +38,28 @@ class Stage {
   const LineBuilder& builder() const { return builder_; }
   WorkLeft work_left() const;
 
+  const Experiment& probe() const { return probe_; }
+  const std::string& machine(size_t number) const { return machines_.at(number); }
+  bool reverts_at_bad_end(size_t point) { return reverts_.patch(point, line_.last()).has_value(); }
+
  private:
+  // Shared with its launch. One that starts beside the ends learns how far to go as they finish.
+  struct RunningProbe {
+    BisectProbe probe;
+    bool before_ends = false;
+    std::mutex mutex;
+    ProbeStopper stopper{0};
+  };
+
+  size_t number_machine(const std::string& hosts);
+  LineBuilder::Order order_of(const BisectProbe& probe);
   std::vector<size_t> tried_points();
   const std::vector<PlacedRun>& own_runs();
   void reassess();
   bool must_stop();
   void start_probes();
-  void start(const BisectProbe& probe, ProbeStopper stopper);
+  void start(const BisectProbe& probe, ProbeStopper stopper, bool before_ends = false);
+  void build_ahead();
   void wait_for_probe();
   void record(const Session::Finished& finished);
   void wind_down();
@@ -54,12 +70,18 @@ class Stage {
   Session& session_;
   Experiment probe_;
   SearchLine line_;
+  LineReverts reverts_;
+  Strings machines_;           // By number: the runner's, then any others that runs have had.
+  std::vector<size_t> slots_;  // The machine of each probe that there is room for.
   LinePast past_;
   BisectProblem problem_;
   std::vector<PlacedRun> runs_;
   std::optional<Bisection> bisection_;
   std::string stop_reason_;
 
+  std::map<size_t, std::shared_ptr<RunningProbe>> running_;  // By label.
+  size_t jobs_ = 1, next_label_ = 0;
+  std::optional<size_t> provisional_;
   std::vector<PlacedRun> own_runs_;
   size_t runs_seen_ = 0;
   std::set<std::string> given_up_;  // The last runs at points where the machine kept failing, in this call.

@@ -17,6 +17,9 @@ namespace {
 // With this many more of each, scores that only straddle the floor pass for a finding under once in 500.
 constexpr int kChecksNearTheFloor = 3;
 
+constexpr const char* kStraddles =
+    "The scores straddle the floor: the same configuration both passed and failed";
+
 ChangeSet all_but(ChangeSet changes, size_t index) {
   std::erase(changes, index);
   return changes;
@@ -43,7 +46,7 @@ class Narrower {
                                       options_.good ? "between the recipes" : "from the simplest stack"));
     try {
       launch_ends();
-      while (next_step().probe) probe(*next_step().probe);
+      while (next_step().probe && !straddles(next_step())) probe(*next_step().probe);
       conclude(next_step());
     } catch (const NarrowingStopped& stopped) {
       result_.reason =
@@ -136,6 +139,8 @@ class Narrower {
                             seen);
   }
 
+  bool straddles(const NarrowStep& step) const { return step.intermittent && criteria_.near_the_floor(); }
+
   // The latest probe of a set that read so.
   const NarrowingProbe* find_probe(const ChangeSet& applied, std::optional<SetReading> reading = {}) const {
     const auto found =
@@ -145,27 +150,18 @@ class Narrower {
     return found == result_.probes.rend() ? nullptr : &*found;
   }
 
-  // One lucky pass is enough to keep an innocent change beside a guilty one, so with several each is tested
-  // again. Gives the reason not to believe the finding, if there is one.
+  // The reason not to believe the finding, if there is one.
   std::string doubt_about(const ChangeSet& found) {
     std::vector<ChangeSet> grounds{found};
     for (const size_t index : found) grounds.push_back(all_but(found, index));
-    const int checks = criteria_.near_the_floor() ? kChecksNearTheFloor : 0;
     for (const ChangeSet& applied : grounds) {
-      const bool one_pass = std::ranges::count(result_.probes, applied, &NarrowingProbe::applied) == 1 &&
-                            find_probe(applied, SetReading::kPasses) != nullptr && found.size() > 1;
-      for (int check = 0; check < std::max(checks, one_pass ? 1 : 0); ++check) probe(applied);
+      for (int check = 0; criteria_.near_the_floor() && check < kChecksNearTheFloor; ++check) probe(applied);
     }
     grounds.push_back(sets_.bad_end());
     for (const ChangeSet& applied : grounds) {
       const bool passed = find_probe(applied, SetReading::kPasses) != nullptr;
       const bool failed = find_probe(applied, SetReading::kFails) != nullptr;
-      if (passed && failed) {
-        return criteria_.near_the_floor()
-                   ? "The scores straddle the floor: the same configuration both passed and failed"
-                   : "The fault is intermittent: the same configuration both passed and failed. Try --repeat "
-                     "5";
-      }
+      if (passed && failed && criteria_.near_the_floor()) return kStraddles;
       const NarrowingProbe* unsure = find_probe(applied, SetReading::kInDoubt);
       if (unsure != nullptr && !passed && !failed)
         return "The gate cannot decide a smaller set: " + unsure->reason;
@@ -185,7 +181,11 @@ class Narrower {
     const NarrowingProbe good =
         find_probe(sets_.good_end()) ? *find_probe(sets_.good_end()) : NarrowingProbe();
     const bool needs_nothing = step.verdict == SearchVerdict::kGoodEndFails && !options_.good;
-    if (step.verdict == SearchVerdict::kCulprit || needs_nothing) {
+    if (step.intermittent && !straddles(step))
+      result_.notes.emplace_back("the fault comes and goes, so each pass took several launches");
+    if (straddles(step)) {
+      result_.reason = kStraddles;
+    } else if (step.verdict == SearchVerdict::kCulprit || needs_nothing) {
       const ChangeSet found = needs_nothing ? ChangeSet() : step.changes;
       result_.reason = doubt_about(found);
       if (result_.reason.empty()) {

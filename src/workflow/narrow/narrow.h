@@ -18,7 +18,7 @@ struct NarrowOptions {
   std::string sound_commit;          // If given, the minimal recipe must not have the fault at this commit.
 
   bool fresh = false;          // Set aside the launches of earlier calls.
-  size_t max_launches = 60;    // For the whole search, earlier calls included.
+  size_t max_launches = 100;   // For the whole search, earlier calls included.
   double deadline = HUGE_VAL;  // On the clock of now().
   fs::path recipe_file;        // For the minimal recipe. Empty: under the store's narrowed/.
 };

@@ -20,18 +20,39 @@ struct FailingCell {
   double cost = 0;
 };
 
+// A fault that comes and goes is remembered for so many nights.
+constexpr size_t kRecentNights = 14;
+
 std::optional<Run> last_pass_behind(const Run& failure, const std::string& origin, const Store& store,
-                                    Ancestry& ancestry) {
+                                    Ancestry& ancestry, const std::optional<std::string>& before = {}) {
   const std::vector<Run> runs = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
   const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
-    return run.outcome == Outcome::kPass && run.origin == origin;
+    return run.outcome == Outcome::kPass && run.origin == origin && (!before || run.started < *before);
   });
   if (found == runs.rend()) return std::nullopt;
   return unless_damaged("run " + found->id, [&] { return load_run(found->dir); });
 }
 
-bool has_passed_since(const Run& failure, const Store& store) {
-  return std::ranges::any_of(store.runs({.series = failure.series}), [&](const Run& run) {
+bool comes_and_goes(const Triage& triage) {
+  return triage.bisect && triage.bisect->symptom.intermittent && triage.finished;
+}
+
+void note_earlier_nights(OpenFailure& open, const Store& store, Ancestry& ancestry) {
+  const Run& failure = open.triage.failure;
+  std::vector<Run> nights = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
+  std::erase_if(nights,
+                [&](const Run& run) { return run.origin != "nightly" || run.started >= failure.started; });
+  const Run* first = nullptr;
+  for (size_t night = nights.size() - std::min(nights.size(), kRecentNights); night < nights.size();
+       ++night) {
+    if (same_symptom(failure, nights[night]) && open.earlier_nights++ == 0) first = &nights[night];
+  }
+  if (first != nullptr)
+    open.pass_before_them = last_pass_behind(*first, "nightly", store, ancestry, first->started);
+}
+
+size_t passes_since(const Run& failure, const Store& store) {
+  return std::ranges::count_if(store.runs({.series = failure.series}), [&](const Run& run) {
     return run.outcome == Outcome::kPass && run.origin == "nightly" && run.started > failure.started &&
            run.branch == failure.branch && (failure.patched || !run.patched);
   });
@@ -55,7 +76,8 @@ FailingCell failing_cell(const Experiment& cell, const Run& run, const Store& st
 
 bool lists(const Triage& triage, const FailingCell& failing) {
   return std::ranges::any_of(triage.cells, [&](const TriagedCell& cell) {
-    return cell.series == failing.entry.series && cell.last_pass == failing.entry.last_pass;
+    return cell.series == failing.entry.series &&
+           (cell.last_pass == failing.entry.last_pass || comes_and_goes(triage));
   });
 }
 
@@ -91,7 +113,7 @@ std::vector<Triage> standing_triages(const Store& store) {
     auto triage = unless_damaged("an earlier triage",
                                  [&] { return read_record<Triage>(folder.path() / "triage.json"); });
     if (triage && !triage->cells.empty() && triage->cause != FailureCause::kFlaky &&
-        !has_passed_since(triage->failure, store))
+        passes_since(triage->failure, store) < (comes_and_goes(*triage) ? kRecentNights : 1))
       standing.push_back(std::move(*triage));
   }
   std::ranges::sort(standing, std::greater(), [](const Triage& triage) { return triage.failure.id; });
@@ -126,6 +148,7 @@ std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::s
       open.push_back({{.failure = *cell.run, .since = cell.since}, cell.cell, cell.last_pass});
     if (!lists(open[index].triage, cell)) open[index].triage.cells.push_back(cell.entry);
   }
+  for (OpenFailure& failure : open) note_earlier_nights(failure, store, ancestry);
   return open;
 }
 

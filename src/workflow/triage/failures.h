@@ -15,6 +15,8 @@ struct OpenFailure {
   Triage triage;                     // As an earlier nightly left it, or new.
   const Experiment* cell = nullptr;  // The one to search on. Null only if the triage is finished.
   std::optional<Run> last_pass;
+  size_t earlier_nights = 0;  // The recent ones with the same symptom, though it has passed since.
+  std::optional<Run> pass_before_them;
 };
 
 // Cells fail alike if they have the same symptom and last passed on the same commit and image. The cheapest

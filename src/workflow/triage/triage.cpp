@@ -18,7 +18,7 @@ namespace {
 
 // A fault that strikes every second launch is then missed once in eight.
 constexpr int kLaunchesToConfirm = 3;
-constexpr int kRepeatsWhenIntermittent = 5;
+constexpr int kRepeatsWhenIntermittent = 2;
 
 // The triage stops here for tonight, and the next nightly goes on with it.
 class TriagePaused : public std::runtime_error {
@@ -31,7 +31,8 @@ class Investigation {
  public:
   Investigation(OpenFailure& open, const TriageOptions& options, const RecipeEditor& editor,
                 Launcher& launcher, const Store& store)
-      : triage_(open.triage),
+      : open_(open),
+        triage_(open.triage),
         failure_(open.triage.failure),
         last_pass_(open.last_pass),
         options_(options),
@@ -104,9 +105,17 @@ class Investigation {
     if (triage_.confirmed) return;
     const Reproduction again = compare(cell_, cell_.pins.commit, kLaunchesToConfirm);
     triage_.confirmed = again.verdict == ReproVerdict::kReproduced;
+    // A pass between two such nights was luck.
+    if (triage_.confirmed && open_.earlier_nights > 0 && last_pass_ && last_pass_->base == failure_.base)
+      open_.last_pass = open_.pass_before_them;
     if (triage_.confirmed) {
       note(
           fmt::format("Confirmed: the symptom came back in launch {} ({}).", again.runs.size(), cite(again)));
+    } else if (open_.earlier_nights > 0) {
+      open_.last_pass = open_.pass_before_them;
+      note(fmt::format("The symptom did not come back in {}, but it is searched, since it struck on {} too.",
+                       count_of(again.runs.size(), "launch", "launches"),
+                       count_of(open_.earlier_nights, "earlier night")));
     } else {
       triage_.cause = FailureCause::kFlaky;
       note(fmt::format("The symptom did not come back in {} ({}).",
@@ -166,7 +175,7 @@ class Investigation {
   std::string good_commit() const {
     const Repository repo(cell_.pins.repo);
     const auto good = last_pass_ && last_pass_->base ? repo.find(*last_pass_->base) : std::nullopt;
-    return good && repo.is_ancestor(*good, cell_.pins.commit) ? *good : "";
+    return good && repo.is_ancestor(*good, cell_.pins.commit) && *good != cell_.pins.commit ? *good : "";
   }
 
   BisectOptions bisect_options() const {
@@ -200,6 +209,8 @@ class Investigation {
     if (triage_.bisect->verdict == SearchVerdict::kGoodEndFails)
       triage_.cause = last_pass_ ? FailureCause::kEnvironment : FailureCause::kUnknown;
     if (triage_.bisect->verdict == SearchVerdict::kNotReproduced) triage_.cause = FailureCause::kFlaky;
+    if (triage_.bisect->sick_machine && triage_.bisect->causes.empty())
+      triage_.cause = FailureCause::kEnvironment;
   }
 
   void narrow() {
@@ -218,6 +229,7 @@ class Investigation {
     if (triage_.narrow->verdict != SearchVerdict::kCulprit) pause_if_out_of_time();
   }
 
+  OpenFailure& open_;
   Triage& triage_;
   const Run& failure_;
   const std::optional<Run>& last_pass_;
