@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/process.h"
 #include "base/secrets.h"
 
 namespace evalbisect {
@@ -78,7 +77,7 @@ Gate read_gate(const Node& section, const Protocol& protocol) {
 
 RunnerSettings read_runner(const Node& section) {
   // Slurm's own default is one CPU a node.
-  RunnerSettings target{.slurm_options = {"--exclusive"}, .evalbisect = self_path()};
+  RunnerSettings target{.slurm_options = {"--exclusive"}};
   EVALBISECT_READ_EACH(busy_above, container_options, run_options, mounts, ssh_options, slurm, slurm_options,
                        nodes, evalbisect, interface, scratch, lost_after)
   if (const Node& gpus = section["gpus"]) {

@@ -56,7 +56,7 @@ Plan Deployment::resolve(PlanContext& context, const fs::path& store) {
     return placement_->seat(role).supervisor.ask("ports", {{"count", count}}).get<int>();
   };
   if (settings_.remote()) {
-    context.self = settings_.evalbisect;
+    context.self = used_[0]->host.program();
     for (const Placement::Seat& seat : placement_->seats()) context.hosts[seat.role] = seat.member.address;
   }
   Plan plan = resolve_plan(experiment_, context);
@@ -101,8 +101,7 @@ Supervised& Deployment::start(const PlannedProcess& process) {
   ProcessSpec spec{{process.argv(), process.env_changes()}, process.host, process.ports, scratch_, cache_};
   spec.command.env.emplace("PYTHONUNBUFFERED", "1");  // Else a killed server's last lines are lost.
   // The built-in router is evalbisect itself, which the host has and the image has not.
-  if (spec.command.argv[0] != seat.member.host.evalbisect && spec.command.argv[0] != self_path())
-    spec.container = container_on(seat.member);
+  if (spec.command.argv[0] != seat.member.host.program()) spec.container = container_on(seat.member);
   seat.supervisor.start(spec);
   return seat.supervisor;
 }
