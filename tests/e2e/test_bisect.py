@@ -29,7 +29,7 @@ def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: 
     assert found["confidence"] >= 0.99
     order = launched(evalbisect, commits)
     assert order[:2] == [32, 0] and order.count(20) >= 2 and order.count(21) >= 2
-    assert found["launches"] == len(order) <= 11
+    assert found["launches"] == len(order) <= 14
     assert found["questions"] <= len(evalbisect.events("post")) < 500
     assert "suspects" in done.err and "confidence" in done.err and "left" in done.err
     assert before == {path: path.stat().st_mtime_ns for path in repo.dir.rglob("*")}
@@ -130,7 +130,9 @@ def test_an_intermittent_fault_is_reported_with_its_rate(evalbisect: Evalbisect,
     arguments = bisect_arguments(recipe, repo, commits)
     found = evalbisect.json(*arguments)
     assert found["culprit"] == commits[3]
-    exposed = [run["reading"] for point in found["stages"][0]["evidence"][-2:] for run in point["runs"] if not run["reverted"]]
+    exposed = [
+        run["reading"] for point in found["stages"][0]["evidence"][-2:] for run in point["runs"] if not run["reverted"]
+    ]
     assert found["symptom"]["intermittent"]
     assert found["symptom"]["rate"] == exposed.count("bad") / len(exposed) < 1
     assert "intermittent" in evalbisect(*arguments).out

@@ -43,13 +43,13 @@ def test_outputs_that_name_their_tree_are_built_ahead_in_another(evalbisect: Eva
     # As with an RPATH, what is launched finds the compiled file by its absolute path.
     command = 'mkdir -p out; cp csrc/kernel.json out/lib; ln -sf "$SOURCE/out/lib" out/engine.json'
     recipe = built_recipe(
-        evalbisect, f'{command}; date +%s.%N > "$TEST_FOLDER/$COMMIT"', behaviour={"start_delay": 0.5}
+        evalbisect, f'{command}; date +%s.%N > "$TEST_FOLDER/at-$COMMIT"', behaviour={"start_delay": 0.5}
     )
     assert evalbisect.json(*bisect_arguments(recipe, repo, commits))["culprit"] == commits[3]
     good_end = next(event for event in evalbisect.events("start") if event["env"]["AT"] == commits[0])
     assert (
         lines(evalbisect, "builds").count(commits[0]) == 1
-        and float(lines(evalbisect, commits[0])[0]) < good_end["time"]
+        and float(lines(evalbisect, "at-" + commits[0])[0]) < good_end["time"]
     )
     assert len(list(evalbisect.store.glob("workspace/*/trees/*/src"))) == 2
 
