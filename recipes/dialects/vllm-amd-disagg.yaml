@@ -52,7 +52,7 @@ ep:
         - --data-parallel-size-local
         - ${ROLE_DP}
         - --data-parallel-address
-        - ${HOST}
+        - ${LEADER_HOST}
         - --data-parallel-rpc-port
         - ${RPC_PORT}
         - --enable-expert-parallel

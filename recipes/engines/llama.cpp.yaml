@@ -1,5 +1,8 @@
 name: llama.cpp
 serve: [llama-server, -m, "${MODEL_PATH}", --host, "${HOST}", --port, "${PORT}", --metrics]
+multi_node: # Needs a build with GGML_RPC, and -ngl to put layers on the other nodes.
+  follower_command: rpc-server --host ${HOST} --port ${PORT}
+  leader: --rpc ${FOLLOWERS}
 health: /health
 version: {path: /props, key: build_info}
 must_match: [[-ctk, --cache-type-k], [-ctv, --cache-type-v], [-fa, --flash-attn]]

@@ -5,6 +5,9 @@ gpus: # A server needs the product of these sizes. DP attention divides the TP g
   - [--tp-size, --tp, --tensor-parallel-size]
   - [--pp-size, --pipeline-parallel-size]
   - {flag: [--dp-size, --dp, --data-parallel-size], unless: --enable-dp-attention}
+multi_node:
+  ports: {dist: 29500}
+  flags: --nnodes ${NODES} --node-rank ${NODE_RANK} --dist-init-addr ${LEADER_HOST}:${DIST_PORT}
 health: /health
 # Newer releases prefer /server_info, but only this name is in both old and new ones.
 version: {path: /get_server_info, key: version}
@@ -13,19 +16,21 @@ flush: /flush_cache?timeout=30
 # The handshake compares the first two only at the first request, and never the third.
 must_match: [--page-size, --kv-cache-dtype, --dtype]
 json_flags: [--json-model-override-args, --model-loader-extra-config, --engram-config]
-layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_equal_or_prefill_one]
+layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_equal_or_prefill_one]
 cache_variables: [SGLANG_CACHE_DIR, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, FLASHINFER_WORKSPACE_BASE]
+progress_counters: ["sglang:prompt_tokens_total", "sglang:generation_tokens_total"]
 accept_length: {path: /get_server_info, key: internal_states.0.avg_spec_accept_length}
 
 ports:
   http: {server: 30000, prefill: 30000, decode: 30001, router: 8000}
   bootstrap: {prefill: 8998}
   metrics: {router: 29000}
-# Its own retries and circuit breaker would hide the servers' errors.
+# Its own retries and circuit breaker would hide the servers' errors, and its usual policy sends prompts
+# with the same examples to one worker.
 router: >-
   python3 -m sglang_router.launch_router --pd-disaggregation
   --prefill ${PREFILL_URL} ${PREFILL_BOOTSTRAP_PORT} --decode ${DECODE_URL} --host ${HOST} --port ${PORT}
-  --disable-retries --disable-circuit-breaker --worker-startup-check-interval 1 --worker-startup-timeout-secs 86400
+  --policy round_robin --disable-retries --disable-circuit-breaker --worker-startup-check-interval 1 --worker-startup-timeout-secs 86400
   --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
 router_health: /readiness
 

@@ -13,13 +13,18 @@ gpus: # A server needs the product of these sizes.
   - [--data-parallel-size, -dp]
   - [--pipeline-parallel-size, -pp]
   - [--prefill-context-parallel-size, -pcp]
+multi_node:
+  ports: {dist: 29500, rpc: 29600}
+  flags: --nnodes ${NODES} --node-rank ${NODE_RANK} --master-addr ${LEADER_HOST} --master-port ${DIST_PORT} --data-parallel-rpc-port ${RPC_PORT}
+  followers: --headless
+  env: {VLLM_HOST_IP: "${ADVERTISED_HOST}"}
 health: /health
 version: {path: /version, key: version}
 packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]
 flush: {path: /reset_prefix_cache, env: {VLLM_SERVER_DEV_MODE: "1"}}
 must_match: [--block-size, --kv-cache-dtype, --dtype]
 json_flags: [--kv-transfer-config, --compilation-config, -cc, --attention-config, -ac, --speculative-config]
-layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads]
+layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads]
 cache_variables: [VLLM_CACHE_ROOT, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, DG_JIT_CACHE_DIR]
 progress_counters: ["vllm:generation_tokens_total", "vllm:prompt_tokens_total"]
 accept_length: {accepted: "vllm:spec_decode_num_accepted_tokens_total", drafts: "vllm:spec_decode_num_drafts_total"}
@@ -34,6 +39,7 @@ transfer_proof:
     share: 0.8
 
 router_health: /readiness
+router_image: {program: vllm-router, missing_from: vllm/vllm-openai-rocm, image: "vllm/vllm-router:nightly"}
 default_transfer: {amd: moriio, other: nixl}
 transfers:
   moriio:
@@ -44,6 +50,9 @@ transfers:
       notify: {prefill: 61005, decode: 62005, per_rank: true}
       discovery: {router: 36367}
       metrics: {router: 29000}
+    role_env: # Else a server advertises the default route's address, on which it may not listen.
+      prefill: &advertise {VLLM_HOST_IP: "${ADVERTISED_HOST}"}
+      decode: *advertise
     prefill:
       - --kv-transfer-config
       - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_producer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${MORIIO_OPTIONS}}}'
@@ -51,11 +60,12 @@ transfers:
       - --kv-transfer-config
       - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_consumer","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${MORIIO_OPTIONS}}}'
     router_beside_prefill: true # The servers register with it, so it needs an address that they can reach.
+    router_health: /health # With discovery, /readiness stays at 503.
     router: >-
       vllm-router --vllm-pd-disaggregation --kv-connector moriio --vllm-discovery-address ${HOST}:${DISCOVERY_PORT}
       --host ${HOST} --port ${PORT} --policy round_robin --intra-node-data-parallel-size 1
       --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
-    layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads, dcp_equal_or_prefill_one]
+    layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads, dcp_equal_or_prefill_one]
 
   nixl:
     variables: {NIXL_OPTIONS: ""} # More of the JSON, such as ,"kv_buffer_device":"cpu"
@@ -64,7 +74,7 @@ transfers:
       side_channel: {prefill: 5600, decode: 5700, per_rank: true}
       metrics: {router: 29000}
     role_env:
-      prefill: &side_channel {VLLM_NIXL_SIDE_CHANNEL_HOST: "${HOST}", VLLM_NIXL_SIDE_CHANNEL_PORT: "${SIDE_CHANNEL_PORT}"}
+      prefill: &side_channel {VLLM_NIXL_SIDE_CHANNEL_HOST: "${ADVERTISED_HOST}", VLLM_NIXL_SIDE_CHANNEL_PORT: "${SIDE_CHANNEL_PORT}"}
       decode: *side_channel
     # Without "fail", some versions let decode compute the prompt after a failed transfer, and say nothing.
     prefill: [--kv-transfer-config, '{"kv_connector":"NixlConnector","kv_role":"kv_producer","kv_load_failure_policy":"fail"${NIXL_OPTIONS}}']
@@ -74,7 +84,7 @@ transfers:
       --host ${HOST} --port ${PORT} --policy round_robin --worker-startup-check-interval 1
       --worker-startup-timeout-secs 86400 --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
     transfer_failures: [{role: decode, counter: "vllm:nixl_num_failed_transfers_total"}]
-    layout_checks: [dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads, dcp_one_or_tp, dcp_needs_mla]
+    layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads, dcp_one_or_tp, dcp_needs_mla]
 
   mooncake:
     ports:

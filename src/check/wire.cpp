@@ -126,6 +126,12 @@ std::optional<Reply> reply_in(const Json& body) {
               .prompt_tokens = token_count(usage, "prompt_tokens"),
               .completion_tokens = token_count(usage, "completion_tokens")};
   if (reply.reasoning.empty()) reply.reasoning = json_string(choice, "message.reasoning");
+  // vllm-router's way to say who answered, which the built-in router follows.
+  static const Pattern route(
+      R"(___prefill_addr_([\w.:,@\[\]-]{1,200}?)___decode_addr_([\w.:,@\[\]-]{1,200}?)_[0-9a-f]{32})");
+  const std::string id = json_string(body, "id");
+  if (const auto match = route.find(id))
+    reply.workers = {std::string(match->at(1)), std::string(match->at(2))};
   // A thinking model that runs out of budget sends no content at all.
   const bool only_thought =
       text.is_null() && choice.contains("message") && !(reply.reasoning + reply.finish_reason).empty();

@@ -42,10 +42,12 @@ struct Reply {
   std::string stop_word;  // The one that ended the reply, where the engine says.
   std::optional<int> prompt_tokens, completion_tokens;
   bool tokens_to_spare = false;  // It ended with `length` before its budget, as in a full context.
+  // The prefill and decode workers that made it, where the router says: by name, or else by address.
+  std::vector<std::string> workers;
 };
 
 EVALBISECT_FIELDS(Reply, text, reasoning, finish_reason, stop_word, prompt_tokens, completion_tokens,
-                  tokens_to_spare)
+                  tokens_to_spare, workers)
 
 // One line of answers.jsonl. It holds all that is needed to score the reply again.
 struct Answer {

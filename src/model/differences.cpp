@@ -124,15 +124,21 @@ NamedValues recipe_facts(const Run& run, bool commands_compared) {
 }
 
 // An aggregated server does the work of both prefill and decode, so it is compared with each.
-const ProcessRecord* process_for(const Run& run, const std::string& role) {
-  const auto found = std::ranges::find(run.processes, role, &ProcessRecord::role);
-  if (found != run.processes.end()) return &*found;
-  return role == "prefill" || role == "decode" ? process_for(run, "server") : nullptr;
+// A further worker is compared with the first.
+const ProcessRecord* process_for(const Run& run, const ProcessRecord& like) {
+  const ProcessRecord* best = nullptr;
+  for (const ProcessRecord& process : run.processes) {
+    const bool stands_in = process.role == "server" && (like.role == "prefill" || like.role == "decode");
+    if ((process.role == like.role || stands_in) && process.node == like.node &&
+        (best == nullptr || process.worker == like.worker))
+      best = &process;
+  }
+  return best;
 }
 
 Strings roles_of(const Run& run) {
   Strings roles;
-  for (const ProcessRecord& process : run.processes) roles.push_back(process.role);
+  for (const ProcessRecord& process : run.processes) roles.push_back(process.label());
   return roles;
 }
 
@@ -150,14 +156,14 @@ void add_differences(std::vector<Difference>& found, const char* kind, const Nam
 void add_role_differences(std::vector<Difference>& found, const char* kind, const Run& before,
                           const Run& after, const auto& values_of) {
   std::map<std::tuple<std::string, std::optional<std::string>, std::optional<std::string>>, Strings> roles;
-  for (const std::string& role :
-       roles_of(before.processes.size() > after.processes.size() ? before : after)) {
-    const ProcessRecord* first = process_for(before, role);
-    const ProcessRecord* second = process_for(after, role);
+  for (const ProcessRecord& process :
+       (before.processes.size() > after.processes.size() ? before : after).processes) {
+    const ProcessRecord* first = process_for(before, process);
+    const ProcessRecord* second = process_for(after, process);
     if (first == nullptr || second == nullptr) continue;
     std::vector<Difference> own;
     add_differences(own, kind, values_of(before, *first), values_of(after, *second));
-    for (const Difference& each : own) roles[{each.name, each.before, each.after}].push_back(role);
+    for (const Difference& each : own) roles[{each.name, each.before, each.after}].push_back(process.label());
   }
   for (const auto& [change, where] : roles) {
     const auto& [name, first, second] = change;
@@ -190,6 +196,12 @@ std::vector<Difference> run_differences(const Run& before, const Run& after) {
   add_if_known("image", "digest", here.image_digest, there.image_digest);
   if (launched) {
     add("flag", "roles", join(roles_of(before), ", "), join(roles_of(after), ", "));
+    add_role_differences(found, "image", before, after, [](const Run&, const ProcessRecord& process) {
+      return process.image.empty()
+                 ? NamedValues{}
+                 : NamedValues{
+                       {"image", process.image_digest.empty() ? process.image : process.image_digest}};
+    });
     add_role_differences(found, "flag", before, after, [](const Run& run, const ProcessRecord& process) {
       return flags_by_name(process, LaunchMask(run));
     });

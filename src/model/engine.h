@@ -61,7 +61,7 @@ EVALBISECT_FIELDS(GpuFactor, spellings, unless)
 // A profile with one of its ways to transfer the KV cache chosen.
 struct Engine {
   std::string name, transfer;
-  std::string health, router_health, metrics;
+  std::string metrics;
   std::string flush;  // Empty if the engine has no such endpoint.
   bool flush_at_router = false, router_beside_prefill = false;
   std::vector<Setting> flush_env;  // What makes that endpoint work.
@@ -80,9 +80,9 @@ struct Engine {
   Strings size_flags, json_flags;
   std::vector<Strings> must_match;  // Each setting's spellings, less those that the recipe waives.
 };
-EVALBISECT_FIELDS(Engine, name, transfer, health, router_health, metrics, flush, flush_at_router,
-                  router_beside_prefill, flush_env, version, proofs, transfer_failures, progress_counters,
-                  accepted_tokens, drafts, accept_length, cache_variables, packages, log, needs_gpus,
-                  gpu_factors, block_size_flag, size_flags, json_flags, must_match)
+EVALBISECT_FIELDS(Engine, name, transfer, metrics, flush, flush_at_router, router_beside_prefill, flush_env,
+                  version, proofs, transfer_failures, progress_counters, accepted_tokens, drafts,
+                  accept_length, cache_variables, packages, log, needs_gpus, gpu_factors, block_size_flag,
+                  size_flags, json_flags, must_match)
 
 }  // namespace evalbisect

@@ -26,8 +26,10 @@ const Strings kNotInTrialKey = split(
 const Strings kNotInSeriesKey = split(
     "model_path vendor engine engine_version version_conditions services.command services.layout_flags "
     "services.settings services.role_flags services.variables services.host services.ports image build "
+    "services.leader_flags services.follower_flags services.follower_command services.image services.health "
     "runner startup_timeout stall_timeout uses variables pins.commit pins.candidate pins.patch "
-    "pins.image_digest pins.installation questions.timeout questions.retries questions.allow_failures",
+    "pins.image_digest pins.role_digests pins.installation questions.timeout questions.retries "
+    "questions.allow_failures",
     ' ');
 
 void erase_path(Json& value, std::string_view path) {
@@ -65,7 +67,11 @@ std::string Experiment::trial_key() const {
   Strings unused;
   if (!uses_commit() && version_conditions.empty()) unused.emplace_back("pins.commit");
   if (!pins.image_digest.empty()) unused.emplace_back("image");  // Whatever name it went by.
-  return key_of(dump_json(fields_without(*this, {kInNoKey, kNotInTrialKey, unused})));
+  Experiment pinned = *this;
+  for (Service& role : pinned.services) {
+    if (pins.role_digests.contains(role.name)) role.image = {};
+  }
+  return key_of(dump_json(fields_without(pinned, {kInNoKey, kNotInTrialKey, unused})));
 }
 
 std::string Experiment::series_key() const {

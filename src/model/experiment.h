@@ -20,6 +20,11 @@ std::string cell_label(const std::string& name, const Axes& axes);
 // the end of one, or else a glob for the recipe's name or an axis's value.
 bool cell_matches(const std::string& filter, const std::string& name, const Axes& axes);
 
+// Whether an image is named after the commit or candidate.
+inline bool is_under_test(const Text& image) {
+  return contains(image.text, "${COMMIT") || contains(image.text, "${CANDIDATE");
+}
+
 // What is under test.
 struct Pins {
   std::string repo;
@@ -33,10 +38,11 @@ struct Pins {
   // Found by Launcher::identify().
   std::string hardware;      // The kind of GPU, or else of CPU.
   std::string image_digest;  // Unless the image is named after the commit or candidate.
+  Environment role_digests;  // The same for the images of single roles, by role.
   std::string installation;  // A hash of the programs and variables that the servers get from their host.
 };
 EVALBISECT_FIELDS(Pins, repo, commit, candidate, patch, reverted, machine, branch, hardware, image_digest,
-                  installation)
+                  role_digests, installation)
 
 struct Build {
   std::string command;  // Empty: there is none.
@@ -77,7 +83,7 @@ struct Experiment {
   Engine engine;
   Text engine_version;
   std::vector<Text> version_conditions;
-  std::vector<Service> services;  // The last one is where requests go.
+  std::vector<Service> services;  // Side services, servers, router. Requests go to the last.
   Text image;
   Build build;
   RunnerSettings runner;
@@ -102,14 +108,16 @@ struct Experiment {
 
   std::string label() const { return cell_label(name, axes); }
   auto servers() const { return services | std::views::filter(&Service::is_server); }
-  bool disaggregated() const { return services.size() > 1; }
+  bool disaggregated() const { return !services.empty() && services.back().kind == Service::Kind::kRouter; }
+  const Service& first_server() const { return *servers().begin(); }
+  const Service& decoder() const { return *(services.end() - (disaggregated() ? 2 : 1)); }
+  const Service& service(const std::string& role) const {
+    return *std::ranges::find(services, role, &Service::name);
+  }
   bool needs_checkout() const { return !build.command.empty() || uses.contains("SOURCE"); }
   bool uses_commit() const { return needs_checkout() || uses.contains("COMMIT"); }
   bool installs_candidate() const { return contains(build.command, "CANDIDATE"); }
   bool uses_candidate() const { return installs_candidate() || uses.contains("CANDIDATE"); }
-  bool image_is_under_test() const {
-    return contains(image.text, "${COMMIT") || contains(image.text, "${CANDIDATE");
-  }
 };
 EVALBISECT_FIELDS(Experiment, name, axes, model, model_path, vendor, engine, engine_version,
                   version_conditions, services, image, build, runner, startup_timeout, stall_timeout, uses,

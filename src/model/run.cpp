@@ -9,14 +9,14 @@ namespace {
 // Not named `fields`, so that this long list is compiled here alone.
 void run_fields(auto& field, auto& object) {
   field("run", object.id);
-  EVALBISECT_EACH_FIELD(dir, outcome, reason, role)
+  EVALBISECT_EACH_FIELD(dir, outcome, reason, role, worker, node)
   fields(field, object.tally);
   EVALBISECT_EACH_FIELD(stopped_early, out_of_time, fingerprint, layout_drift, fingerprinted,
                         fingerprint_replies, finished, diagnosis, expected, as_expected, gated, gate,
-                        accept_length, transfer, notes, name, axes, cell, model, launch, origin, base,
-                        base_from, candidate, branch, patched, reverted, clean_build, job, started, seconds,
-                        protocol, protocol_key, series, trial_key, order_seed, concurrency, url, processes,
-                        surroundings, recipe, recipe_dir, inputs)
+                        accept_length, transfer, by_worker, notes, name, axes, cell, model, launch, origin,
+                        base, base_from, candidate, branch, patched, reverted, clean_build, job, started,
+                        seconds, protocol, protocol_key, series, trial_key, order_seed, concurrency, url,
+                        processes, surroundings, recipe, recipe_dir, inputs)
 }
 
 // Release 0.1.0 left these out of the series, and so pooled cells that differ in them.
@@ -66,6 +66,21 @@ int Tally::damaged() const {
   return sum;
 }
 
+std::string Run::at_fault() const {
+  const auto found = std::ranges::find_if(processes, [&](const ProcessRecord& process) {
+    return process.role == role && process.worker == worker && process.node == node;
+  });
+  return found != processes.end() ? found->label() : role.value_or("");
+}
+
+void Run::blame(const std::optional<std::string>& process_or_role) {
+  const auto found = std::ranges::find(processes, process_or_role.value_or(""), &ProcessRecord::label);
+  const bool known = found != processes.end();
+  role = known ? found->role : process_or_role;
+  worker = known ? std::optional(found->worker) : std::nullopt;
+  node = known ? std::optional(found->node) : std::nullopt;
+}
+
 int Run::exit_code() const {
   if (as_expected) return kExitPass;
   return expected && outcome == Outcome::kPass ? kExitFault : evalbisect::exit_code(outcome);
@@ -97,11 +112,6 @@ Run describe_run_of(const Experiment& experiment) {
           .recipe_dir = experiment.recipe.dir};
   if (experiment.expect) run.expected = experiment.expect->outcome;
   return run;
-}
-
-std::string pinned_image(const Surroundings& place) {
-  return place.image_digest.empty() ? place.image
-                                    : place.image.substr(0, place.image.find('@')) + "@" + place.image_digest;
 }
 
 void to_json(Json& json, const Run& run) {

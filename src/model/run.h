@@ -17,8 +17,15 @@ struct ProcessRecord {
   std::vector<std::string> argv;
   std::map<std::string, std::optional<std::string>> env;  // What the plan set; null is unset.
   std::vector<int> ports;                                 // Those that the plan gave it.
+  int worker = 0, node = 0;
+  std::string name;                 // Empty if it is the role's only process.
+  std::string host, address;        // The machine, and where its peers reach it.
+  std::string image, image_digest;  // Where the role has an image of its own.
+
+  const std::string& label() const { return name.empty() ? role : name; }
 };
-EVALBISECT_FIELDS(ProcessRecord, role, argv, env, ports)
+EVALBISECT_FIELDS(ProcessRecord, role, argv, env, ports, worker, node, name, host, address, image,
+                  image_digest)
 
 // Where a run took place. Whatever could not be found out is empty.
 struct Surroundings {
@@ -78,6 +85,12 @@ struct PositionBand {
 };
 EVALBISECT_FIELDS(PositionBand, first, last, answered, correct)
 
+// The answers that one worker had a part in.
+struct WorkerScore {
+  int answered = 0, correct = 0;
+};
+EVALBISECT_FIELDS(WorkerScore, answered, correct)
+
 // The counts of one evaluation, and the conditions that it covered.
 struct Tally {
   int planned = 0, answered = 0, correct = 0, failed_requests = 0, retries = 0;
@@ -109,7 +122,8 @@ struct Run {
   bool finished = false;
   Outcome outcome = Outcome::kInterrupted;
   std::string reason;
-  std::optional<std::string> role;  // The process at fault.
+  std::optional<std::string> role;  // The one at fault; and which of its processes, if that is known.
+  std::optional<int> worker, node;
   std::optional<Diagnosis> diagnosis;
   std::optional<Outcome> expected;  // What the recipe expects, if not a pass.
   bool as_expected = false;         // The recipe expects a failure, and got it.
@@ -124,7 +138,9 @@ struct Run {
   bool fingerprinted = false;        // The folder has fingerprint.json.
   int fingerprint_replies = 0;
   std::optional<double> accept_length;
-  std::string transfer;  // "verified" or "not_verified" for a 1P1D stack that was scored; else empty.
+  std::string transfer;  // "verified" or "not_verified" if prefill and decode were scored; else empty.
+  std::map<std::string, WorkerScore>
+      by_worker;  // Where a role has several, and the router says who answered.
   std::vector<std::string> notes;
 
   std::string name;  // The recipe's; "eval" for `eval`.
@@ -154,6 +170,10 @@ struct Run {
   JsonText recipe;         // The cell's whole recipe, model entry included, with variables not filled in.
   std::string recipe_dir;  // What its relative paths start from.
   RunInputs inputs;
+
+  // The name of the process at fault, or else of its role; or nothing.
+  std::string at_fault() const;
+  void blame(const std::optional<std::string>& process_or_role);
 
   // As CI counts it: an expected failure is a pass, and a pass in its place is a fault.
   int exit_code() const;
@@ -189,7 +209,10 @@ struct Run {
 Run describe_run_of(const Experiment& experiment);
 
 // The image by its digest, if the run recorded one.
-std::string pinned_image(const Surroundings& place);
+std::string pinned_image(const auto& place) {
+  return place.image_digest.empty() ? place.image
+                                    : place.image.substr(0, place.image.find('@')) + "@" + place.image_digest;
+}
 
 void to_json(Json& json, const Run& run);
 void from_json(const Json& json, Run& run);

@@ -9,6 +9,11 @@ std::string canonical_flag(std::string_view flag) {
   return replace_all(flag.substr(0, dot), "_", "-").append(flag.substr(dot));
 }
 
+std::string Service::process_name(int worker, int node) const {
+  return name + (workers > 1 ? "-" + std::to_string(worker) : "") +
+         (node > 0 ? "-node" + std::to_string(node) : "");
+}
+
 std::optional<FlagUse> find_flag(const Strings& argv, const Strings& spellings) {
   for (size_t index = argv.size(); index-- > 0;) {
     const size_t equals = argv[index].find('=');

@@ -59,27 +59,35 @@ struct Port {
 };
 EVALBISECT_FIELDS(Port, variable, fixed, usual, count)
 
-// One role of a stack.
+// One role of a stack. It has `workers` copies, and each of those is one process on each of `nodes` hosts.
 struct Service {
-  enum class Kind { kServer, kPrefill, kDecode, kRouter };
+  enum class Kind { kServer, kPrefill, kDecode, kRouter, kSide };
 
   std::string name;
   Kind kind = Kind::kServer;
   Layout layout;
+  int workers = 1, nodes = 1;
   std::vector<Text> command, layout_flags;
-  std::vector<Setting> settings;                        // Weakest first.
-  std::vector<Text> role_flags;                         // The engine's, which come last.
+  std::vector<Setting> settings;  // Weakest first.
+  std::vector<Text> role_flags;   // The engine's, which come last.
+  // For a worker's first node and for its others. With a command of their own, those get nothing else.
+  std::vector<Text> leader_flags, follower_flags, follower_command;
   std::vector<std::pair<std::string, Text>> variables;  // The profile's own names, in order.
+  Text image;                                           // Empty: the experiment's.
   Text host;
   std::vector<Port> ports;  // HTTP first.
+  std::string health;       // A path, if it has one.
 
-  bool is_server() const { return kind != Kind::kRouter; }
+  bool is_server() const { return kind < Kind::kRouter; }
+
+  // "decode", "decode-1" among several workers, and "decode-1-node1" for a node after the first.
+  std::string process_name(int worker, int node) const;
 };
-EVALBISECT_FIELDS(Service, name, kind, layout, command, layout_flags, settings, role_flags, variables, host,
-                  ports)
+EVALBISECT_FIELDS(Service, name, kind, layout, workers, nodes, command, layout_flags, settings, role_flags,
+                  leader_flags, follower_flags, follower_command, variables, image, host, ports, health)
 
 constexpr auto names(Service::Kind /*tag*/) {
-  return std::to_array<std::string_view>({"server", "prefill", "decode", "router"});
+  return std::to_array<std::string_view>({"server", "prefill", "decode", "router", "side"});
 }
 
 }  // namespace evalbisect

@@ -91,19 +91,11 @@ LogRules read_log_rules(const std::vector<const Node*>& chain, bool extends_buil
   return rules;
 }
 
-std::string read_url_path(const Node& node, const std::string& fallback = "") {
-  if (node && !node.string().starts_with('/'))
-    node.fail(fmt::format("'{}' must be a path such as /health", node.key));
-  return node.string(fallback);
-}
-
 Counter read_counter(const Node& item) {
   return {lower(item.require("role").string()), item.require("counter").string()};
 }
 
 void read_endpoints(Engine& engine, const Node& profile) {
-  engine.health = read_url_path(profile["health"]);
-  engine.router_health = read_url_path(profile["router_health"]);
   engine.metrics = read_url_path(profile["metrics"], "/metrics");
   const Node& flush = profile["flush"];
   if (flush.is_map()) {
@@ -156,6 +148,12 @@ Strings builtin_engine_names() {
 }
 
 Engine builtin_engine(const std::string& name) { return read_profile(Node::scalar(name), {}, "").engine; }
+
+std::string read_url_path(const Node& node, const std::string& fallback) {
+  if (node && !node.string().starts_with('/'))
+    node.fail(fmt::format("'{}' must be a path such as /health", node.key));
+  return node.string(fallback);
+}
 
 Strings flag_template(const Node& flag) {
   return flag.is_scalar() ? Strings{flag.text, "${N}"} : flag.strings();

@@ -16,4 +16,6 @@ Profile read_profile(const Node& entry, const Node& transfer, const std::string&
 // One of a profile's `flags` as arguments, with ${N} for the value. A list is used as it stands.
 Strings flag_template(const Node& flag);
 
+std::string read_url_path(const Node& node, const std::string& fallback = "");
+
 }  // namespace evalbisect

@@ -1,6 +1,7 @@
 #include "recipe/keys.h"
 
 #include "recipe/flags.h"
+#include "recipe/services.h"
 #include "recipe/starter.h"
 #include "recipe/yaml/yaml.h"
 
@@ -42,6 +43,7 @@ void check_value(const Node& value, const Node& rule) {
   if (type[0] == "texts") value.strings();
   if (type[0] == "flags") split_flags(value);
   if (type[0] == "boolean") value.boolean();
+  if (type[0] == "mode") read_mode(value);
   if (type[0] == "time") value.seconds(0);
   if (type[0] == "integer") value.integer(std::stoi(type[1]), std::stoi(type[2]));
   if (type[0] == "number") value.number(*parse_double(type[1]), *parse_double(type[2]));
@@ -71,6 +73,8 @@ Json schema_of_type(const Strings& type) {
   if (type.size() == 3)
     return {{"type", type[0]}, {"minimum", Json::parse(type[1])}, {"maximum", Json::parse(type[2])}};
   if (type[0] == "boolean") return {{"type", "boolean"}};
+  if (type[0] == "mode")
+    return {{"type", "string"}, {"pattern", "^(aggregated|[1-9][0-9]?[pP][1-9][0-9]?[dD])$"}};
   if (type[0] == "any") return Json::object();
   return type[0] == "texts" || type[0] == "flags"
              ? Json{{"anyOf", {plain, {{"type", "array"}, {"items", plain}}}}}

@@ -1,6 +1,6 @@
 # The keys of a recipe. Recipes are checked against this, and `evalbisect schema` is made from it.
 #
-# A value is "TYPE | description". A type is text, texts, flags, boolean, time, any, variable (a text with ${NAME}), "integer A B",
+# A value is "TYPE | description". A type is text, texts, flags, boolean, time, mode, any, variable (a text with ${NAME}), "integer A B",
 # "number A B" or "one of A B ...", or several joined by " or ". A map lists its keys: "*" stands for any other, "=" for what may be
 # given in the map's place, and "?" describes it. A list has the form of its items, then what may be given in its place.
 _parts:
@@ -11,7 +11,8 @@ _parts:
     block_size: integer 1 1048576 or variable | Tokens in a block of the KV cache.
   - &layer {<<: *settings, roles: {server: *settings, prefill: *settings, decode: *settings, router: *settings}}
   - &address
-    host: text | The address to listen on.
+    image: text | An image for this role alone, or none.
+    host: text | The address to listen on; for several processes, one or a list with commas.
     port: integer 1 65535 or variable | A fixed port instead of a free one.
     ports: {"?": "The profile's other ports, by name.", "*": integer 1 65535 or variable}
   - &server {<<: [*settings, *address]}
@@ -22,6 +23,7 @@ _parts:
     pp: integer 1 4096 | Pipeline-parallel size.
     pcp: integer 1 4096 | Prefill-context-parallel size.
     ep: boolean or integer 1 4096 | Expert-parallel size, or true for the tensor-parallel size.
+    nodes: integer 1 64 | The hosts that one worker spans.
   - &model_role
     <<: *settings
     tp: flags | Arguments without expert parallelism.
@@ -45,7 +47,9 @@ _parts:
     variables: {"*": {"=": text, server: text, prefill: text, decode: text, router: text}}
     ports:
       "*": {server: &port integer 1 65535, prefill: *port, decode: *port, router: *port, per_rank: boolean}
+    multi_node: {flags: flags, leader: flags, followers: flags, follower_command: flags, env: *env, ports: {"*": *port}}
     router_beside_prefill: boolean
+    router_image: {program: text, missing_from: text, image: text}
     health: text
     router_health: text
     metrics: text
@@ -60,7 +64,7 @@ _parts:
     gpus: [{"=": texts, flag: texts, unless: texts}, boolean]
     must_match: [texts]
     json_flags: texts
-    layout_checks: [one of dcp_divides_tp tp_divides_heads dcp_within_kv_heads dcp_one_or_tp dcp_needs_mla dcp_equal_or_prefill_one]
+    layout_checks: [one of dcp_divides_tp tp_divides_heads dcp_within_kv_heads dcp_one_or_tp dcp_needs_mla dcp_equal_or_prefill_one nodes_divide_ranks]
     log:
       errors: [{kind: text, match: texts, rank: one of cause peer aftermath, fatal: boolean, infrastructure: boolean}]
       ignore: texts
@@ -106,12 +110,20 @@ build:
 watch: texts | Globs of the source files that this depends on, for ranking suspects.
 topology:
   <<: *sizes
-  mode: one of 1p1d aggregated
+  mode: mode | aggregated, or the numbers of prefill and decode workers, as in 1p1d or 2p4d.
   prefill: *sizes
   decode: *sizes
   allow_mismatch: texts | Flags in which the roles may differ.
 <<: *settings
 roles: {server: *server, prefill: *server, decode: *server, router: {<<: *address, flags: flags, env: *env}}
+services:
+  "?": Programs that the stack needs, such as etcd, by name. They start first.
+  "*":
+    <<: *address
+    command: flags
+    health: text | A path that answers once it is ready.
+    env: *env
+    ports: texts | Names for further free ports.
 vendors: {amd: *layer, nvidia: *layer}
 versions: {"?": "Settings by a condition such as >=1.0 or since COMMIT.", "*": *layer}
 eval:

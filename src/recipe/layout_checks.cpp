@@ -13,6 +13,7 @@ struct LayoutFacts {
   bool disaggregated;
   std::optional<int> heads, kv_heads;
   std::optional<bool> mla;
+  int ranks, nodes;
 };
 
 // Each gives what is wrong, or nothing. A profile names those that hold for its engine.
@@ -23,6 +24,12 @@ const std::map<std::string, LayoutCheck>& layout_checks() {
       {"dcp_divides_tp",
        [](const LayoutFacts& f) {
          return f.tp % f.dcp == 0 ? "" : fmt::format("TP {} is not divisible by DCP {}", f.tp, f.dcp);
+       }},
+      {"nodes_divide_ranks",
+       [](const LayoutFacts& f) {
+         return f.ranks % f.nodes == 0 ? ""
+                                       : fmt::format("{} cannot be spread evenly over {} nodes",
+                                                     count_of(f.ranks, "rank"), f.nodes);
        }},
       {"tp_divides_heads",
        [](const LayoutFacts& f) {
@@ -45,12 +52,14 @@ const std::map<std::string, LayoutCheck>& layout_checks() {
        [](const LayoutFacts& f) {
          return !f.disaggregated || f.dcp == 1 || f.dcp == f.tp
                     ? ""
-                    : fmt::format("in 1P1D, DCP {} must be 1 or equal TP {}", f.dcp, f.tp);
+                    : fmt::format("with prefill and decode apart, DCP {} must be 1 or equal TP {}", f.dcp,
+                                  f.tp);
        }},
       {"dcp_needs_mla",
        [](const LayoutFacts& f) {
-         return f.disaggregated && f.dcp > 1 && f.mla == false ? "in 1P1D, DCP above 1 needs an MLA model"
-                                                               : "";
+         return f.disaggregated && f.dcp > 1 && f.mla == false
+                    ? "with prefill and decode apart, DCP above 1 needs an MLA model"
+                    : "";
        }},
       {"dcp_equal_or_prefill_one", [](const LayoutFacts& f) {
          if (!f.prefill_dcp || f.prefill_dcp == f.dcp || (f.prefill_dcp == 1 && f.mla != false))
@@ -72,12 +81,14 @@ Strings layout_warnings(const Experiment& experiment, const Node& tree, const No
     const LayoutFacts facts{server.layout.tp.value_or(1),
                             server.layout.dcp.value_or(1),
                             server.kind == Service::Kind::kDecode
-                                ? std::optional(experiment.services[0].layout.dcp.value_or(1))
+                                ? std::optional(experiment.first_server().layout.dcp.value_or(1))
                                 : std::nullopt,
                             experiment.disaggregated(),
                             model["heads"].integer(),
                             model["kv_heads"].integer(),
-                            model["mla"] ? std::optional(model["mla"].boolean()) : std::nullopt};
+                            model["mla"] ? std::optional(model["mla"].boolean()) : std::nullopt,
+                            server.layout.ranks(),
+                            server.nodes};
     for (const std::string& name : profile["layout_checks"].strings()) {
       const std::string problem = layout_checks().at(lower(name))(facts);
       if (problem.empty()) continue;

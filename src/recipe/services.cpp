@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 #include <span>
 
+#include "base/pattern.h"
 #include "recipe/engine.h"
 #include "recipe/flags.h"
 #include "recipe/plan/variables.h"
 
 namespace evalbisect {
 namespace {
+
+constexpr int kMostWorkers = 64, kMostProcesses = 256;
+constexpr int kPortsToGather = 8;  // Engines use some of the ports after the one that they are given.
+constexpr int kFirstSidePort = 9400;
 
 std::vector<Text> words_of(const Node& flags) {
   std::vector<Text> words;
@@ -42,13 +47,19 @@ void add_layout_flags(Service& service, const Node& topology, const Node& profil
   }
 }
 
-void add_ports(Service& service, const Node& section, const Node& ports) {
-  constexpr std::array kUsualHttp{8000, 8100, 8200, 8000};  // By kind.
-  const int usual =
-      ports["http"][service.name].integer().value_or(kUsualHttp.at(static_cast<size_t>(service.kind)));
+void add_address(Service& service, const Node& section, int usual_port) {
+  service.image = {section["image"].text, section["image"].where};
   service.host = {section["host"].text, section["host"].where};
   if (section["host"] && service.host.text.empty()) section["host"].fail("'' is not a host name or address");
-  service.ports.push_back({"PORT", {section["port"].text, section["port"].where}, usual});
+  service.ports.push_back({"PORT", {section["port"].text, section["port"].where}, usual_port});
+}
+
+void add_ports(Service& service, const Node& section, const Node& profile) {
+  constexpr std::array kUsualHttp{8000, 8100, 8200, 8000};  // By kind.
+  const Node& ports = profile["ports"];
+  add_address(
+      service, section,
+      ports["http"][service.name].integer().value_or(kUsualHttp.at(static_cast<size_t>(service.kind))));
   Strings named;
   for (const Node& port : ports.entries()) {
     if (port.key == "http" || !port[service.name]) continue;
@@ -58,7 +69,59 @@ void add_ports(Service& service, const Node& section, const Node& ports) {
                              *port[service.name].integer(),
                              port["per_rank"].boolean() ? service.layout.ranks() : 1});
   }
+  for (const Node& port : profile["multi_node"]["ports"].entries()) {
+    if (service.nodes == 1 || std::ranges::count(named, port.key) > 0) continue;
+    const Node& fixed = section["ports"][named.emplace_back(port.key)];
+    service.ports.push_back(
+        {upper(port.key) + "_PORT", {fixed.text, fixed.where}, port.integer().value_or(0), kPortsToGather});
+  }
   section["ports"].allow_keys(named);
+}
+
+void add_nodes(Service& service, const Node& topology, const Node& profile) {
+  const Node& nodes = size_entry(topology, service.name, "nodes");
+  service.nodes = nodes.integer().value_or(1);
+  if (service.nodes == 1) return;
+  const Node& how = profile["multi_node"];
+  if (!how) {
+    nodes.fail(fmt::format("the {} engine's profile has no 'multi_node' to say how a server spans nodes",
+                           profile["name"].string("custom")));
+  }
+  service.leader_flags = service.follower_flags = words_of(how["flags"]);
+  std::ranges::move(words_of(how["leader"]), std::back_inserter(service.leader_flags));
+  std::ranges::move(words_of(how["followers"]), std::back_inserter(service.follower_flags));
+  service.follower_command = words_of(how["follower_command"]);
+  add_env(service.settings, how["env"], false);
+}
+
+// Some of an engine's images lack its router.
+void choose_router_image(Service& router, const Node& tree, const Node& rule) {
+  if (rule && router.image.text.empty() && router.command[0].text == rule.require("program").text &&
+      contains(tree["image"].text, rule.require("missing_from").text))
+    router.image = {rule.require("image").text, rule["image"].where};
+}
+
+Service read_side_service(const Node& section, int index) {
+  static const Pattern usable("^[a-z][a-z0-9_-]{0,31}$");
+  static const Pattern taken(
+      "^(?:server|prefill|decode|router)(?:$|[-_])|^(?:build|leader|advertised|role|model)$");
+  if (!usable.found_in(section.key))
+    section.fail("a service's name is up to 32 small letters, digits, '-' and '_', and starts with a letter");
+  if (taken.found_in(section.key))
+    section.fail(fmt::format("the name '{}' is evalbisect's own; choose another", section.key));
+  Service service{.name = section.key,
+                  .kind = Service::Kind::kSide,
+                  .command = words_of(section.require("command")),
+                  .health = read_url_path(section["health"])};
+  if (service.command.empty()) section["command"].fail("'command' must be a command");
+  add_env(service.settings, section["env"], false);
+  int usual = kFirstSidePort + 20 * index;
+  add_address(service, section, usual);
+  for (const std::string& name : section["ports"].strings()) {
+    if (!is_variable_name(name)) section["ports"].fail(fmt::format("'{}' is not a name for a port", name));
+    service.ports.push_back({upper(name) + "_PORT", {}, ++usual});
+  }
+  return service;
 }
 
 Service read_service(Service::Kind kind, const Node& tree, const Node& profile, const std::string& vendor) {
@@ -70,15 +133,18 @@ Service read_service(Service::Kind kind, const Node& tree, const Node& profile, 
   if (service.is_server()) {
     add_layout_flags(service, tree["topology"], profile);
     add_env(service.settings, profile["env"], true);
+    add_nodes(service, tree["topology"], profile);
     service.role_flags = words_of(profile[name]);
   }
+  service.health = read_url_path(profile[service.is_server() ? "health" : "router_health"]);
   add_env(service.settings, profile["role_env"][name], false);
   std::ranges::move(collect_settings(tree, kind, vendor), std::back_inserter(service.settings));
   for (const Node& entry : profile["variables"].entries()) {
     if (const Node& value = entry.is_map() ? entry[name] : entry)
       service.variables.emplace_back(entry.key, Text{value.text, value.where});
   }
-  add_ports(service, tree["roles"][name], profile["ports"]);
+  add_ports(service, tree["roles"][name], profile);
+  if (!service.is_server()) choose_router_image(service, tree, profile["router_image"]);
   return service;
 }
 
@@ -90,6 +156,23 @@ std::vector<std::pair<const Node*, std::string>> layers_of(const Node& owner, co
 }
 
 }  // namespace
+
+Mode read_mode(const Node& mode) {
+  static const Pattern apart(R"(^([1-9]\d{0,3})p([1-9]\d{0,3})d$)");
+  const std::string text = lower(mode.string("aggregated"));
+  if (text == "aggregated") return {};
+  const auto match = apart.find(text);
+  if (!match) {
+    mode.fail(
+        fmt::format("'mode' must be aggregated, or the numbers of prefill and decode workers as in 1p1d or "
+                    "2p4d, not '{}'",
+                    mode.text));
+  }
+  const Mode workers{std::stoi(std::string(match->at(1))), std::stoi(std::string(match->at(2)))};
+  if (std::max(workers.prefill, workers.decode) > kMostWorkers)
+    mode.fail(fmt::format("a role may have at most {} workers", kMostWorkers));
+  return workers;
+}
 
 Layout read_layout(const Node& topology, const std::string& role) {
   const auto size = [&](const char* key) { return size_entry(topology, role, key).integer(); };
@@ -158,12 +241,25 @@ std::vector<Service> read_services(const Node& tree, const Node& profile, const 
             "the recipe has settings for prefill and decode, so it must say 'topology.mode': 1p1d or "
             "aggregated");
   }
-  const bool apart = lower(topology["mode"].string()) == "1p1d";
-  if (apart && !profile["router"]) profile.fail("1P1D needs a 'router' command in the engine's profile");
+  const Mode mode = read_mode(topology["mode"]);
+  const bool apart = mode.prefill > 0;
+  if (apart && !profile["router"])
+    profile.fail(upper(topology["mode"].text) + " needs a 'router' command in the engine's profile");
   std::vector<Service> services;
-  for (const Kind kind :
-       apart ? std::vector{Kind::kPrefill, Kind::kDecode, Kind::kRouter} : std::vector{Kind::kServer})
-    services.push_back(read_service(kind, tree, profile, vendor));
+  for (const Node& section : tree["services"].entries()) {
+    if (section) services.push_back(read_side_service(section, static_cast<int>(services.size())));
+  }
+  for (const auto& [kind, workers] : apart ? std::vector{std::pair(Kind::kPrefill, mode.prefill),
+                                                         {Kind::kDecode, mode.decode},
+                                                         {Kind::kRouter, 1}}
+                                           : std::vector{std::pair(Kind::kServer, 1)})
+    services.emplace_back(read_service(kind, tree, profile, vendor)).workers = workers;
+  int processes = 0;
+  for (const Service& service : services) processes += service.workers * service.nodes;
+  if (processes > kMostProcesses) {
+    (topology ? topology : tree)
+        .fail(fmt::format("this stack has {} processes, and the limit is {}", processes, kMostProcesses));
+  }
   return services;
 }
 

@@ -22,7 +22,7 @@ std::string recorded_command(const ProcessRecord& process) {
     if (value) words.push_back(name + "=" + shell_quote(*value));
   }
   words.push_back(shell_join(process.argv));
-  return fmt::format("# {}\n{}", one_line(process.role), join(words, " "));
+  return fmt::format("# {}\n{}", one_line(process.label()), join(words, " "));
 }
 
 void add_bug_commands(Document& document, const Run& run, const std::string& repro) {
@@ -89,7 +89,7 @@ Document bug_report(const Run& run, std::span<const Answer> answers, const std::
   document.heading(fmt::format("{}: {}", run.cell, replace_all(name_of(run.outcome), "_", " ")), 1);
   document.heading("Symptom")
       .paragraph(run.reason)
-      .fact("role", run.role.value_or(""))
+      .fact("role", run.at_fault())
       .fact("covered", describe_coverage(run))
       .fact("lost", describe_losses(run.tally))
       .fact("run again", repeated);
@@ -102,7 +102,7 @@ Document bug_report(const Run& run, std::span<const Answer> answers, const std::
     document.code(diagnosis.line);
   }
   if (!diagnosis.tail.empty())
-    document.paragraph(fmt::format("The end of the log of {}:", run.role.value_or("server")))
+    document.paragraph(fmt::format("The end of the log of {}:", run.role ? run.at_fault() : "server"))
         .code(join(diagnosis.tail, "\n"));
   add_bug_replies(document, answers);
   add_bug_environment(document, run);

@@ -29,7 +29,7 @@ void add_findings(Document& document, const std::string& title, const Strings& l
 
 std::string failure_line(const Run& run) {
   std::string line = fmt::format("{}: {}{}: {}", run.cell, name_of(run.outcome),
-                                 run.role ? " in " + *run.role : "", one_line(run.reason, 400));
+                                 run.role ? " in " + run.at_fault() : "", one_line(run.reason, 400));
   if (run.outcome == Outcome::kAccuracyRegression && !run.tally.losses.empty())
     line += "; lost: " + describe_losses(run.tally);
   return run.id.empty() ? line : fmt::format("{} (run {})", line, run.id);

@@ -33,6 +33,19 @@ std::string describe_positions(const Tally& tally) {
   return parts.size() < 2 ? "" : join(parts, ", ") + (tally.declines ? "; it falls as the server ages" : "");
 }
 
+std::string describe_workers(const Run& run) {
+  Strings parts;
+  for (const auto& [name, score] : run.by_worker)
+    parts.push_back(fmt::format("{} {} of {}", name, score.correct, score.answered));
+  return join(parts, ", ");
+}
+
+// Where a role's workers are equally to blame, the first one's log is quoted.
+std::string log_at_fault(const Run& run) {
+  const auto first = std::ranges::find(run.processes, run.role, &ProcessRecord::role);
+  return !run.worker && first != run.processes.end() ? first->label() : run.role ? run.at_fault() : "server";
+}
+
 void add_sample_replies(Document& document, std::span<const Answer> answers) {
   std::vector<const Answer*> lost;
   for (const Answer& answer : answers) {
@@ -120,6 +133,7 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
   document.fact("score", describe_metrics(run))
       .fact("accept length", decimals(run.accept_length, 2))
       .fact("covered", describe_coverage(run))
+      .fact("by worker", describe_workers(run))
       .fact("lost", describe_losses(run.tally))
       .fact("by position", failed || run.tally.declines ? describe_positions(run.tally) : "");
   for (const std::string& hint : further_hints(run)) document.fact("hint", hint);
@@ -139,8 +153,7 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
     Strings lines;
     for (size_t i = tail.size() - std::min(tail.size(), kLogLinesShown); i < tail.size(); ++i)
       lines.push_back(one_line(tail[i], 160));
-    document.paragraph(fmt::format("The end of logs/{}.log:", run.role.value_or("server")))
-        .code(join(lines, "\n"));
+    document.paragraph(fmt::format("The end of logs/{}.log:", log_at_fault(run))).code(join(lines, "\n"));
   }
   return document;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/http.h"
@@ -66,7 +68,7 @@ class HandOff::Session {
     auto reply = response.ok() ? try_parse_json(response.body) : std::nullopt;
     if (reply) return std::move(*reply);
     throw Refusal(response.status >= 400 ? response.status : 502,
-                  fmt::format("{} failed on {}: {}", side_.role, path, response.describe()));
+                  fmt::format("{} at {} failed on {}: {}", side_.role, side_.url, path, response.describe()));
   }
 
   Json on_slot(int slot, const std::string& action, const Json& body = Json::object()) const {
@@ -90,6 +92,17 @@ class HandOff::Session {
   Strings headers_;
 };
 
+HandOff::HandOff(RouterOptions options) : options_(std::move(options)) {
+  for (const auto& [role, urls] :
+       {std::pair("prefill", &options_.prefill_urls), {"decode", &options_.decode_urls}}) {
+    for (const std::string& url : *urls) {
+      Side& side = sides_.emplace_back();
+      side.role = role;
+      side.url = url;
+    }
+  }
+}
+
 RouterReply HandOff::generate(const std::string& path, const std::string& body,
                               const std::string& authorization) {
   return guarded([&] {
@@ -98,8 +111,15 @@ RouterReply HandOff::generate(const std::string& path, const std::string& body,
     if (json_at(request, "stream") == true || json_number(request, "n").value_or(1) != 1) {
       throw Refusal(400, "this router serves one whole reply per request: no `stream`, and no `n` above 1");
     }
-    const Session prefill(prefill_, authorization);
-    const Session decode(decode_, authorization);
+    // In turns, and shifted after each round, so that every pair meets and a fault shows in one worker's
+    // score.
+    const size_t turn = turns_++;
+    const size_t prefills = options_.prefill_urls.size();
+    const size_t decodes = options_.decode_urls.size();
+    Side& from = sides_[turn % prefills];
+    Side& to = sides_[prefills + (turn + turn / std::lcm(prefills, decodes)) % decodes];
+    const Session prefill(from, authorization);
+    const Session decode(to, authorization);
     const SlotFile file(options_.slot_dir);
     Json saved;
     {
@@ -111,13 +131,19 @@ RouterReply HandOff::generate(const std::string& path, const std::string& body,
     decode.on_slot(slot.id(), "erase");  // Otherwise what the slot held before could pass for a transfer.
     decode.on_slot(slot.id(), "restore", file.request());
     request["id_slot"] = slot.id();
-    const Json reply = decode.call(path, std::make_optional(request));
-    count_transfer(saved, reply);
+    Json reply = decode.call(path, std::make_optional(request));
+    count_transfer(to, saved, reply);
+    const auto address = [](const Side& side) {
+      return split(side.url, '/').at(contains(side.url, "//") ? 2 : 0);
+    };
+    if (reply.is_object())
+      reply["id"] =
+          fmt::format("___prefill_addr_{}___decode_addr_{}_{}", address(from), address(to), random_hex(32));
     return RouterReply{200, dump_json(reply)};
   });
 }
 
-void HandOff::count_transfer(const Json& saved, const Json& reply) {
+void HandOff::count_transfer(Side& decode, const Json& saved, const Json& reply) {
   // Decode always computes the last prompt token itself. Older builds report only what they computed.
   const auto cached = json_number(reply, "timings.cache_n");
   const auto computed = json_number(reply, "timings.prompt_n");
@@ -127,15 +153,15 @@ void HandOff::count_transfer(const Json& saved, const Json& reply) {
     ++transferred_;
     return;
   }
-  ++recomputed_;
+  ++decode.recomputed;
   say(fmt::format("decode recomputed the prompt: prefill saved {} tokens, decode reused {} and computed {}",
                   sent, cached.value_or(0), computed.value_or(0)));
 }
 
 RouterReply HandOff::health(const std::string& authorization) {
-  for (Side* side : {&prefill_, &decode_}) {
-    if (!Session(*side, authorization).send("/health").ok()) {
-      return {503, dump_json({{"error", {{"code", 503}, {"message", side->role + " is not ready"}}}})};
+  for (Side& side : sides_) {
+    if (!Session(side, authorization).send("/health").ok()) {
+      return {503, dump_json({{"error", {{"code", 503}, {"message", side.role + " is not ready"}}}})};
     }
   }
   return {200, R"({"status":"ok"})"};
@@ -143,8 +169,8 @@ RouterReply HandOff::health(const std::string& authorization) {
 
 RouterReply HandOff::flush(const std::string& authorization) {
   return guarded([&] {
-    for (Side* side : {&prefill_, &decode_}) {
-      const Session session(*side, authorization);
+    for (Side& side : sides_) {
+      const Session session(side, authorization);
       for (int slot = session.slot_count() - 1; slot >= 0; --slot) session.on_slot(slot, "erase");
     }
     return RouterReply{200, "{}"};
@@ -152,12 +178,18 @@ RouterReply HandOff::flush(const std::string& authorization) {
 }
 
 RouterReply HandOff::ask_decode(const std::string& path, const std::string& authorization) {
-  return guarded([&] { return RouterReply{200, dump_json(Session(decode_, authorization).call(path))}; });
+  return guarded(
+      [&] { return RouterReply{200, dump_json(Session(sides_.back(), authorization).call(path))}; });
 }
 
 std::string HandOff::metrics() const {
-  return fmt::format("router_requests_total {}\nrouter_transferred_total {}\nrouter_recomputed_total {}\n",
-                     requests_.load(), transferred_.load(), recomputed_.load());
+  std::string text = fmt::format("router_requests_total {}\nrouter_transferred_total {}\n", requests_.load(),
+                                 transferred_.load());
+  for (const Side& side : sides_) {
+    if (side.role == "decode")
+      text += fmt::format("router_recomputed_total{{worker=\"{}\"}} {}\n", side.url, side.recomputed.load());
+  }
+  return text;
 }
 
 }  // namespace evalbisect

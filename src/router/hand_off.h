@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <string>
 
 #include "base/json.h"
@@ -18,11 +19,11 @@ struct RouterReply {
 // that file and generates. Safe to call from many threads.
 class HandOff {
  public:
-  explicit HandOff(RouterOptions options) : options_(std::move(options)) {}
+  explicit HandOff(RouterOptions options);
 
   RouterReply generate(const std::string& path, const std::string& body, const std::string& authorization);
   RouterReply health(const std::string& authorization);
-  RouterReply flush(const std::string& authorization);  // Empties every slot of both servers.
+  RouterReply flush(const std::string& authorization);  // Empties every slot of every server.
   RouterReply ask_decode(const std::string& path, const std::string& authorization);
   std::string metrics() const;  // In Prometheus's text format.
 
@@ -30,15 +31,15 @@ class HandOff {
   struct Side {
     std::string role, url;
     SlotPool slots;
+    std::atomic<size_t> recomputed = 0;
   };
   class Session;
 
-  void count_transfer(const Json& saved, const Json& reply);
+  void count_transfer(Side& decode, const Json& saved, const Json& reply);
 
   RouterOptions options_;
-  Side prefill_{"prefill", options_.prefill_url};
-  Side decode_{"decode", options_.decode_url};
-  std::atomic<size_t> requests_ = 0, transferred_ = 0, recomputed_ = 0;
+  std::deque<Side> sides_;  // The prefill servers, then the decode servers.
+  std::atomic<size_t> turns_ = 0, requests_ = 0, transferred_ = 0;
 };
 
 }  // namespace evalbisect

@@ -61,7 +61,8 @@ int serve_router(const RouterOptions& options) {
   const std::string url = http_url(options.host, options.port);
   if (!server.bind_to_port(options.host, options.port)) throw_errno("cannot listen on " + url);
   server.widen_backlog();
-  say("routing " + url + " to prefill " + options.prefill_url + " and decode " + options.decode_url);
+  say("routing " + url + " to prefill " + join(options.prefill_urls, ", ") + " and decode " +
+      join(options.decode_urls, ", "));
 
   const std::jthread stopper([&](const std::stop_token& finished) {
     while (!finished.stop_requested()) {

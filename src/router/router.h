@@ -1,17 +1,18 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace evalbisect {
 
 struct RouterOptions {
   std::string host = "127.0.0.1";
   int port = 0;
-  std::string prefill_url, decode_url;
+  std::vector<std::string> prefill_urls, decode_urls;
   std::string slot_dir;
 };
 
-// Serves two llama.cpp servers as one OpenAI-style endpoint, until a signal arrives.
+// Serves llama.cpp's prefill and decode servers as one OpenAI-style endpoint, until a signal arrives.
 int serve_router(const RouterOptions& options);
 
 }  // namespace evalbisect

@@ -18,11 +18,78 @@ int count_servers(const std::vector<Demand>& demands) {
   return static_cast<int>(std::ranges::count(demands, true, &Demand::is_server));
 }
 
-int gpus_per_host(const std::vector<Demand>& demands, int hosts) {
-  int gpus = 0;
-  for (const Demand& demand : demands)
-    gpus = hosts < count_servers(demands) ? gpus + demand.gpus : std::max(gpus, demand.gpus);
-  return gpus;
+// Those that need the most GPUs first, which is the order in which they are placed.
+std::vector<const Demand*> largest_first(const std::vector<Demand>& demands) {
+  std::vector<const Demand*> servers;
+  for (const Demand& demand : demands) {
+    if (demand.is_server) servers.push_back(&demand);
+  }
+  std::ranges::stable_sort(servers, std::greater(), &Demand::gpus);
+  return servers;
+}
+
+// What one launch has put on each host so far.
+class Packing {
+ public:
+  Packing(const std::vector<Demand>& demands, size_t hosts)
+      : hosts_(hosts), spread_(std::cmp_greater_equal(hosts, count_servers(demands))) {}
+
+  // The hosts that it may go to, the emptiest first.
+  std::vector<size_t> choices(const Demand& demand) const {
+    std::vector<size_t> found;
+    for (size_t index = 0; index < hosts_.size(); ++index) {
+      const Strings& workers = hosts_[index].workers;
+      const bool has_sibling = !demand.worker.empty() && std::ranges::count(workers, demand.worker) > 0;
+      if (workers.empty() || (!spread_ && !has_sibling)) found.push_back(index);
+    }
+    std::ranges::stable_sort(
+        found, {}, [&](size_t index) { return std::pair(gpus(index), hosts_[index].workers.size()); });
+    return found;
+  }
+
+  void put(const Demand& demand, size_t host) {
+    hosts_[host].gpus += demand.gpus;
+    hosts_[host].workers.push_back(demand.worker);
+  }
+
+  int gpus(size_t host) const { return hosts_[host].gpus; }
+
+ private:
+  struct Load {
+    int gpus = 0;
+    Strings workers;
+  };
+
+  std::vector<Load> hosts_;
+  bool spread_;
+};
+
+// The most GPUs that it takes of one host, where the hosts have so many each; nothing if it does not fit.
+std::optional<int> pack(const std::vector<Demand>& demands, std::vector<int> offers) {
+  std::ranges::sort(offers, std::greater());
+  Packing packing(demands, offers.size());
+  int most = 0;
+  for (const Demand* demand : largest_first(demands)) {
+    const std::vector<size_t> choices = packing.choices(*demand);
+    const auto host = std::ranges::find_if(
+        choices, [&](size_t index) { return packing.gpus(index) + demand->gpus <= offers[index]; });
+    if (host == choices.end()) return std::nullopt;
+    packing.put(*demand, *host);
+    most = std::max(most, packing.gpus(*host));
+  }
+  return most;
+}
+
+std::optional<int> gpus_per_host(const std::vector<Demand>& demands, int hosts) {
+  return pack(demands, std::vector(hosts, INT_MAX));
+}
+
+std::string describe_needs(const std::vector<Demand>& demands) {
+  Strings wanted;
+  for (const Demand& demand : demands) {
+    if (demand.gpus > 0) wanted.push_back(fmt::format("{} needs {}", demand.name, demand.gpus));
+  }
+  return join(wanted, wanted.size() > 2 ? ", " : " and ");
 }
 
 // By the recipe's own masks a role may see other GPUs than its host's supervisor does.
@@ -42,17 +109,14 @@ int count_visible(const MachineFacts& facts, const std::vector<Demand>& demands)
 
 FleetSize size_for(const RunnerSettings& settings, const std::vector<Demand>& demands) {
   const int nodes = settings.nodes.value_or(std::max(1, count_servers(demands)));
-  return {nodes, gpus_per_host(demands, nodes)};
+  return {nodes, gpus_per_host(demands, nodes).value_or(0)};
 }
 
 std::string lack_of_gpus(Fleet& fleet, const std::vector<Demand>& demands, const std::string& vendor) {
   const int hosts = static_cast<int>(fleet.members().size());
-  std::vector<int> needs;  // For each host that the launch takes, the largest first.
-  for (const Demand& demand : demands) {
-    if (demand.gpus > 0) needs.push_back(demand.gpus);
-  }
-  if (needs.empty()) return "";
-  if (hosts < count_servers(demands)) needs = {gpus_per_host(demands, hosts)};
+  if (!gpus_per_host(demands, hosts))
+    return fmt::format("too few hosts: a worker spans more nodes than the runner's {}", hosts);
+  if (describe_needs(demands).empty()) return "";
   std::vector<int> offers;
   Strings told;
   for (const Fleet::Member& member : fleet.members()) {
@@ -66,22 +130,16 @@ std::string lack_of_gpus(Fleet& fleet, const std::vector<Demand>& demands, const
         fmt::format("{} has {}{}", member.host.label(), offers.back(),
                     offers.back() < std::ssize(gpus) ? fmt::format(" visible of {}", gpus.size()) : ""));
   }
-  std::ranges::sort(needs, std::greater());
-  std::ranges::sort(offers, std::greater());
-  if (std::equal(needs.begin(), needs.end(), offers.begin(), std::less_equal())) return "";
-  Strings wanted;
-  for (const Demand& demand : demands) {
-    if (demand.gpus > 0) wanted.push_back(fmt::format("{} needs {}", demand.role, demand.gpus));
-  }
-  return fmt::format("too few GPUs: {}, but {}{}", join(wanted, " and "), join(told, " and "),
-                     offers[0] == 0 ? "; to run without any, set runner.gpus to false" : "");
+  if (pack(demands, offers)) return "";
+  return fmt::format("too few GPUs: {}, but {}{}", describe_needs(demands), join(told, " and "),
+                     std::ranges::max(offers) == 0 ? "; to run without any, set runner.gpus to false" : "");
 }
 
 Strings room_for_launches(Fleet& fleet, const RunnerSettings& settings, const std::vector<Demand>& demands,
                           bool share) {
   const int hosts = static_cast<int>(fleet.members().size());
-  const int each = hosts >= count_servers(demands) ? std::max(1, count_servers(demands)) : 1;
-  const int gpus = gpus_per_host(demands, hosts);
+  const int each = std::clamp(count_servers(demands), 1, hosts);
+  const int gpus = gpus_per_host(demands, hosts).value_or(0);
   std::multimap<int, std::string> by_turn;
   for (int first = 0; first + each <= hosts; first += each) {
     Strings names;
@@ -119,7 +177,7 @@ Placement::Placement(std::shared_ptr<Fleet> fleet, const RunnerSettings& setting
     while (fleet_->gpu_holders == holders) pause_for(0.05);
     deadline = now() + settings.gpu_wait;
   }
-  holds_gpus_ = gpus_per_host(demands, 1) > 0;
+  holds_gpus_ = !describe_needs(demands).empty();
   if (holds_gpus_) ++fleet_->gpu_holders;
   for (Seat& seat : seats_) ++seat.member.servers;
 }
@@ -135,25 +193,24 @@ void Placement::leave_seats() {
   seats_.clear();
 }
 
-// Empty if every role has its seat; else what was in the way.
+// Empty if every process has its seat; else what was in the way.
 std::string Placement::try_to_place(const RunnerSettings& settings, const std::vector<Demand>& demands,
                                     const fs::path& logs) {
-  std::multimap<int, Fleet::Member*> by_load;
+  std::vector<std::pair<int, Fleet::Member*>> by_load;
   for (Fleet::Member& member : fleet_->members()) {
     const bool preferred = std::ranges::count(demands, member.name(), &Demand::host) > 0;
-    by_load.emplace(preferred ? -1 : member.servers.load(), &member);
+    by_load.emplace_back(preferred ? -1 : member.servers.load(), &member);
   }
-  const bool spread = std::ssize(by_load) >= count_servers(demands);
-  for (const Demand& demand : demands) {
-    const fs::path log = logs / (demand.role + ".log");
-    if (!demand.is_server) {
-      seats_.emplace_back(demand.role, seats_.front().member, log);
-      continue;
-    }
+  std::ranges::stable_sort(by_load, {}, &std::pair<int, Fleet::Member*>::first);
+  Packing packing(demands, by_load.size());
+  for (const Demand* server : largest_first(demands)) {
+    const Demand& demand = *server;
     Strings shortages;
-    auto candidate = by_load.begin();
-    for (; candidate != by_load.end(); ++candidate) {
-      Seat& seat = seats_.emplace_back(demand.role, *candidate->second, log);
+    const std::vector<size_t> choices = packing.choices(demand);
+    auto candidate = choices.begin();
+    for (; candidate != choices.end(); ++candidate) {
+      Seat& seat =
+          seats_.emplace_back(demand.name, *by_load[*candidate].second, logs / (demand.name + ".log"));
       if (demand.gpus == 0) break;
       const Json reply = seat.supervisor.ask("gpus", {{"count", demand.gpus},
                                                       {"masks", demand.masks},
@@ -164,21 +221,25 @@ std::string Placement::try_to_place(const RunnerSettings& settings, const std::v
       shortages.push_back(fmt::format("{} has {}", seat.member.host.label(), json_string(reply, "shortage")));
       seats_.pop_back();
     }
-    if (candidate == by_load.end())
-      return fmt::format("{} needs {}, and {}", demand.role, demand.gpus, join(shortages, "; "));
-    if (spread) by_load.erase(candidate);
+    if (candidate == choices.end())
+      return fmt::format("{} needs {}, and {}", demand.name, demand.gpus, join(shortages, "; "));
+    packing.put(demand, *candidate);
+  }
+  Fleet::Member& first = seat(std::ranges::find(demands, true, &Demand::is_server)->name).member;
+  for (const Demand& demand : demands) {
+    if (!demand.is_server) seats_.emplace_back(demand.name, first, logs / (demand.name + ".log"));
   }
   return "";
 }
 
-Placement::Seat& Placement::seat(const std::string& role) {
-  return *std::ranges::find(seats_, role, &Seat::role);
+Placement::Seat& Placement::seat(const std::string& name) {
+  return *std::ranges::find(seats_, name, &Seat::name);
 }
 
 std::string Placement::trouble() {
   if (std::string ended = fleet_->trouble(); !ended.empty()) return ended;
   for (Seat& seat : seats_) {
-    if (const std::string lost = seat.supervisor.trouble(); !lost.empty()) return seat.role + " " + lost;
+    if (const std::string lost = seat.supervisor.trouble(); !lost.empty()) return seat.name + " " + lost;
   }
   return "";
 }

@@ -47,18 +47,23 @@ class Inspection {
         where_(supervisor.host().label()) {}
 
   void check(const Plan& plan) {
-    const std::string image = image_of(experiment_);
-    if (!image.empty()) check_image(image);
+    const bool contained = experiment_.runner.container != "none";
+    std::set<std::string> images;
+    for (const PlannedProcess& process : plan.processes) {
+      if (contained && !process.image.empty() && images.insert(process.image).second)
+        check_image(process.image);
+    }
     if (plan.model_path.starts_with('/') && !exists(plan.model_path)) {
-      const bool may_be_inside = !image.empty() && !experiment_.runner.mounts.empty();
+      const bool may_be_inside = !images.empty() && !experiment_.runner.mounts.empty();
       (may_be_inside ? checkup_.notes : checkup_.lacks)
           .push_back(fmt::format("{} has no model at {}", where_, plan.model_path));
     }
     for (const PlannedProcess& process : plan.processes) {
       const bool is_built =
           !experiment_.pins.repo.empty() && process.argv()[0].starts_with(experiment_.pins.repo);
-      if (image.empty() && !is_built && process.argv()[0] != self_path()) check_program(process);
-      if (experiment_.services[&process - plan.processes.data()].ports[0].fixed.text.empty()) continue;
+      if ((process.image.empty() || !contained) && !is_built && process.argv()[0] != self_path())
+        check_program(process);
+      if (experiment_.service(process.role).ports[0].fixed.text.empty()) continue;
       const Json obstacle = supervisor_.ask("port", {{"host", "0.0.0.0"}, {"port", process.ports[0]}});
       if (!obstacle.get<std::string>().empty())
         checkup_.lacks.push_back(fmt::format("on {}, {}", where_, obstacle.get<std::string>()));

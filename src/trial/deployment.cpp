@@ -6,26 +6,20 @@
 
 #include "base/hash.h"
 #include "runner/delivery.h"
+#include "trial/provenance.h"
 
 namespace evalbisect {
 namespace {
 
 constexpr double kListingSeconds = 60;
 
-bool names_path(const PlannedProcess& process, const std::string& path) {
-  return contains(join(process.argv(), " "), path) ||
-         std::ranges::any_of(process.env, [&](const auto& variable) {
-           return contains(variable.second.value.value_or(""), path);
-         });
-}
-
 }  // namespace
 
 Deployment::Deployment(const Experiment& experiment)
     : experiment_(experiment),
       settings_(experiment.runner),
-      image_(image_of(experiment)),
-      demands_(demands_of(experiment, resolve_plan(experiment, preview_context(experiment)))),
+      preview_(resolve_plan(experiment, preview_context(experiment))),
+      demands_(demands_of(experiment, preview_)),
       fleet_(fleet_for(experiment)) {}
 
 void Deployment::prepare(const fs::path& logs) {
@@ -34,11 +28,15 @@ void Deployment::prepare(const fs::path& logs) {
   placement_.emplace(fleet_, settings_, demands_, logs);
   for (const Placement::Seat& seat : placement_->seats()) {
     if (std::ranges::count(used_, &seat.member) == 0) used_.push_back(&seat.member);
+    hosts_[seat.name] = &seat.member;
   }
-  if (image_.empty()) return;
-  // The first host decides what the tag means. The others get that digest.
-  for (const Fleet::Member* member : used_)
-    images_[member] = provide_recipe_image(member->host, experiment_, image_);
+  // The first host to ask decides what a tag means. The others get that digest.
+  for (const PlannedProcess& process : preview_.processes) {
+    if (process.image.empty() || settings_.container == "none") continue;
+    const Text& own = experiment_.service(process.role).image;
+    images_[process.name] = provide_recipe_image(hosts_.at(process.name)->host, experiment_,
+                                                 own.text.empty() ? experiment_.image : own);
+  }
 }
 
 void Deployment::deliver(const Checkout& checkout) {
@@ -52,16 +50,16 @@ Plan Deployment::resolve(PlanContext& context, const fs::path& store) {
                           : settings_.remote()       ? fs::path("/tmp")
                                                      : fs::temp_directory_path();
   context.scratch = scratch_ = parent / ("evalbisect-scratch-" + random_hex(12));
-  context.free_ports = [this](const std::string& role, int count) {
-    return placement_->seat(role).supervisor.ask("ports", {{"count", count}}).get<int>();
+  context.free_ports = [this](const std::string& name, int count) {
+    return placement_->seat(name).supervisor.ask("ports", {{"count", count}}).get<int>();
   };
   if (settings_.remote()) {
     context.self = used_[0]->host.program();
-    for (const Placement::Seat& seat : placement_->seats()) context.hosts[seat.role] = seat.member.address;
+    for (const Placement::Seat& seat : placement_->seats()) context.hosts[seat.name] = seat.member.address;
   }
   Plan plan = resolve_plan(experiment_, context);
   for (PlannedProcess& process : plan.processes) {
-    for (const auto& [name, value] : placement_->seat(process.role).mask)
+    for (const auto& [name, value] : placement_->seat(process.name).mask)
       process.env[name] = {value, {"the runner"}};
   }
   check_scratch(plan);
@@ -73,7 +71,7 @@ Plan Deployment::resolve(PlanContext& context, const fs::path& store) {
 // Roles that pass files through folders that are not one would fail as if the engine were at fault.
 void Deployment::check_scratch(const Plan& plan) {
   if (std::ranges::none_of(plan.processes,
-                           [&](const PlannedProcess& process) { return names_path(process, scratch_); })) {
+                           [&](const PlannedProcess& process) { return process.mentions(scratch_); })) {
     scratch_.clear();
     return;
   }
@@ -89,29 +87,61 @@ void Deployment::check_scratch(const Plan& plan) {
   }
 }
 
-ContainerSpec Deployment::container_on(const Fleet::Member& member) const {
-  if (image_.empty()) return {};
-  ContainerSpec container = container_for(images_.at(&member), experiment_);
+ContainerSpec Deployment::container_of(const PlannedProcess& process) const {
+  if (!images_.contains(process.name)) return {};
+  ContainerSpec container = container_for(images_.at(process.name), experiment_);
   container.inputs.insert(container.inputs.end(), inputs_.begin(), inputs_.end());
   return container;
 }
 
 Supervised& Deployment::start(const PlannedProcess& process) {
-  Placement::Seat& seat = placement_->seat(process.role);
+  Placement::Seat& seat = placement_->seat(process.name);
   ProcessSpec spec{{process.argv(), process.env_changes()}, process.host, process.ports, scratch_, cache_};
   spec.command.env.emplace("PYTHONUNBUFFERED", "1");  // Else a killed server's last lines are lost.
-  // The built-in router is evalbisect itself, which the host has and the image has not.
-  if (spec.command.argv[0] != seat.member.host.program()) spec.container = container_on(seat.member);
+  spec.container = container_of(process);
   seat.supervisor.start(spec);
   return seat.supervisor;
 }
 
 std::string Deployment::output_of(const Strings& argv, const Plan& plan) const {
-  const ProcessSpec spec{.command = {argv, plan.processes[0].env_changes()},
-                         .container = container_on(*used_[0])};
-  Supervised command(spec, {}, used_[0]->host);
+  const PlannedProcess& server = plan.first_server();
+  Supervised command({.command = {argv, server.env_changes()}, .container = container_of(server)}, {},
+                     hosts_.at(server.name)->host);
   command.wait(kListingSeconds);
   return command.output();
+}
+
+Image Deployment::image() const {
+  for (const PlannedProcess& process : preview_.processes) {
+    if (process.image == preview_.image && images_.contains(process.name)) return images_.at(process.name);
+  }
+  return {};
+}
+
+Strings Deployment::image_notes() const {
+  std::set<std::string> notes;
+  for (const auto& [name, image] : images_) notes.insert(image.note);
+  notes.erase("");
+  return {notes.begin(), notes.end()};
+}
+
+std::string Deployment::describe(const PlannedProcess& process) const {
+  const Service& service = experiment_.service(process.role);
+  return process.name + (settings_.remote() && service.workers * service.nodes > 1
+                             ? " on " + hosts_.at(process.name)->name()
+                             : "");
+}
+
+std::vector<ProcessRecord> Deployment::records(const Plan& plan) const {
+  std::vector<ProcessRecord> records = record_processes(plan);
+  for (size_t index = 0; index < records.size(); ++index) {
+    const PlannedProcess& process = plan.processes[index];
+    records[index].host = hosts_.at(process.name)->name();
+    if (process.image == plan.image || !images_.contains(process.name)) continue;
+    records[index].image = process.image;
+    records[index].image_digest = images_.at(process.name).digest;
+  }
+  return records;
 }
 
 Surroundings Deployment::surroundings() const {
@@ -125,10 +155,10 @@ Surroundings Deployment::surroundings() const {
   }
   Surroundings place{.host = join(hosts, ", "),
                      .hardware = join({hardware.begin(), hardware.end()}, " + "),
-                     .image = image_,
-                     .image_digest = images_.empty() ? "" : images_.begin()->second.digest,
+                     .image = image_of(experiment_, experiment_.image),
+                     .image_digest = image().digest,
                      .system = members[0]->facts.system};
-  if (image_.empty()) {
+  if (preview_.first_server().image.empty() || settings_.container == "none") {
     place.inherited = members[0]->facts.variables;
   } else {
     place.system.erase("rocm");  // The image brings its own.

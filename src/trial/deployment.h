@@ -9,15 +9,15 @@
 
 namespace evalbisect {
 
-// One launch on its runner: a host, GPUs and a waiting supervisor for each role, with the image and the build
-// in place. Destroying it stops whatever was started, and waits until the GPUs are free.
+// One launch on its runner: a host, GPUs and a waiting supervisor for each process, with the image and the
+// build in place. Destroying it stops whatever was started, and waits until the GPUs are free.
 class Deployment {
  public:
   // Reaches the fleet, which may wait in Slurm's queue. Like the other members, it throws Interrupted and,
   // for the machines' faults, std::runtime_error.
   explicit Deployment(const Experiment& experiment);  // Identified, and it must outlive this.
 
-  // Takes hosts and GPUs, and brings the image there. Throws BuildFailed for a commit that has no image.
+  // Takes hosts and GPUs, and brings the images there. Throws BuildFailed for a commit that has no image.
   void prepare(const fs::path& logs);
 
   // Brings a built tree to every host.
@@ -35,22 +35,28 @@ class Deployment {
 
   // Hosts, hardware and image, as far as they are known by now.
   Surroundings surroundings() const;
-  Image image() const { return images_.empty() ? Image() : images_.at(used_[0]); }
+  std::vector<ProcessRecord> records(const Plan& plan) const;
+  Image image() const;  // The experiment's own.
+  Strings image_notes() const;
+
+  // For a sentence: "decode-1 on node3" where there is a choice of processes and hosts, else "decode".
+  std::string describe(const PlannedProcess& process) const;
 
   // What has happened to the allocation, a host or a connection; empty if all is well.
   std::string trouble() { return placement_ ? placement_->trouble() : fleet_->trouble(); }
 
  private:
-  ContainerSpec container_on(const Fleet::Member& member) const;
+  ContainerSpec container_of(const PlannedProcess& process) const;
   void check_scratch(const Plan& plan);
 
   const Experiment& experiment_;
   const RunnerSettings& settings_;
-  std::string image_;
+  Plan preview_;
   std::vector<Demand> demands_;
   std::shared_ptr<Fleet> fleet_;
-  std::vector<const Fleet::Member*> used_;  // The first server's comes first.
-  std::map<const Fleet::Member*, Image> images_;
+  std::vector<const Fleet::Member*> used_;
+  std::map<std::string, const Fleet::Member*> hosts_;  // By process.
+  std::map<std::string, Image> images_;                // By process.
   fs::path scratch_, cache_;
   Strings inputs_;
   std::optional<Placement> placement_;

@@ -12,7 +12,9 @@
 #include "check/questions/python_random.h"
 #include "check/scoring/grader.h"
 #include "stats/judge.h"
+#include "stats/workers.h"
 #include "store/records.h"
+#include "trial/provenance.h"
 
 namespace evalbisect {
 namespace {
@@ -62,6 +64,7 @@ class Examiner {
       run_.stopped_early = answers_.size() + failures_.size() < order_.size();
       judge_.conclude(run_, answers_);
       apply_drift(experiment_.gate, run_);
+      judge_workers(run_, answers_);
       if (!failures_.empty()) run_.notes.push_back(describe_failures() + ", within the recipe's allowance");
     } else {
       run_.outcome = Outcome::kRequestErrors;
@@ -141,6 +144,7 @@ class Examiner {
                   .received = to_milliseconds(delivery.received),
                   .in_flight = delivery.in_flight,
                   .attempts = delivery.attempts};
+    for (std::string& worker : answer.reply.workers) worker = worker_at(run_.processes, worker);
     grader_.grade(answer);
     for (std::string* text : {&answer.reply.text, &answer.reply.reasoning, &answer.extracted})
       *text = redact_content(*text, question.text + question.solution);

@@ -43,13 +43,24 @@ void record_base(Run& run, const Pins& pins, const std::string& image_revision) 
 std::vector<ProcessRecord> record_processes(const Plan& plan) {
   std::vector<ProcessRecord> records;
   for (const PlannedProcess& process : plan.processes) {
-    ProcessRecord& record = records.emplace_back(
-        ProcessRecord{process.role, redact_arguments(process.argv()), process.env_changes(), process.ports});
+    ProcessRecord& record = records.emplace_back(ProcessRecord{
+        process.role, redact_arguments(process.argv()), process.env_changes(), process.ports, process.worker,
+        process.node, process.name == process.role ? "" : process.name, "", process.address});
     for (auto& [name, value] : record.env) {
       if (value) value = redact_variable(name, *value);
     }
   }
   return records;
+}
+
+std::string worker_at(const std::vector<ProcessRecord>& processes, const std::string& address) {
+  static const Pattern parts(R"(^(?:host:)?\[?([^,\]]+)\]?(?:,handshake)?:(\d{1,5})(?:[,@]|$))");
+  const auto match = parts.find(address);
+  const auto found = std::ranges::find_if(processes, [&](const ProcessRecord& process) {
+    return match && process.node == 0 && process.address == match->at(1) &&
+           std::ranges::count(process.ports, parse_int(match->at(2))) > 0;
+  });
+  return found == processes.end() ? address : found->label();
 }
 
 Environment parse_packages(const std::string& listing) {
@@ -64,7 +75,7 @@ Environment parse_packages(const std::string& listing) {
 std::string engine_version(const Stack& stack) {
   const JsonEndpoint& version = stack.engine().version;
   if (version.path.empty()) return "";
-  const HttpResponse response = fetch(stack.request(stack.server_roles().back(), version.path));
+  const HttpResponse response = fetch(stack.request(stack.plan().decoder(), version.path));
   return json_string(try_parse_json(response.body).value_or(Json()), version.key);
 }
 

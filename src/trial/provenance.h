@@ -25,4 +25,8 @@ Environment parse_packages(const std::string& listing);
 
 std::string engine_version(const Stack& stack);
 
+// The name of the process that a router means by "host:port", or by "host:H,handshake:P,...". Else the same
+// text.
+std::string worker_at(const std::vector<ProcessRecord>& processes, const std::string& address);
+
 }  // namespace evalbisect

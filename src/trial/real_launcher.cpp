@@ -6,6 +6,7 @@
 #include "check/questions/exam.h"
 #include "recipe/recipe.h"
 #include "runner/providers/images.h"
+#include "store/run_folder.h"
 #include "trial/site.h"
 #include "trial/trial.h"
 #include "workspace/installation.h"
@@ -24,7 +25,8 @@ std::string installation_on(const Host& host, Experiment experiment) {
   std::string facts = supervisor.ask("environment").get<std::string>();
   if (!experiment.build.command.empty()) return facts;
   for (const PlannedProcess& process : plan_without_tree(experiment).processes) {
-    if (process.argv()[0] == self_path()) continue;
+    if (process.argv()[0] == self_path() || (!process.image.empty() && experiment.runner.container != "none"))
+      continue;
     facts += supervisor.ask("programs", {{"argv", process.argv()}, {"env", process.env_changes()}})
                  .get<std::string>();
   }
@@ -74,8 +76,8 @@ Experiment RealLauncher::pin(Experiment experiment) {
   const Plan plan = resolve_plan(experiment, preview_context(experiment));
   if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);
   for (const std::string& warning : plan.warnings) warn(warning);
-  const bool apart =
-      !image_of(experiment).empty() || (experiment.runner.remote() && !experiment.runner.build_on_host);
+  const bool apart = !image_of(experiment, experiment.image).empty() ||
+                     (experiment.runner.remote() && !experiment.runner.build_on_host);
   if (!experiment.build.command.empty() && apart && !runs_from_tree(experiment))
     warn(experiment.label() +
          ": the servers name nothing in ${SOURCE}, and only what the build leaves there reaches another "
@@ -95,10 +97,14 @@ Experiment RealLauncher::identify(Experiment experiment) {
   Pins& pins = experiment.pins;
   pins.hardware = fleet->kind();
   if (Installation::is_needed(store_.root() / "workspace", build_spec(experiment))) builds_in_place_ = false;
-  if (const std::string image = image_of(experiment); image.empty()) {
+  if (image_of(experiment, experiment.image).empty()) {
     pins.installation = sha256(installation_on(first.host, experiment)).substr(0, 16);
-  } else if (!experiment.image_is_under_test()) {
-    pins.image_digest = provide_recipe_image(first.host, experiment, image).digest;
+  } else if (!is_under_test(experiment.image)) {
+    pins.image_digest = provide_recipe_image(first.host, experiment, experiment.image).digest;
+  }
+  for (const Service& service : experiment.services) {
+    if (!image_of(experiment, service.image).empty() && !is_under_test(service.image))
+      pins.role_digests[service.name] = provide_recipe_image(first.host, experiment, service.image).digest;
   }
   queued_ += now() - start;
   return experiment;
@@ -122,6 +128,10 @@ std::optional<std::string> RealLauncher::revert_patch(const Pins& pins, const st
 
 void RealLauncher::hold_image(const Run& run) {
   evalbisect::hold_image(run.surroundings.image, run.surroundings.image_digest);
+  // The store's index leaves the processes out.
+  for (const ProcessRecord& process :
+       run.processes.empty() && !run.dir.empty() ? load_run(run.dir).processes : run.processes)
+    evalbisect::hold_image(process.image, process.image_digest);
 }
 
 Launcher::Built RealLauncher::build(const Experiment& experiment, const std::stop_token& stop) {

@@ -45,14 +45,21 @@ Host build_host(const Experiment& experiment) {
 std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan) {
   const Engine& engine = experiment.engine;
   std::vector<Demand> demands;
+  const Strings hosts = split(experiment.pins.machine, ',');
+  auto host = hosts.begin();
   for (const PlannedProcess& process : plan.processes) {
-    const int ranks = experiment.services[demands.size()].layout.ranks();
-    Demand& demand = demands.emplace_back(Demand{process.role, process.is_server()});
-    if (const Strings hosts = split(experiment.pins.machine, ','); demands.size() <= hosts.size())
-      demand.host = trim(hosts[demands.size() - 1]);
-    if (!demand.is_server || !experiment.runner.gpus.value_or(engine.needs_gpus)) continue;
-    demand.gpus = experiment.runner.gpus_per_server.value_or(
-        engine.gpu_factors.empty() ? ranks : gpus_by_flags(engine.gpu_factors, process.argv()));
+    const Service& service = experiment.service(process.role);
+    Demand& demand = demands.emplace_back(Demand{process.name, process.is_server()});
+    if (!demand.is_server) continue;
+    if (host != hosts.end()) demand.host = trim(*host++);
+    if (service.nodes > 1 && experiment.runner.remote())
+      demand.worker = service.process_name(process.worker, 0);
+    if (!experiment.runner.gpus.value_or(engine.needs_gpus)) continue;
+    const PlannedProcess& leader = *(&process - process.node);
+    const int of_worker = experiment.runner.gpus_per_server.value_or(
+        engine.gpu_factors.empty() ? service.layout.ranks()
+                                   : gpus_by_flags(engine.gpu_factors, leader.argv()));
+    demand.gpus = (of_worker + service.nodes - 1) / service.nodes;
     for (const auto& [name, value] : process.env_changes()) {
       if (value && is_gpu_mask(name)) demand.masks[name] = *value;
     }
@@ -80,20 +87,20 @@ std::shared_ptr<Fleet> fleet_for(const Experiment& experiment) {
   return open_fleet(experiment.runner, size_for(experiment.runner, demands_of(experiment, plan)));
 }
 
-std::string image_of(const Experiment& experiment) {
-  return experiment.runner.container == "none"
+std::string image_of(const Experiment& experiment, const Text& image) {
+  return experiment.runner.container == "none" || image.text == "none"
              ? ""
-             : launch_variables(experiment, preview_context(experiment)).expand(experiment.image);
+             : launch_variables(experiment, preview_context(experiment)).expand(image);
 }
 
-Image provide_recipe_image(const Host& host, const Experiment& experiment, const std::string& name) {
+Image provide_recipe_image(const Host& host, const Experiment& experiment, const Text& image) {
   RunnerSettings settings = experiment.runner;
-  if (settings.pull == "newer" && contains(experiment.image.text, "${COMMIT"))
+  if (settings.pull == "newer" && contains(image.text, "${COMMIT"))
     settings.pull = "missing";  // Such a tag does not move.
   try {
-    return provide_image(host, settings, name);
+    return provide_image(host, settings, image_of(experiment, image));
   } catch (const NoSuchImage& missing) {
-    if (experiment.image_is_under_test()) throw BuildFailed(missing.what());
+    if (is_under_test(image)) throw BuildFailed(missing.what());
     throw;
   }
 }
@@ -112,21 +119,21 @@ BuildSpec build_spec(const Experiment& experiment) {
   if (build.command.empty()) return spec;
   if (experiment.installs_candidate() && !experiment.pins.candidate.empty())
     spec.env["CANDIDATE"] = experiment.pins.candidate;
-  const std::string name = image_of(experiment);
+  const std::string name = image_of(experiment, experiment.image);
   if (name.empty() && (experiment.runner.build_on_host || !experiment.runner.remote()))
     watch_installation(spec, experiment);
   if (!name.empty()) {
     // A search asks about many commits, and must not pull the image of each to do so.
     spec.toolchain = [experiment, name] {
-      return experiment.image_is_under_test()
+      return is_under_test(experiment.image)
                  ? name
-                 : provide_recipe_image(build_host(experiment), experiment, name).digest;
+                 : provide_recipe_image(build_host(experiment), experiment, experiment.image).digest;
     };
   }
   spec.start = [experiment, name](ProcessSpec process, const fs::path& log) {
     const Host host = build_host(experiment);
     if (!name.empty()) {
-      process.container = container_for(provide_recipe_image(host, experiment, name), experiment);
+      process.container = container_for(provide_recipe_image(host, experiment, experiment.image), experiment);
       process.container.inputs.push_back(process.command.cwd);
     }
     auto running = std::make_unique<Supervised>(host, log);

@@ -18,11 +18,11 @@ bool runs_from_tree(const Experiment& experiment);
 // It may wait in Slurm's queue. Throws std::runtime_error and Interrupted.
 std::shared_ptr<Fleet> fleet_for(const Experiment& experiment);
 
-// The image that it runs in; empty if it has none, or ignores it.
-std::string image_of(const Experiment& experiment);
+// The name of the experiment's image or of a role's; empty if there is none, or the runner ignores images.
+std::string image_of(const Experiment& experiment, const Text& image);
 
 // As provide_image(), but a missing image that is named after the commit or candidate throws BuildFailed.
-Image provide_recipe_image(const Host& host, const Experiment& experiment, const std::string& name);
+Image provide_recipe_image(const Host& host, const Experiment& experiment, const Text& image);
 
 ContainerSpec container_for(const Image& image, const Experiment& experiment);
 

@@ -82,7 +82,7 @@ class Launch {
     writer_->save(run_);
     say(fmt::format("{}: {}", name_of(run_.outcome), run_.reason));
     for (const PlannedProcess& process : stack_->plan().processes)
-      say(fmt::format("  {} is at {}", process.role, process.url));
+      say(fmt::format("  {} is at {}", process.name, process.url));
     say(fmt::format(
         "The stack stays up {}; its logs grow in {}/logs",
         std::isinf(*order_.keep_for) ? "until Ctrl-C" : "for " + format_duration(*order_.keep_for),
@@ -122,9 +122,13 @@ class Launch {
     run_.trial_key = experiment.trial_key();
     run_.clean_build = !checkout_ || checkout_->clean;
     record_base(shared_, experiment.pins, image_.revision);
-    if (!experiment.image.text.empty() && experiment.runner.container == "none")
+    const auto has_image = [](const Service& role) {
+      return !role.image.text.empty() && role.image.text != "none";
+    };
+    if ((!experiment.image.text.empty() || std::ranges::any_of(experiment.services, has_image)) &&
+        experiment.runner.container == "none")
       run_.notes.emplace_back("the recipe's image was not used, since runner.container is none");
-    if (!image_.note.empty()) warn(run_.notes.emplace_back(image_.note));
+    for (const std::string& note : image_notes_) warn(run_.notes.emplace_back(note));
     std::tie(run_.base, run_.base_from, run_.processes, run_.surroundings, run_.seconds) =
         std::tie(shared_.base, shared_.base_from, shared_.processes, shared_.surroundings, shared_.seconds);
     if (!run_.base) note_missing_base(run_);
@@ -133,6 +137,7 @@ class Launch {
   void record_surroundings() {
     shared_.surroundings = deployment_->surroundings();
     image_ = deployment_->image();
+    image_notes_ = deployment_->image_notes();
     if (listing_.valid()) shared_.surroundings.packages = parse_packages(listing_.get());
     if (endpoint_) shared_.surroundings.engine_version = engine_version(*stack_);
   }
@@ -188,10 +193,10 @@ class Launch {
     deploy();
     context.flushes = order_.evaluations.size() > 1;
     const Plan plan = deployment_->resolve(context, store_.root());
-    shared_.processes = run_.processes = record_processes(plan);
+    shared_.processes = run_.processes = deployment_->records(plan);
     writer_->save(run_);
     tell(fmt::format("Starting {} for {}; logs are in {}",
-                     fmt::join(plan.processes | std::views::transform(&PlannedProcess::role), ", "),
+                     fmt::join(plan.processes | std::views::transform(&PlannedProcess::name), ", "),
                      run_.cell, fs::proximate(writer_->logs_dir()).string()));
     const double start = now();
     raise_open_file_limit();
@@ -227,7 +232,7 @@ class Launch {
     const CounterSnapshot before = snapshot_counters(*stack_);
     evaluate(evaluation, endpoint, already_warm, *stack_, *writer_, run_);
     if (run_.outcome == Outcome::kRequestErrors || run_.outcome == Outcome::kHung)
-      throw stack_->explain(run_.outcome, run_.reason, role_named_in(run_.reason));
+      throw stack_->explain(run_.outcome, run_.reason, stack_->named_in(run_.reason));
     const Deadline none(HUGE_VAL);  // The answers are in, and a verdict is moments away.
     apply_counters(run_, experiment, *stack_, before);
     stack_->check();
@@ -246,6 +251,7 @@ class Launch {
   std::optional<Checkout> checkout_;
   std::optional<JitCache> jit_cache_;
   Image image_;
+  Strings image_notes_;
   std::optional<Deployment> deployment_;
   std::future<std::string>
       listing_;  // Of the engine's packages. It is slow, so it runs while the servers start.

@@ -13,8 +13,8 @@ namespace evalbisect {
 namespace {
 
 // Empty on success. Requests that an early stop abandoned may keep a server busy for a moment.
-std::string flush_role(Stack& stack, const std::string& role) {
-  HttpRequest request = stack.request(role, stack.engine().flush, 60);
+std::string flush_role(Stack& stack, const PlannedProcess& process) {
+  HttpRequest request = stack.request(process, stack.engine().flush, 60);
   request.body = "{}";
   for (int attempt = 1;; ++attempt) {
     const HttpResponse response = fetch(request);
@@ -37,8 +37,27 @@ void apply_transfer(Run& run, const TransferCheck& check) {
     return;
   }
   run.outcome = Outcome::kNoTransfer;
-  run.role = "decode";
+  run.blame(check.at_fault);
   run.reason = fmt::format("{}, but {}", describe_score(run.tally), check.detail);
+}
+
+// A pass says that every worker was tested.
+void apply_workers(Run& run, const WorkerCheck& check, bool had_enough_requests) {
+  if (run.outcome != Outcome::kPass || (check.idle.empty() && check.unknown.empty())) return;
+  run.outcome = Outcome::kInconclusive;
+  run.reason = describe_score(run.tally) + ", but ";
+  if (check.idle.empty()) {
+    run.reason += fmt::format(
+        "nothing shows that {} served: the router names no workers, and none of the profile's "
+        "progress_counters was reported",
+        join(check.unknown, " and "));
+    return;
+  }
+  run.reason +=
+      join(check.idle, " and ") + " served no request" + (had_enough_requests ? "" : "; ask more questions");
+  if (!had_enough_requests) return;
+  run.outcome = Outcome::kNoTransfer;
+  run.blame(check.idle[0]);
 }
 
 void apply_accept_length(Run& run, double least) {
@@ -61,16 +80,16 @@ void note_missing_base(Run& run) {
 
 void flush_caches(Stack& stack, Run& run) {
   const Engine& engine = stack.engine();
-  const bool has_router = stack.plan().processes.size() > 1;
+  const bool has_router = !stack.plan().front().is_server();
   const std::string start = "the caches were not flushed after this launch's previous evaluation: ";
   if (engine.flush.empty() || (engine.flush_at_router && !has_router)) {
     run.notes.push_back(start + "the engine's profile names no endpoint for it");
     return;
   }
-  for (const std::string& role :
-       engine.flush_at_router ? Strings{stack.plan().processes.back().role} : stack.server_roles()) {
-    const std::string error = flush_role(stack, role);
-    if (!error.empty()) run.notes.push_back(fmt::format("{}{} answered {}", start, role, error));
+  for (const PlannedProcess& process : stack.plan().processes) {
+    if (engine.flush_at_router ? process.kind != Service::Kind::kRouter : !process.is_worker()) continue;
+    const std::string error = flush_role(stack, process);
+    if (!error.empty()) run.notes.push_back(fmt::format("{}{} answered {}", start, process.name, error));
   }
 }
 
@@ -79,7 +98,14 @@ void apply_counters(Run& run, const Experiment& experiment, const Stack& stack,
   const int replies = run.tally.answered + run.fingerprint_replies;
   if (replies == 0) return;
   const CounterSnapshot after = snapshot_counters(stack);
-  if (experiment.disaggregated()) apply_transfer(run, check_transfer(stack.engine(), before, after, replies));
+  if (experiment.disaggregated())
+    apply_transfer(run, check_transfer(stack.engine(), stack.plan(), before, after, replies));
+  if (stack.plan().has_several_workers()) {
+    const auto named = run.by_worker | std::views::keys;
+    apply_workers(run,
+                  check_workers(stack.engine(), stack.plan(), before, after, {named.begin(), named.end()}),
+                  replies >= kRequestsForEachWorker * std::ranges::distance(stack.plan().workers()));
+  }
   run.accept_length = read_accept_length(stack, before, after);
   if (experiment.gate.min_accept_length) {
     run.gated = true;
@@ -90,7 +116,7 @@ void apply_counters(Run& run, const Experiment& experiment, const Stack& stack,
 void apply_fault(Run& run, const Fault& fault) {
   run.outcome = fault.outcome;
   run.reason = one_line(fault.diagnosis ? fault.what() : redact_message(fault.what()), 1000);
-  run.role = fault.role;
+  run.blame(fault.role);
   run.diagnosis = fault.diagnosis;
   if (fault.outcome != Outcome::kInterrupted || interrupt_signal() != 0 || !Deadline::passed()) return;
   run.outcome = Outcome::kInconclusive;

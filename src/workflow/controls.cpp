@@ -8,16 +8,14 @@ namespace {
 // Equal for cells that serve the same weights with the same code and settings, in whatever layout.
 std::string layout_family(const Experiment& cell) {
   Json shared = Json::array();
-  for (const Setting& setting : cell.services[0].settings) {
+  for (const Setting& setting : cell.first_server().settings) {
     if (setting.for_any_layout) shared.push_back(setting);
   }
-  return dump_json({cell.engine.name, cell.services[0].command, cell.model, cell.model_path, cell.image,
+  return dump_json({cell.engine.name, cell.first_server().command, cell.model, cell.model_path, cell.image,
                     cell.pins, cell.build, cell.vendor, shared});
 }
 
-int decode_ranks(const Experiment& cell) {
-  return cell.services[cell.disaggregated() ? 1 : 0].layout.ranks();
-}
+int decode_ranks(const Experiment& cell) { return cell.decoder().layout.ranks(); }
 
 }  // namespace
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from daemons import sshd
 from harness import CACHE, ROOT, Evalbisect, read_lines, wait_until
 
 MODEL = CACHE / "models/SmolLM2-135M-Instruct-F32.gguf"
@@ -95,6 +96,34 @@ def test_the_fingerprint_tells_a_corrupted_hand_off_from_another_layout(evalbise
     assert run_demo_recipe(evalbisect, *settings, damage="stale-tail", baseline=control, code=1)["fingerprint"][
         "drifted"
     ]
+
+
+def test_2p2d_across_two_networks_and_nothing_is_left_after_kill_9(evalbisect: Evalbisect) -> None:
+    with sshd(evalbisect, apart=True) as runner:
+        sets = [
+            "topology.mode=2p2d",
+            "runner.ssh=a,b",
+            f"runner.ssh_options={runner['ssh_options']}",
+            "flags=-np 2 -c 512 -t 1",
+        ]
+        run = run_demo_recipe(evalbisect, *sets, "eval.limit=4", "eval.max_tokens=4")
+        assert (run["outcome"], run["transfer"]) == ("pass", "verified")
+        assert [p["address"] for p in run["processes"][:4]] == ["10.77.0.2", "10.77.0.3"] * 2
+        assert {name: score["answered"] > 0 for name, score in run["by_worker"].items()} == dict.fromkeys(
+            ("prefill-0", "prefill-1", "decode-0", "decode-1"), True
+        )
+        options = [f"--set={text}" for text in [*sets, "eval.dataset=smoke"]]
+        child = evalbisect.start("run", ROOT / "recipes/demo.yaml", *options, env={"GGUF": str(MODEL)})
+        wait_until(lambda: len(evalbisect.named("llama-server")) == 4)
+        child.kill()
+        wait_until(lambda: not evalbisect.survivors())
+
+
+def test_a_hand_off_that_one_worker_loses_is_blamed_on_it(evalbisect: Evalbisect) -> None:
+    run = run_demo_recipe(
+        evalbisect, "topology.mode=1p2d", "eval.limit=2", "eval.max_tokens=2", damage="lose-1", code=1
+    )
+    assert (run["outcome"], run["role"], run["worker"]) == ("no_transfer", "decode", 1)
 
 
 def test_a_refused_flag_is_quoted(evalbisect: Evalbisect) -> None:

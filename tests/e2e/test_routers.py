@@ -2,18 +2,28 @@
 
 import json
 import os
+import sys
 from typing import Any
 
 import pytest
 import yaml
+from daemons import loopback_only
 from harness import CACHE, ENGINE, Evalbisect
 
 ROUTERS = CACHE / "venvs/routers/bin"
 pytestmark = pytest.mark.skipif(not ROUTERS.exists(), reason="scripts/test installs the routers")
 
 
-def run_behind(evalbisect: Evalbisect, engine: str, protocol: str, code: int = 0, **behaviour: Any) -> Any:
-    serve = [*ENGINE, "--host", "${HOST}", "--port", "${PORT}"]
+def run_behind(
+    evalbisect: Evalbisect, engine: str, protocol: str, code: int = 0, sets: Any = (), **behaviour: Any
+) -> Any:
+    serve = [
+        *([sys.executable, ENGINE[-1]] if behaviour.get("registers") else ENGINE),
+        "--host",
+        "${HOST}",
+        "--port",
+        "${PORT}",
+    ]
     recipe = {
         "model": {"model": "tiny", "path": "/models/tiny"},
         "engine": {"extends": engine, "serve": serve, "packages": None},
@@ -27,7 +37,7 @@ def run_behind(evalbisect: Evalbisect, engine: str, protocol: str, code: int = 0
     (evalbisect.dir / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     script = json.dumps({"record": str(evalbisect.events_file), **behaviour})
     env = {"PATH": f"{ROUTERS}:{os.environ['PATH']}", "SCRIPTED": script}
-    return evalbisect.json("run", "recipe.yaml", code=code, env=env)
+    return evalbisect.json("run", "recipe.yaml", *(f"--set={text}" for text in sets), code=code, env=env)
 
 
 def last_body(evalbisect: Evalbisect, role: str) -> Any:
@@ -56,3 +66,23 @@ def test_prefills_errors_come_through_and_are_blamed_on_it(evalbisect: Evalbisec
     run = run_behind(evalbisect, engine, "lm-eval", 1, rules=[{"role": "prefill", "then": {"fail": "500"}}])
     assert (run["outcome"], run["role"]) == ("request_errors", "prefill")
     assert "HTTP 500" in run["reason"]
+
+
+@pytest.mark.parametrize("engine", ["sglang", "vllm"])
+def test_every_worker_of_2p3d_serves(evalbisect: Evalbisect, engine: str) -> None:
+    run = run_behind(evalbisect, engine, "lm-eval", sets=["topology.mode=2p3d"])
+    assert (run["correct"], run["transfer"]) == (16, "verified")
+
+
+@pytest.mark.parametrize(("mode", "host"), [("1p1d", "127.0.0.1"), ("2p2d", "0.0.0.0")])
+def test_servers_that_register_as_moriio_does_are_found(evalbisect: Evalbisect, mode: str, host: str) -> None:
+    sets = ["transfer=moriio", f"topology.mode={mode}", f"roles.prefill.host={host}"]
+    with loopback_only():
+        run = run_behind(evalbisect, "vllm", "lm-eval", sets=sets, registers=True)
+    assert (run["correct"], run["transfer"]) == (16, "verified")
+    for event in evalbisect.events("start", "prefill"):
+        assert (
+            event["env"]["VLLM_HOST_IP"]
+            == json.loads(event["argv"][-1])["kv_connector_extra_config"]["proxy_ip"]
+            == "127.0.0.1"
+        )

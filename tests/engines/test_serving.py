@@ -36,6 +36,14 @@ def test_1p1d_is_healthy_and_the_transfer_is_proved(evalbisect: Evalbisect, inst
     assert all(len(step["top"]) > 1 and step["token"] in step["top"] for steps in prompts for step in steps)
 
 
+def test_two_decode_workers_each_serve_and_transfer(evalbisect: Evalbisect) -> None:
+    recipe = cpu_recipe(evalbisect, "sglang", topology={"mode": "1p2d"}, eval=NO_FINGERPRINT)
+    result = run(evalbisect, "sglang", recipe, 0)
+    assert (result["answered"], result["transfer"]) == (QUESTIONS, "verified")
+    for worker in (0, 1):
+        assert text_of(evalbisect, f"logs/decode-{worker}.log").count("POST /v1/completions") > QUESTIONS // 2
+
+
 def test_silent_garbage_from_unequal_types_is_caught(evalbisect: Evalbisect) -> None:
     roles = {
         "prefill": {"flags": "--dtype bfloat16"},

@@ -1,4 +1,5 @@
-#include "recipe/edit/pasted.h"
+#include "recipe/paste/pasted.h"
+#include "recipe/paste/shell.h"
 
 #include <gmock/gmock.h>
 
@@ -23,14 +24,109 @@ Strings planned_command(const std::string& pasted) {
 }
 
 TEST(Pasted, ReadsWhatPeoplePasteIntoIssues) {
-  EXPECT_THAT(split_pasted_command("# first\n$ export A=1\r\nB=\"x $HOME\" env C= vllm serve m \\\n  --j "
-                                   "'{\"a\": 1}' 2>&1 | tee log &\n"),
-              ElementsAre("A=1", "B=x ${HOME}", "C=", "vllm", "serve", "m", "--j", "{\"a\": 1}"));
+  const auto commands = split_pasted_commands(
+      "# first\n$ export A=1\r\nB=\"x $HOME\" env C= vllm serve m \\\n  --j "
+      "'{\"a\": 1}' 2>&1 | tee log &\n");
+  ASSERT_EQ(commands.size(), 1);
+  EXPECT_THAT(commands[0].words, ElementsAre("vllm", "serve", "m", "--j", "{\"a\": 1}"));
+  EXPECT_EQ(dump_json(commands[0].env), R"({"A":"1","B":"x ${HOME}","C":""})");
 }
 
 TEST(Pasted, CutsAtANoBreakSpaceOutsideQuotes) {
-  EXPECT_THAT(split_pasted_command("vllm\u00A0serve \u00A0'y\u00A0z'"),
+  EXPECT_THAT(split_pasted_commands("vllm\u00A0serve \u00A0'y\u00A0z'").at(0).words,
               ElementsAre("vllm", "serve", "y\u00A0z"));
+}
+
+TEST(Pasted, NoFlagOfAnUntidyPasteIsLost) {
+  for (const char* text :
+       {"vllm serve m \\   # ours\n    --len 3000", "vllm serve m\n    --len 3000",
+        "vllm serve m\\ \r\n --len 3000", "vllm serve m \\\n  # --old 1 \\\n  --len 3000",
+        "vllm serve m \\\n> --len 3000", "export P=plugins:$P\nvllm serve m --len 3000",
+        "export P=\"plugins${P:+:$P}\"\nvllm serve m --len 3000", "vllm serve m > out.log --len 3000",
+        "vllm serve m 2>&1 >>'a b' --len 3000 &", "vllm serve m &>x --len 3000",
+        "```bash\n(env) me@box:~/x$ vllm serve m --len \u201C3000\u201D\n```",
+        "set -e\ncd /w && N=3000\nvllm serve m --len $N | tee -a x; sleep 5"}) {
+    EXPECT_THAT(planned_command(text),
+                ElementsAre("vllm", "serve", "m", "--host", "127.0.0.1", "--port", "8000", "--len", "3000"))
+        << text;
+  }
+}
+
+TEST(Pasted, AContainerGivesItsImageVariablesAndMounts) {
+  const Json recipe =
+      recipe_from_command(
+          "A=1 sudo docker run --rm -it --gpus all --ipc=host -p 1:2 -e A -e B=2 -e HF_TOKEN=hf_12345678 "
+          "-v ~/m:/m --cap-add IPC_LOCK vllm/vllm-openai:v1 --model org/M -tp 2")
+          .to_json();
+  EXPECT_EQ(recipe["image"], "vllm/vllm-openai:v1");
+  EXPECT_EQ(dump_json(recipe["env"]), R"({"A":"1","B":"2","HF_TOKEN":"${HF_TOKEN}"})");
+  EXPECT_EQ(dump_json(recipe["runner"]),
+            R"({"mounts":["${HOME}/m:/m"],"run_options":["--cap-add=IPC_LOCK"]})");
+  EXPECT_EQ(recipe["topology"]["tp"], 2);
+  EXPECT_EQ(
+      recipe_from_command("podman run x:3 bash -c 'N=4; sglang serve m --tp $N'").to_json()["topology"]["tp"],
+      4);
+}
+
+TEST(Pasted, LlamaServerIsAnEngineToo) {
+  EXPECT_THAT(planned_command("./bin/llama-server --model s.gguf -c 3000"),
+              ElementsAre("./bin/llama-server", "-m", "s.gguf", "--host", "127.0.0.1", "--port", "8000",
+                          "--metrics", "-c", "3000"));
+}
+
+TEST(Pasted, AStackIsPlannedWithOurAddressesAndItsOwnSettings) {
+  const std::string connector =
+      R"( --kv-transfer-config '{"kv_connector":"MoRIIOConnector","kv_connector_extra_config":)"
+      R"({"proxy_ip":"10.0.0.1","http_port":"1","read_mode":true},"kv_role":)";
+  const Experiment stack = read_experiment(
+      recipe_from_command("python3 ex/moriio_toy_proxy_server.py --port 10001 &\n"
+                          "HIP_VISIBLE_DEVICES=0 vllm serve m --host 10.0.0.1 --port 1 -tp 8 --fast" +
+                          connector +
+                          "\"kv_producer\"}' &\n"
+                          "vllm serve m --host 10.0.0.2 --port 2 -tp 4" +
+                          connector +
+                          "\"kv_consumer\"}' &\n"
+                          "vllm serve m --host 10.0.0.3 --port 2 -tp 4" +
+                          connector +
+                          "\"kv_consumer\"}' &\n"
+                          "lm_eval --model local-completions --tasks gsm8k --limit 250 --model_args "
+                          "model=m,base_url=http://10.0.0.1:10001/v1/"
+                          "completions,num_concurrent=16,max_retries=3,timeout=7200"),
+      {"/"});
+  EXPECT_EQ(std::tuple(stack.questions.limit, stack.questions.concurrency, stack.questions.retries,
+                       stack.questions.timeout),
+            std::tuple(250, 16, 3, 7200));
+  EXPECT_EQ(std::tuple(stack.first_server().layout.tp, stack.decoder().layout.tp, stack.decoder().workers),
+            std::tuple(8, 4, 2));
+  const Plan plan = resolve_plan(stack, {});
+  const std::string prefill = join(plan.first_server().argv(), " ");
+  EXPECT_THAT(prefill,
+              testing::AllOf(HasSubstr("--fast"),
+                             HasSubstr(R"("proxy_ip":"127.0.0.1","http_port":"8100","read_mode":true)")));
+  EXPECT_FALSE(plan.first_server().env.contains("HIP_VISIBLE_DEVICES"));
+  EXPECT_THAT(plan.front().argv(),
+              ElementsAre("python3", "ex/moriio_toy_proxy_server.py", "--port", "30000"));
+}
+
+TEST(Pasted, TheRouterSaysWhichServerIsWhich) {
+  const std::string both =
+      R"( --kv-transfer-config '{"kv_connector":"NixlConnector","kv_role":"kv_both"}' &)";
+  const Json recipe =
+      recipe_from_command("vllm serve m --port 1 -tp 2" + both + "vllm serve m --port 2" + both +
+                          "vllm-router --decode http://h:1 --prefill http://h:2 --policy random")
+          .to_json();
+  EXPECT_EQ(dump_json(recipe["topology"]), R"({"decode":{"tp":2},"mode":"1p1d"})");
+  EXPECT_EQ(recipe["roles"]["router"]["flags"], Json::array({"--policy", "random"}));
+}
+
+TEST(Pasted, TheNodesOfAWorkerAreOneServer) {
+  const std::string start = "sglang serve m --tp 16 --nnodes 2 --dist-init-addr 10.0.0.1:5 --node-rank ";
+  const Json recipe = recipe_from_command(start + "0\n" + start +
+                                          "1\npython3 -m sglang.test.few_shot_gsm8k --num-questions 99")
+                          .to_json();
+  EXPECT_EQ(dump_json(recipe["topology"]), R"({"mode":"aggregated","tp":16,"nodes":2})");
+  EXPECT_FALSE(recipe.contains("flags"));
+  EXPECT_EQ(recipe["eval"]["limit"], 99);
 }
 
 TEST(Pasted, LayoutAndAddressBecomeTheRecipesOwnKeys) {
@@ -60,15 +156,22 @@ TEST(Pasted, SecretsBecomeReferences) {
 }
 
 TEST(Pasted, RefusesWhatItCannotReproduce) {
-  for (const auto& [text, why] :
-       std::map<std::string, std::string>{{"vllm serve $(ls)", "only a shell"},
-                                          {"vllm serve m; ls", "second command"},
-                                          {"vllm serve 'm", "never closed"},
-                                          {"vllm serve --port 1", "no model"},
-                                          {"vllm serve m --port", "no value"},
-                                          {"docker run x vllm serve m", "server's own command"},
-                                          {"sglang serve m --disaggregation-mode prefill", "half of a stack"},
-                                          {"", "neither"}}) {
+  for (const auto& [text, why] : std::map<std::string, std::string>{
+           {"vllm serve $(ls)", "only a shell"},
+           {"vllm serve m\npip install x", ":2: 'pip install x' is neither"},
+           {"vllm serve m & vllm serve n", "neither prefill nor decode"},
+           {"vllm serve m; lm_eval --model local-completions --tasks mmlu", "must be gsm8k"},
+           {"vllm serve m; lm_eval --model local-completions --tasks gsm8k --system_instruction x",
+            "cannot be honoured"},
+           {"docker run --env-file e x vllm serve m", "not understood"},
+           {"cd x; ./llama-server -m m", "after `cd`"},
+           {"vllm serve m \u2014fast", "dashes"},
+           {"vllm serve 'm", "never closed"},
+           {"vllm serve --port 1", "no model"},
+           {"vllm serve m --port", "no value"},
+           {"docker exec x vllm serve m", "server's own command"},
+           {"sglang serve m --disaggregation-mode prefill", "half of a stack"},
+           {"", "none of"}}) {
     EXPECT_THAT([&pasted = text] { recipe_from_command(pasted); }, ThrowsMessage<InputError>(HasSubstr(why)));
   }
 }
@@ -81,7 +184,7 @@ TEST(Pasted, QuotedWordsComeBackAsTheyWere) {
   EXPECT_PROPERTY([] {
     Strings words = *rc::gen::container<Strings>(shell_noise());
     words.insert(words.begin(), "program");
-    Strings read = split_pasted_command(shell_join(words));
+    Strings read = split_pasted_commands(shell_join(words)).at(0).words;
     for (std::string& word : read) word = Variables({}).expand(word, {});
     RC_ASSERT(read == words);
   });

@@ -3,6 +3,7 @@
     corrupt_hand_off.py DAMAGE llama-server ... --port PORT --slot-save-path DIR
 
 Other roles run unchanged, so this can wrap an engine's whole `serve` command. ROLE must be in the environment.
+A DAMAGE such as lose-1 strikes only where WORKER is 1.
 """
 
 import asyncio
@@ -77,6 +78,8 @@ async def proxy(how: str, port: int, upstream: str, folder: Path) -> None:
 
 def main() -> None:
     how, *command = sys.argv[1:]
+    if how[-1].isdigit():
+        how = how[:-2] if how[-1] == os.environ["WORKER"] else "none"
     if os.environ["ROLE"] != "decode" or how == "none":
         os.execvp(command[0], command)
     with socket.socket() as probe:

@@ -1,4 +1,4 @@
-"""A real sshd, Slurm and Podman, each with private settings and state, and reachable only on loopback."""
+"""A real sshd, Slurm and Podman, each with private settings and state, and reachable only in network namespaces of their own."""
 
 import ctypes
 import io
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import ROOT, Evalbisect, wait_until
+from harness import ROOT, Evalbisect, about, wait_until
 
 PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 CLONE_NEWNET, CLONE_NEWUTS = 0x40000000, 0x04000000
@@ -66,10 +66,38 @@ def loopback_only() -> Iterator[None]:
             assert libc.setns(network.fileno(), 0) == libc.setns(name.fileno(), 0) == 0
 
 
+def network_of_its_own(stack: ExitStack, address: str) -> list[str]:
+    """Joins a new network namespace to this one's bridge, and gives the words that run a command in it."""
+    holder = stack.enter_context(subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE))
+    wait_until(lambda: about(holder.pid, "comm") == "cat\n")
+    inside = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
+    output(
+        "ip",
+        "link",
+        "add",
+        f"to{holder.pid}",
+        "master",
+        "bridge",
+        "up",
+        "type",
+        "veth",
+        "peer",
+        "eth0",
+        "netns",
+        holder.pid,
+    )
+    output(*inside, "sh", "-ec", f"ip link set lo up; ip link set eth0 up; ip address add {address}/24 dev eth0")
+    return inside
+
+
 @contextmanager
-def sshd(evalbisect: Evalbisect, private: Path | None = None) -> Iterator[dict[str, Any]]:
-    """Gives the runner for the hosts a and b, at 127.0.0.2 and .3. They see an empty folder at `private`."""
+def sshd(evalbisect: Evalbisect, private: Path | None = None, apart: bool = False) -> Iterator[dict[str, Any]]:
+    """Gives the runner for the hosts a and b, at 127.0.0.2 and .3. They see an empty folder at `private`.
+
+    If `apart`, they are at 10.77.0.2 and .3, each in a network namespace of its own.
+    """
     require("sshd", "ssh", "ip")
+    net = "10.77.0" if apart else "127.0.0"
     folder = evalbisect.dir / "ssh"
     folder.mkdir()
     Path("/run/sshd").mkdir(exist_ok=True)
@@ -77,8 +105,6 @@ def sshd(evalbisect: Evalbisect, private: Path | None = None) -> Iterator[dict[s
         output("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key)
     variables = evalbisect.env | {"HOME": str(folder), "EVALBISECT_RUNTIME_DIR": str(folder / "runtime")}
     (folder / "sshd_config").write_text(f"""
-        ListenAddress 127.0.0.2
-        ListenAddress 127.0.0.3
         HostKey {folder}/host
         AuthorizedKeysFile {folder}/user.pub
         PasswordAuthentication no
@@ -93,9 +119,9 @@ def sshd(evalbisect: Evalbisect, private: Path | None = None) -> Iterator[dict[s
         UserKnownHostsFile {folder}/known_hosts
         UpdateHostKeys no
         Host a
-          HostName 127.0.0.2
+          HostName {net}.2
         Host b
-          HostName 127.0.0.3
+          HostName {net}.3
         Host down
           HostName 127.0.0.4
     """)
@@ -103,8 +129,15 @@ def sshd(evalbisect: Evalbisect, private: Path | None = None) -> Iterator[dict[s
     if private:
         private.mkdir(exist_ok=True)
         argv = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', private, *argv]
-    with loopback_only(), daemon(folder / "log", *argv):
-        wait_until(lambda: (folder / "log").read_text().count("Server listening") == 2)
+    with loopback_only(), ExitStack() as stack:
+        if apart:
+            output("sh", "-ec", f"ip link add name bridge up type bridge; ip address add {net}.1/24 dev bridge")
+            for host in (f"{net}.2", f"{net}.3"):
+                inside = network_of_its_own(stack, host)
+                stack.enter_context(daemon(folder / f"{host}.log", *inside, *argv, f"-oListenAddress={host}"))
+        else:
+            stack.enter_context(daemon(folder / "log", *argv, *(f"-oListenAddress={net}.{n}" for n in (2, 3))))
+        wait_until(lambda: sum(log.read_text().count("Server listening") for log in folder.glob("*log")) == 2)
         yield {"ssh": ["a", "b"], "ssh_options": f"-F {folder}/config"}
 
 

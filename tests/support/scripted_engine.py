@@ -52,7 +52,7 @@ async def endless_reply(piece: bytes, pause: float) -> AsyncIterator[bytes]:
 
 
 class Engine:
-    def __init__(self, role: str, behaviour: Behaviour, peers: list[str]) -> None:
+    def __init__(self, role: str, behaviour: Behaviour, peers: list[list[str]]) -> None:
         self.role = role
         self.behaviour = behaviour
         self.peers = peers
@@ -94,6 +94,7 @@ class Engine:
                 "sglang:kv_transfer_total_mb_count": self.transfers,
                 "vllm:external_prefix_cache_hits_total": self.transfers,
                 "vllm:prompt_tokens_total": self.served,
+                "sglang:prompt_tokens_total": self.served,
                 "vllm:spec_decode_num_drafts_total": self.questions if b.accept_length else 0,
                 "vllm:spec_decode_num_accepted_tokens_total": self.questions * (b.accept_length - 1),
                 "vllm:generation_tokens_total": time.monotonic() if b.works_silently else self.model.replies,
@@ -107,11 +108,19 @@ class Engine:
     async def route(self, request: Request) -> Response:
         if time.monotonic() - self.started < self.behaviour.generation_delay:
             return 503, b"no workers yet"
-        prefill, decode = self.peers
+        prefills, decodes = self.peers
+        if self.served >= self.behaviour.first_worker_after:
+            prefills, decodes = prefills[:1], decodes[:1]
+        prefill, decode = prefills[self.served % len(prefills)], decodes[self.served // len(prefills) % len(decodes)]
+        self.served += 1
         status, _ = await call(prefill, request)
         if status != 200:
             return 500, {"error": {"message": f"upstream returned {status}"}}
-        return await call(decode, request)
+        status, reply = await call(decode, request)
+        if status == 200 and self.behaviour.names_workers:
+            route = f"___prefill_addr_{prefill}___decode_addr_{decode}_{'0' * 32}".replace("http://", "")
+            return status, json.loads(reply) | {"id": route}
+        return status, reply
 
     async def generate(self, path: str, body: dict[str, Any]) -> Response:
         b = self.behaviour
@@ -200,12 +209,18 @@ def main() -> None:
     parser.add_argument("--role", default=role_of(sys.argv[1:]))
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=0)
-    parser.add_argument("--prefill", default=os.environ.get("SCRIPTED_PREFILL"))
-    parser.add_argument("--decode", default=os.environ.get("SCRIPTED_DECODE"))
+    parser.add_argument("--prefill", action="append")
+    parser.add_argument("--decode", action="append")
+    parser.add_argument("--kv-transfer-config", type=json.loads, default={})
+    parser.add_argument("--headless", action="store_true")
     parser.add_argument("--behaviour", action="append", default=[])
     args, _ = parser.parse_known_args()
     behaviour = read_behaviour([os.environ.get("SCRIPTED", ""), *args.behaviour], args.role, sys.argv[1:])
-    engine = Engine(args.role, behaviour, [args.prefill, args.decode])
+    peers = [
+        args.prefill or [os.environ.get("SCRIPTED_PREFILL", "")],
+        args.decode or [os.environ.get("SCRIPTED_DECODE", "")],
+    ]
+    engine = Engine(args.role, behaviour, peers)
     engine.record(event="start", argv=sys.argv[1:], env=dict(os.environ), pid=os.getpid())
     if behaviour.stubborn_worker:
         start_stubborn_worker()
@@ -214,6 +229,12 @@ def main() -> None:
     time.sleep(behaviour.start_delay)
     if behaviour.start_exit is not None:
         sys.exit(behaviour.start_exit)
+    if args.headless:
+        signal.pause()
+    if behaviour.registers:
+        from moriio_heartbeat import start_heartbeat
+
+        start_heartbeat(args.role, args.kv_transfer_config["kv_connector_extra_config"])
     asyncio.run(serve(engine, args.host, args.port))
 
 

@@ -56,6 +56,10 @@ class Behaviour:
     crash_exit: int = 1
     stubborn_worker: bool = False  # Starts a worker that calls setsid and ignores SIGTERM.
     share_port: bool = False
+    # Routing.
+    names_workers: bool = False  # The router says who answered, as vllm-router does.
+    first_worker_after: int = 10**9  # From this many requests on, the router uses only each role's first worker.
+    registers: bool = False  # With the router, as MoRIIO does. It needs pyzmq and msgpack.
     # Reports.
     recompute_share: float = 0.0  # Of the requests, those for which no KV is transferred.
     accept_length: float = 0.0

@@ -68,22 +68,28 @@ TEST(Diagnosis, AnErrorThatTheServerSurvivedIsNotBlamed) {
   EXPECT_EQ(scanner.diagnosis().line, "terminate called after throwing an instance of 'x'");
 }
 
+Plan one_of_each() {
+  return {{{"prefill", Service::Kind::kPrefill, "prefill"}, {"decode", Service::Kind::kDecode, "decode"}}};
+}
+
 TEST(TransferProofs, ReadTheRealEnginesCounters) {
   if (!fs::exists(kSampleLogs)) GTEST_SKIP() << kSampleLogs << " is absent";
   using State = TransferCheck::State;
   const auto counters = [](const char* file) { return parse_counters(read_file(kSampleLogs / file)); };
   const CounterSnapshot start{{"prefill", {}}, {"decode", {}}};
   const CounterSnapshot vllm{{"decode", counters("vllm-decode.metrics")}};
-  EXPECT_EQ(check_transfer(profile("vllm", "nixl"), start, vllm, 5).state, State::kVerified);
-  EXPECT_EQ(check_transfer(profile("vllm", "nixl"), start, {}, 5).state, State::kUnknown);
+  EXPECT_EQ(check_transfer(profile("vllm", "nixl"), one_of_each(), start, vllm, 5).state, State::kVerified);
+  EXPECT_EQ(check_transfer(profile("vllm", "nixl"), one_of_each(), start, {}, 5).state, State::kUnknown);
   const Engine sglang = profile("sglang", "mooncake");
-  EXPECT_EQ(check_transfer(sglang, start, {{"prefill", counters("sglang-prefill.metrics")}}, 5).state,
+  EXPECT_EQ(check_transfer(sglang, one_of_each(), start, {{"prefill", counters("sglang-prefill.metrics")}}, 5)
+                .state,
             State::kVerified);
   const CounterSnapshot standing{{"prefill", counters("sglang-prefill.metrics")}};
-  EXPECT_EQ(check_transfer(sglang, standing, standing, 5).state, State::kMissing);
+  EXPECT_EQ(check_transfer(sglang, one_of_each(), standing, standing, 5).state, State::kMissing);
   // Decode's counters lack the histogram, as those of an older release do, and that proves nothing.
-  EXPECT_EQ(check_transfer(sglang, start, {{"prefill", counters("sglang-decode.metrics")}}, 5).state,
-            State::kUnknown);
+  EXPECT_EQ(
+      check_transfer(sglang, one_of_each(), start, {{"prefill", counters("sglang-decode.metrics")}}, 5).state,
+      State::kUnknown);
 }
 
 TEST(TransferProof, DoesNotAskForTokensThatDecodeHadItself) {
@@ -92,7 +98,8 @@ TEST(TransferProof, DoesNotAskForTokensThatDecodeHadItself) {
                                {"vllm:external_prefix_cache_queries_total", 4360},
                                {"vllm:external_prefix_cache_hits_total", transferred},
                                {"vllm:prefix_cache_hits_total", cached}};
-    return check_transfer(profile("vllm", "nixl"), {{"decode", {}}}, {{"decode", values}}, 4).state;
+    return check_transfer(profile("vllm", "nixl"), one_of_each(), {{"decode", {}}}, {{"decode", values}}, 4)
+        .state;
   };
   EXPECT_EQ(state(2952, 1408), TransferCheck::State::kVerified);
   EXPECT_EQ(state(2952, 0), TransferCheck::State::kMissing);
@@ -104,7 +111,7 @@ TEST(TransferProof, TakesAnAbsentCounterForZeroOnlyWhereTheProfileSaysSo) {
     const Engine engine = profile(
         "{serve: [s], transfer_proof: [{role: decode, counter: moved, starts_absent: " + starts_absent +
         "}]}");
-    return check_transfer(engine, {{"decode", {}}}, {{"decode", values}}, 4).state;
+    return check_transfer(engine, one_of_each(), {{"decode", {}}}, {{"decode", values}}, 4).state;
   };
   EXPECT_EQ(state("false", {{"other", 1}}), TransferCheck::State::kUnknown);
   EXPECT_EQ(state("true", {{"other", 1}}), TransferCheck::State::kMissing);

@@ -24,12 +24,12 @@ void add_internal_commands(Arguments top) {
       .option("--host", "ADDRESS", options->router.host, "Listen here (default: 127.0.0.1)")
       .option("--port", "N", options->port, "Listen on this port", 1, 65535)
       .required()
-      .option("--prefill", "URL", options->router.prefill_url, "The prefill server")
+      .option("--prefill", "URL", options->router.prefill_urls, "A prefill server; may be repeated")
       .required()
-      .option("--decode", "URL", options->router.decode_url, "The decode server")
+      .option("--decode", "URL", options->router.decode_urls, "A decode server; may be repeated")
       .required()
       .option("--slot-dir", "DIR", options->router.slot_dir,
-              "Both servers' --slot-save-path, to remove used files")
+              "The servers' --slot-save-path, to remove used files")
       .action([options] {
         options->router.port = *options->port;
         return serve_router(options->router);

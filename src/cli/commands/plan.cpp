@@ -22,6 +22,10 @@ struct PlanOptions {
 
 Json process_json(const PlannedProcess& process) {
   Json json{{"role", process.role},
+            {"worker", process.worker},
+            {"node", process.node},
+            {"name", process.name},
+            {"image", process.image.empty() ? Json() : Json(process.image)},
             {"argv", redact_arguments(process.argv())},
             {"env", Json::object()},
             {"unset", Json::array()},
@@ -71,8 +75,8 @@ int print_plan(const PlanOptions& options) {
     if (!plan.image.empty()) script += "# In the image " + one_line(plan.image) + "\n";
     for (const PlannedProcess& process : plan.processes) {
       launch["processes"].push_back(process_json(process));
-      script += fmt::format("\n# {}\n{}\n{}", process.role, shell_command(process),
-                            options.explain ? explain_command(process) : "");
+      script += fmt::format("\n# {}{}\n{}\n{}", process.name, describe_own_image(process, plan),
+                            shell_command(process), options.explain ? explain_command(process) : "");
     }
     json["launches"].push_back(std::move(launch));
     scripts.push_back(std::move(script));

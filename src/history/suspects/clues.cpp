@@ -122,8 +122,8 @@ SuspectHints hints_from_recipe(const JsonText& recipe) {
     if (key == "watch") hints.watch = values;
     if (key == "name") hints.test = values[0];
     if (key == "model" || key == "model.model") hints.model = values[0];
-    if (key == "transfer" || key == "vendor" || (key == "topology.mode" && values[0] == "1p1d"))
-      layout.push_back(values[0]);
+    if (key == "topology.mode" && lower(values[0]) != "aggregated") layout.emplace_back("1p1d");
+    if (key == "transfer" || key == "vendor") layout.push_back(values[0]);
     const bool is_size = key == "topology.dcp" || key == "topology.dp" || key == "topology.ep";
     if (is_size && (values[0] == "true" || parse_int(values[0]) > 1)) layout.push_back(split(key, '.')[1]);
   }

@@ -113,7 +113,7 @@ Node over_amd_disagg_launcher(Node recipe, const Environment& caller) {
   if (!has_profile) recipe.erase("engine");
   check_keys(recipe["topology"], "topology");
   const Node& constants = launcher_constants("vllm-amd-disagg");
-  const bool disaggregated = lower(recipe["topology"]["mode"].string()) == "1p1d";
+  const bool disaggregated = read_mode(recipe["topology"]["mode"]).prefill > 0;
   const Strings roles = disaggregated ? Strings{"prefill", "decode"} : Strings{"server"};
   const bool expert_parallel = std::ranges::all_of(
       roles, [&](const std::string& role) { return read_layout(recipe["topology"], role).expert_parallel; });

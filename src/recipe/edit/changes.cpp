@@ -68,8 +68,10 @@ void RecipeDifferences::compare_keys(const Strings& path, const Node* from, cons
   static const Node empty{.kind = Node::Kind::kMap};
   const Node& before = from != nullptr ? *from : empty;
   const Node& after = to != nullptr ? *to : empty;
-  // A model's name and path mean nothing apart.
-  if (before.is_map() && after.is_map() && path != Strings{"model"}) {
+  // A model's name and path mean nothing apart, and nor do the parts of a side service.
+  const bool is_whole = path == Strings{"model"} ||
+                        (path.size() == 2 && path[0] == "services" && (from == nullptr || to == nullptr));
+  if (before.is_map() && after.is_map() && !is_whole) {
     Strings keys;
     for (const Node* map : {&after, &before}) {
       for (const Node& entry : map->children) {
@@ -96,9 +98,9 @@ void RecipeDifferences::compare_setting(const FlatSetting& setting) {
   const std::string to = comparable(setting, change.to);
   if (from == to || std::ranges::count(roles_, setting.role) == 0) return;
   for (Change& other : changes_) {
-    if (other.path.empty() && setting.role != "router" && other.roles[0] != "router" &&
-        other.setting.names_same(setting) && comparable(setting, other.from) == from &&
-        comparable(setting, other.to) == to) {
+    if (other.path.empty() && !setting.is_workers() && setting.role != "router" &&
+        other.roles[0] != "router" && other.setting.names_same(setting) &&
+        comparable(setting, other.from) == from && comparable(setting, other.to) == to) {
       other.roles.push_back(setting.role);
       return;
     }
@@ -142,8 +144,11 @@ std::string RecipeDifferences::describe(size_t index) const {
 std::string RecipeDifferences::phrase(size_t index) const {
   const Change& change = changes_.at(index);
   std::string text = wording(change);
-  if (change.path.empty() && change.setting.kind == FlatSetting::Kind::kLayout)
-    text = upper(replace_all(text, ":", ""));
+  if (change.path.empty() && change.setting.kind == FlatSetting::Kind::kLayout) {
+    const int64_t size = parse_int(comparable(change.setting, change.to)).value_or(1);
+    if (change.setting.is_workers()) return count_of(size, change.roles[0] + " worker");
+    text = change.setting.name == "nodes" ? count_of(size, "node") : upper(replace_all(text, ":", ""));
+  }
   if (text.starts_with("concurrency: ") || text.starts_with("block_size: "))
     text = replace_all(replace_all(text, ":", ""), "_", " ");
   if (text.starts_with("mode: ")) text = text == "mode: 1p1d" ? "1P1D" : "one aggregated server";

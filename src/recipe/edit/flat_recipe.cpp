@@ -43,10 +43,13 @@ void add_role_settings(std::vector<FlatSetting>& settings, const Experiment& exp
                        Service::Kind kind, const std::set<std::string>& versions) {
   const std::string role = name_of(kind);
   const Node& topology = tree["topology"];
-  for (const char* key : {"tp", "dcp", "dp", "ep", "pp", "pcp"}) {
+  for (const char* key : {"tp", "dcp", "dp", "ep", "pp", "pcp", "nodes"}) {
     const Node& size = topology[role][key] ? topology[role][key] : topology[key];
     if (size && kind != Service::Kind::kRouter) settings.push_back({role, SettingKind::kLayout, key, size});
   }
+  const Mode mode = read_mode(topology["mode"]);
+  if (const int workers = role == "prefill" ? mode.prefill : role == "decode" ? mode.decode : 1; workers > 1)
+    settings.push_back({role, SettingKind::kLayout, "workers", Node::from_json(workers, topology.where)});
   std::vector<Node> words;
   std::vector<FlatSetting> env;
   Node block_size;
@@ -86,7 +89,7 @@ Node tree_without_settings(const Experiment& experiment, const Node& tree) {
   strip_keys(rest, "model",
              {"engine", "block_size", "env", "tp_env", "ep_env", "base_flags", "experimental_flags", "server",
               "prefill", "decode", "vendors", "versions"});
-  strip_keys(rest, "topology", {"tp", "dcp", "dp", "ep", "pp", "pcp", "prefill", "decode"});
+  strip_keys(rest, "topology", {"tp", "dcp", "dp", "ep", "pp", "pcp", "nodes", "prefill", "decode"});
   Node roles = rest["roles"];
   for (const Node& role : tree["roles"].entries())
     strip_keys(roles, role.key, {"flags", "env", "block_size"});
@@ -126,8 +129,9 @@ FlatRecipe flatten_recipe(const Experiment& experiment, const Node& tree) {
   if (!obstacles.empty()) throw InputError(obstacles[0]);
   // The engine's own variables go wherever the engine does.
   FlatRecipe flat{tree_without_settings(experiment, tree)};
-  for (const std::string_view role : names(Service::Kind{}))
-    add_role_settings(flat.settings, experiment, tree, *parse_name<Service::Kind>(role), versions);
+  using Kind = Service::Kind;
+  for (const Kind kind : {Kind::kServer, Kind::kPrefill, Kind::kDecode, Kind::kRouter})
+    add_role_settings(flat.settings, experiment, tree, kind, versions);
   return flat;
 }
 
@@ -136,8 +140,10 @@ Node unflatten_recipe(const FlatRecipe& flat) {
   const bool apart = tree.at_path("topology.mode").text == "1p1d";
   if (!apart) {
     // The one server runs where decode did, since this machine may have no GPU.
-    const Node host = tree.at_path("roles.decode.host");
-    if (host && !tree.at_path("roles.server.host")) tree.set("roles.server.host", host);
+    for (const std::string key : {"host", "image"}) {
+      const Node value = tree["roles"]["decode"][key];
+      if (value && !tree["roles"]["server"][key]) tree.set("roles.server." + key, value);
+    }
     strip_keys(tree, "roles", {"prefill", "decode", "router"});
   }
   const auto also_on = [&](const char* role, const FlatSetting& setting) {
@@ -146,11 +152,16 @@ Node unflatten_recipe(const FlatRecipe& flat) {
              other.value.to_json() == setting.value.to_json();
     });
   };
+  Environment workers{{"prefill", "1"}, {"decode", "1"}};
   for (const FlatSetting& setting : flat.settings) {
-    if ((setting.role == "server") == apart || (setting.role == "decode" && also_on("prefill", setting)))
+    if (setting.is_workers()) workers[setting.role] = setting.value.text;
+    if (setting.is_workers() || (setting.role == "server") == apart ||
+        (setting.role == "decode" && also_on("prefill", setting)))
       continue;
     write_setting(tree, setting, !apart || (setting.role == "prefill" && also_on("decode", setting)));
   }
+  if (apart)
+    tree.set("topology.mode", Node::scalar(workers["prefill"] + "p" + workers["decode"] + "d", tree.where));
   return tree;
 }
 

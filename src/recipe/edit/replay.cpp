@@ -4,9 +4,9 @@
 #include "base/progress.h"
 #include "base/secrets.h"
 #include "recipe/edit/editor.h"
-#include "recipe/edit/pasted.h"
 #include "recipe/edit/rewrite.h"
 #include "recipe/matrix.h"
+#include "recipe/paste/pasted.h"
 #include "recipe/reader.h"
 
 namespace evalbisect {
@@ -43,11 +43,15 @@ void pin_recorded(Node& tree, const Run& run, const Pins& other) {
   if (run.order_seed) tree.set("eval.order_seed", Node::from_json(*run.order_seed, where));
   for (const std::string& name : portable_settings(run))
     tree.set("env." + name, literal(run.surroundings.inherited.at(name), where));
-  const std::string& image = tree["image"].text;
-  const bool follows = (!other.commit.empty() && contains(image, "${COMMIT")) ||
-                       (!other.candidate.empty() && contains(image, "${CANDIDATE"));
-  if (!run.surroundings.image_digest.empty() && !follows)
-    tree.put("image", literal(pinned_image(run.surroundings), where));
+  const auto pin_image = [&](const std::string& key, const auto& place) {
+    const std::string& image = tree.at_path(key).text;
+    const bool follows = (!other.commit.empty() && contains(image, "${COMMIT")) ||
+                         (!other.candidate.empty() && contains(image, "${CANDIDATE"));
+    if (!place.image_digest.empty() && !follows) tree.set(key, literal(pinned_image(place), where));
+  };
+  pin_image("image", run.surroundings);
+  for (const ProcessRecord& process : run.processes)
+    pin_image((tree["services"][process.role] ? "services." : "roles.") + process.role + ".image", process);
 }
 
 // Less the sections of the other vendor, and of roles that it does not start.

@@ -71,13 +71,13 @@ void check_ports(const Experiment& experiment, const Plan& plan) {
   std::map<std::pair<std::string, int>, std::string> users;
   for (const PlannedProcess& process : plan.processes) {
     for (const int port : process.ports) {
-      const auto [first, fresh] = users.emplace(std::pair(process.host, port), process.role);
+      const auto [first, fresh] = users.emplace(std::pair(process.address, port), process.name);
       if (fresh) continue;
-      const Service& service = *std::ranges::find(experiment.services, process.role, &Service::name);
+      const Service& service = experiment.service(process.role);
       throw InputError(
           service.ports[0].fixed.text.empty() ? service.command[0].from : service.ports[0].fixed.from,
-          fmt::format("{} and {} would both use port {} on {}", first->second, process.role, port,
-                      process.host));
+          fmt::format("{} and {} would both use port {} on {}", first->second, process.name, port,
+                      process.address));
     }
   }
 }
@@ -105,8 +105,14 @@ void check_plan(const Experiment& experiment, Plan& plan) {
     check_overridden_settings(experiment.engine, process, plan.warnings);
   }
   check_ports(experiment, plan);
+  for (const Service& server : experiment.servers()) {
+    if (server.nodes > 1 && !experiment.runner.remote() && !contains(server.host.text, ","))
+      plan.warnings.push_back(fmt::format(
+          "{}'s {} nodes all run on this machine; set runner.ssh or runner.slurm to give each a host",
+          server.name, server.nodes));
+  }
   if (experiment.disaggregated())
-    check_shared_settings(experiment.engine, plan.processes[0], plan.processes[1]);
+    check_shared_settings(experiment.engine, plan.first_server(), plan.decoder());
   for (const Strings& more : {experiment.recipe.layout_warnings, experiment.recipe.warnings, plan.obstacles})
     plan.warnings.insert(plan.warnings.end(), more.begin(), more.end());
   std::set<std::string> seen;

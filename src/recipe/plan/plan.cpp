@@ -2,59 +2,15 @@
 
 #include <fmt/format.h>
 
-#include "base/http.h"
 #include "base/process.h"
 #include "base/secrets.h"
+#include "recipe/plan/addresses.h"
 #include "recipe/plan/checks.h"
 #include "recipe/plan/versions.h"
 #include "recipe/recipe.h"
-#include "recipe/yaml/node.h"
 
 namespace evalbisect {
 namespace {
-
-// Where a remote runner puts the role; empty on this machine.
-std::string placed_host(const Experiment& experiment, const Service& service, const PlanContext& context) {
-  if (context.hosts.contains(service.name)) return context.hosts.at(service.name);
-  return experiment.runner.remote() ? (service.is_server() ? service : experiment.services[0]).name + "-host"
-                                    : "";
-}
-
-std::string host_of(const Experiment& experiment, const Service& service, const Variables& variables,
-                    const std::string& placed) {
-  if (!service.host.text.empty()) {
-    std::string text = variables.expand(service.host);
-    if (text.empty() || text.find_first_of(" /@") != std::string::npos)
-      throw InputError(service.host.from, fmt::format("'{}' is not a host name or address", text));
-    return text;
-  }
-  if (!placed.empty()) return placed;
-  const bool beside_prefill = !service.is_server() && experiment.engine.router_beside_prefill;
-  return beside_prefill ? host_of(experiment, experiment.services[0], variables, "") : "127.0.0.1";
-}
-
-int whole_number(const Text& text, const Variables& variables, int most) {
-  return *Node::scalar(variables.expand(text), text.from).integer(1, most);
-}
-
-// Fills in where the process listens, and gives the variables that say so: HOST, PORT, URL and NAME_PORT.
-Environment choose_address(PlannedProcess& process, const Experiment& experiment, const Service& service,
-                           const Variables& variables, const PlanContext& context) {
-  const std::string placed = placed_host(experiment, service, context);
-  process.host = host_of(experiment, service, variables, placed);
-  Environment names{{"HOST", process.host}, {"ROLE", service.name}};
-  for (const Port& port : service.ports) {
-    const int first = !port.fixed.text.empty() ? whole_number(port.fixed, variables, 65536 - port.count)
-                      : context.free_ports     ? context.free_ports(service.name, port.count)
-                                               : port.usual;
-    for (int number = first; number < first + port.count; ++number) process.ports.push_back(number);
-    names[port.variable] = std::to_string(first);
-  }
-  const std::string own = !placed.empty() ? placed : process.host == "::" ? "::1" : "127.0.0.1";
-  names["URL"] = process.url =
-      http_url(process.host == "0.0.0.0" || process.host == "::" ? own : process.host, process.ports[0]);
-  return names;
-}
 
 // Those that apply to this launch, after the variables that evalbisect adds to a server as the weakest layer.
 std::vector<Setting> settings_in_effect(const Engine& engine, const Service& service,
@@ -74,10 +30,12 @@ std::vector<Setting> settings_in_effect(const Engine& engine, const Service& ser
   return settings;
 }
 
-std::vector<Text> arguments_of(const Engine& engine, const Service& service,
+std::vector<Text> arguments_of(const Engine& engine, const Service& service, int node,
                                const std::vector<Setting>& settings, const Variables& variables) {
+  if (node > 0 && !service.follower_command.empty()) return service.follower_command;
   std::vector<Text> words = service.command;
-  words.insert(words.end(), service.layout_flags.begin(), service.layout_flags.end());
+  std::ranges::copy(service.layout_flags, std::back_inserter(words));
+  std::ranges::copy(node == 0 ? service.leader_flags : service.follower_flags, std::back_inserter(words));
   const auto reversed = settings | std::views::reverse;
   const auto block_size = std::ranges::find(reversed, Setting::Kind::kBlockSize, &Setting::kind);
   if (block_size != reversed.end() && block_size->value && service.is_server()) {
@@ -95,8 +53,35 @@ std::vector<Text> arguments_of(const Engine& engine, const Service& service,
     if (setting.kind == Setting::Kind::kArgument) words.push_back({*setting.value, setting.from});
   }
   words.insert(words.end(), service.role_flags.begin(), service.role_flags.end());
-  for (Text& word : words) word.text = variables.expand(word);
   return words;
+}
+
+// In a router's command, a flag whose values name a worker's URL is repeated for each worker of that role.
+void expand_arguments(PlannedProcess& process, const std::vector<Text>& words, const Variables& variables,
+                      const Plan& plan, const std::vector<Environment>& names) {
+  for (auto first = words.begin(); first != words.end();) {
+    const std::span group(
+        first, std::find_if(first + 1, words.end(), [](const Text& word) { return is_flag(word.text); }));
+    const auto add = [&](const Variables& values) {
+      for (const Text& word : group) process.arguments.push_back({values.expand(word), word.from});
+    };
+    const auto names_role = [&](const char* role) {
+      return std::ranges::any_of(group, [&](const Text& word) {
+        return contains(word.text, "${" + variable_prefix(role) + "URL}");
+      });
+    };
+    add(variables);
+    first += std::ssize(group);
+    if (process.kind != Service::Kind::kRouter || !is_flag(group[0].text) ||
+        names_role("prefill") == names_role("decode"))
+      continue;
+    for (const PlannedProcess& peer : plan.workers()) {
+      if (peer.worker == 0 || !names_role(peer.role.c_str())) continue;
+      Variables values = variables;
+      name_peer(values, peer.role, names[&peer - plan.processes.data()]);
+      add(values);
+    }
+  }
 }
 
 void resolve_env(PlannedProcess& process, const std::vector<Setting>& settings, const Variables& variables,
@@ -141,8 +126,26 @@ Strings PlannedProcess::argv() const {
 
 EnvironmentChanges PlannedProcess::env_changes() const {
   EnvironmentChanges changes;
-  for (const auto& [name, variable] : env) changes[name] = variable.value;
+  for (const auto& [key, variable] : env) changes[key] = variable.value;
   return changes;
+}
+
+bool PlannedProcess::mentions(const std::string& text) const {
+  return contains(join(argv(), " "), text) || std::ranges::any_of(env, [&](const auto& variable) {
+           return contains(variable.second.value.value_or(""), text);
+         });
+}
+
+const PlannedProcess& Plan::front() const { return *(processes.end() - 1 - processes.back().node); }
+
+const PlannedProcess& Plan::decoder() const {
+  return *std::ranges::find_if(processes, [](const PlannedProcess& process) {
+    return process.is_server() && process.kind != Service::Kind::kPrefill;
+  });
+}
+
+bool Plan::has_several_workers() const {
+  return std::ranges::any_of(processes, [](const PlannedProcess& process) { return process.worker > 0; });
 }
 
 PlanContext preview_context(const Experiment& experiment) {
@@ -177,28 +180,24 @@ Plan resolve_plan(const Experiment& experiment, const PlanContext& context) {
     plan.obstacles.push_back(experiment.model_path.from.str() +
                              ": the file names no model; export MODEL_PATH, or pass --set model.path=PATH");
   const std::set<std::string> versions = choose_versions(experiment, variables, plan.obstacles);
-  for (const Service& service : experiment.services) {
-    if (const std::string placed = placed_host(experiment, service, context); !placed.empty())
-      variables.set(upper(service.name) + "_IP", placed);
-  }
-  std::vector<Environment> addresses;
-  for (const Service& service : experiment.services) {
-    PlannedProcess& process = plan.processes.emplace_back(PlannedProcess{service.name, service.kind});
-    addresses.push_back(choose_address(process, experiment, service, variables, context));
-  }
-  for (const Environment& address : addresses) {
-    for (const auto& [name, value] : address) variables.set(upper(address.at("ROLE")) + "_" + name, value);
-  }
+  const std::vector<Environment> addresses = plan_addresses(plan, experiment, variables, context);
   for (size_t index = 0; index < addresses.size(); ++index) {
-    const Service& service = experiment.services[index];
     PlannedProcess& process = plan.processes[index];
+    const Service& service = experiment.service(process.role);
     Variables own = variables;
     for (const auto& [name, value] : addresses[index]) own.set(name, value);
     own.set("ROLE_TP", std::to_string(service.layout.tp.value_or(1)));
     own.set("ROLE_DP", std::to_string(service.layout.dp.value_or(1)));
     for (const auto& [name, value] : service.variables) own.set(name, own.expand(value));
     const std::vector<Setting> settings = settings_in_effect(experiment.engine, service, versions, context);
-    process.arguments = arguments_of(experiment.engine, service, settings, own);
+    expand_arguments(process, arguments_of(experiment.engine, service, process.node, settings, own), own,
+                     plan, addresses);
+    // The built-in router is evalbisect itself, which the host has and the image has not.
+    if (service.image.text != "none" && process.arguments[0].text != context.self)
+      process.image = service.image.text.empty() ? plan.image : variables.expand(service.image);
+    if (process.node == 0) process.health = service.health;
+    process.starts_first =
+        service.kind == Service::Kind::kSide || (process.node > 0 && !service.follower_command.empty());
     resolve_env(process, settings, own, plan.warnings);
     register_settings(process.argv());
     register_settings(process.env_changes());

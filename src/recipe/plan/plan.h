@@ -15,24 +15,36 @@ struct Variable {
 struct PlannedProcess {
   std::string role;
   Service::Kind kind = Service::Kind::kServer;
+  std::string name;  // Unique in the plan; see Service::process_name().
+  int worker = 0, node = 0;
   std::vector<Text> arguments;
   std::map<std::string, Variable> env;
-  std::string host;
-  std::vector<int> ports;  // HTTP first.
-  std::string url;
+  std::string image;          // Empty: it runs on the bare host.
+  std::string host, address;  // What it listens on, and where its peers reach it.
+  std::vector<int> ports;     // HTTP first.
+  std::string url, health;
+  bool starts_first = false;  // The others start once it is ready.
 
-  bool is_server() const { return kind != Service::Kind::kRouter; }
+  bool is_server() const { return kind < Service::Kind::kRouter; }
+  bool is_worker() const { return is_server() && node == 0; }  // The process of a worker that takes requests.
+  bool mentions(const std::string& text) const;                // In its arguments or variables.
   Strings argv() const;
   EnvironmentChanges env_changes() const;
 };
 
 // The processes of one launch, ready to start.
 struct Plan {
-  std::vector<PlannedProcess> processes;  // One for each service, in order.
+  std::vector<PlannedProcess> processes;  // By service, worker and node.
   std::string model_path;
   std::string image;
   Strings warnings;
   Strings obstacles;  // Those of the warnings that forbid a launch.
+
+  const PlannedProcess& front() const;  // Where requests go.
+  auto workers() const { return processes | std::views::filter(&PlannedProcess::is_worker); }
+  const PlannedProcess& first_server() const { return *workers().begin(); }
+  const PlannedProcess& decoder() const;  // The first worker that decodes.
+  bool has_several_workers() const;       // In any one role.
 };
 
 struct PlanContext {
@@ -43,9 +55,9 @@ struct PlanContext {
   std::string cache_dir;  // If given, the engine's JIT caches go under it.
   bool flushes = false;  // The launch will have its caches flushed, which some engines must be told to allow.
 
-  // Gives the first of `count` ports that are free on a role's host. Without it, ports are the usual ones.
-  std::function<int(const std::string& role, int count)> free_ports;
-  Environment hosts;  // Each role's address on a remote runner. Without them, names stand in.
+  // Gives the first of `count` ports that are free on a process's host. Without it, ports are the usual ones.
+  std::function<int(const std::string& process, int count)> free_ports;
+  Environment hosts;  // Each process's address on a remote runner. Without them, names stand in.
 };
 
 // For planning without a launch: the repository stands in for the checkout.

@@ -82,4 +82,9 @@ std::string explain_command(const PlannedProcess& process) {
   return text;
 }
 
+std::string describe_own_image(const PlannedProcess& process, const Plan& plan) {
+  if (process.image == plan.image) return "";
+  return process.image.empty() ? ", outside the image" : ", in the image " + one_line(process.image, 1000);
+}
+
 }  // namespace evalbisect

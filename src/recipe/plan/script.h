@@ -13,4 +13,7 @@ std::string shell_command(const PlannedProcess& process);
 // Shell comments that give the file and line behind each flag and variable.
 std::string explain_command(const PlannedProcess& process);
 
+// For a comment: ", in the image X", where that differs from the plan's.
+std::string describe_own_image(const PlannedProcess& process, const Plan& plan);
+
 }  // namespace evalbisect

@@ -93,15 +93,21 @@ std::string client_input(const Replay& replay, const Plan& plan, const Run* orig
   }
   Json health = Json::array();
   for (const PlannedProcess& process : plan.processes) {
-    const Engine& engine = cell.engine;
-    health.push_back(
-        {process.role, process.url, !process.is_server() ? engine.router_health : engine.health});
+    const bool is_asked = process.starts_first
+                              ? !process.health.empty() || process.mentions(std::to_string(process.ports[0]))
+                              : process.node == 0;
+    health.push_back({{"name", process.name},
+                      {"url", is_asked ? process.url : ""},
+                      {"path", process.health},
+                      {"first", process.starts_first}});
   }
   const Endpoint endpoint{"", cell.questions.model.empty() ? plan.model_path : cell.questions.model,
                           cell.disaggregated()};
   const HttpRequest first =
       generation_request(cell.questions, endpoint, plain_prompt(cell.questions, "What is 2 + 3?"));
   std::string text = dump_json({{"roles", health},
+                                {"front", plan.front().url},
+                                {"decoder", plan.decoder().url},
                                 {"path", first.url},
                                 {"first", Json::parse(*first.body)},
                                 {"model", cell.questions.model},
@@ -176,8 +182,8 @@ std::string show_commands(const Replay& replay) {
   }
   if (!shell.build().empty()) parts.push_back("# build\n" + shell.build());
   for (const PlannedProcess& process : shell.plan().processes)
-    parts.push_back(
-        fmt::format("# {}, at {}\n{}", process.role, one_line(process.url), shell.command(process)));
+    parts.push_back(fmt::format("# {}, at {}{}\n{}", process.name, one_line(process.url),
+                                describe_own_image(process, shell.plan()), shell.command(process)));
   if (!cell.engine.packages.empty())
     parts.push_back("# lists the packages\n" + shell_join(cell.engine.packages));
   return join(parts, "\n\n");
@@ -186,18 +192,21 @@ std::string show_commands(const Replay& replay) {
 std::string stand_alone_script(const Replay& replay, const Run* original) {
   const ShellPlan shell(replay);
   Strings starts;
-  for (const PlannedProcess& process : shell.plan().processes)
-    starts.push_back(fmt::format("start_{}() {{\n{}\n}}", process.role, shell.command(process)));
-  return fill_slots(
-      stand_alone_files().at("stand_alone.sh"),
-      {{"# HEADER", script_header(replay, shell, original)},
-       {"  : PREPARE", script_preparation(replay, shell)},
-       {"# STARTS", join(starts, "\n\n")},
-       {"roles=",
-        "roles=" + shell_quote(fmt::to_string(fmt::join(
-                       shell.plan().processes | std::views::transform(&PlannedProcess::role), " ")))},
-       {"CLIENT", std::string(trim(stand_alone_files().at("stand_alone.py")))},
-       {"REQUESTS", client_input(replay, shell.plan(), original)}});
+  std::array<Strings, 2> names;  // Those that start first, and the rest.
+  for (const PlannedProcess& process : shell.plan().processes) {
+    const std::string& name =
+        names.at(process.starts_first ? 0 : 1).emplace_back(replace_all(process.name, "-", "_"));
+    starts.push_back(fmt::format("# {}{}\nstart_{}() {{\n{}\n}}", process.name,
+                                 describe_own_image(process, shell.plan()), name, shell.command(process)));
+  }
+  return fill_slots(stand_alone_files().at("stand_alone.sh"),
+                    {{"# HEADER", script_header(replay, shell, original)},
+                     {"  : PREPARE", script_preparation(replay, shell)},
+                     {"# STARTS", join(starts, "\n\n")},
+                     {"first=", "first=" + shell_quote(join(names[0], " "))},
+                     {"roles=", "roles=" + shell_quote(join(names[1], " "))},
+                     {"CLIENT", std::string(trim(stand_alone_files().at("stand_alone.py")))},
+                     {"REQUESTS", client_input(replay, shell.plan(), original)}});
 }
 
 }  // namespace evalbisect

@@ -3,16 +3,18 @@
 import json
 import os
 import re
+import socket
 import sys
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 SETTINGS, *REQUESTS = (json.loads(line) for line in Path(sys.argv[1]).read_bytes().split(b"\n") if line)
-ROLES = SETTINGS["roles"]
+ROLES = sorted(SETTINGS["roles"], key=lambda role: not role["first"])
 DEADLINE = time.monotonic() + SETTINGS["startup"]
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -35,7 +37,7 @@ def call(url: str, body: Any = None, timeout: float = 30) -> Any:
 def check_processes() -> None:
     for index, pid in enumerate(sys.argv[2:]):
         if not Path(f"/proc/{pid}/cwd").exists():
-            sys.exit(f"FAIL: {ROLES[index][0]} has exited")
+            sys.exit(f"FAIL: {ROLES[index]['name']} has exited")
 
 
 def wait_a_little(what: str) -> None:
@@ -46,9 +48,8 @@ def wait_a_little(what: str) -> None:
 
 
 def served_model() -> str:
-    server = next(url for role, url, _ in ROLES if role in ("server", "decode"))
     try:
-        return str(json.loads(call(server + "/v1/models")[1])["data"][0]["id"])
+        return str(json.loads(call(SETTINGS["decoder"] + "/v1/models")[1])["data"][0]["id"])
     except (ValueError, LookupError, TypeError):
         return ""
 
@@ -56,7 +57,7 @@ def served_model() -> str:
 def generate(body: Any, model: str) -> Any:
     if model and "model" in body:
         body["model"] = model
-    return call(ROLES[-1][1] + SETTINGS["path"], body, SETTINGS["timeout"])
+    return call(SETTINGS["front"] + SETTINGS["path"], body, SETTINGS["timeout"])
 
 
 def answer(request: Any, model: str) -> Any:
@@ -72,10 +73,24 @@ def answer(request: Any, model: str) -> Any:
     return [float(number) for number in last[0]] == [float(number) for number in last[1]], text
 
 
+def is_ready(role: Any) -> bool:
+    if role["path"]:
+        return bool(call(role["url"] + role["path"])[0] == 200)
+    address = urllib.parse.urlsplit(role["url"])
+    try:
+        socket.create_connection((address.hostname, address.port), 30).close()
+    except OSError:
+        return False
+    return True
+
+
 def main() -> None:
-    for role, url, path in ROLES:
-        while (status := call(url + (path or "/health"))[0]) == 0 or (path and status != 200):
-            wait_a_little(role)
+    only_first = "ONLY_FIRST" in os.environ
+    for role in ROLES:
+        while role["url"] and (role["first"] or not only_first) and not is_ready(role):
+            wait_a_little(role["name"])
+    if only_first:
+        return
     model = SETTINGS["model"] or served_model()
     while generate(SETTINGS["first"], model)[0] in (0, 503):
         wait_a_little("a first generation")

@@ -21,6 +21,7 @@ prepare() {
 
 # STARTS
 
+first=
 roles=
 pids=
 
@@ -56,14 +57,18 @@ trap 'exit 130' INT TERM HUP
 [ -n "$1" ] && { "start_$1"; exit; }
 
 logs=${LOGS:-$(mktemp -d)}
-echo "Starting $roles; logs are in $logs"
-for role in $roles; do
-  mkdir -p "$logs" "$SOURCE"
-  setsid sh "$0" "$role" >"$logs/$role.log" 2>&1 &
-  pids="$pids $!"
-done
-ask && exit
-for role in $roles; do
+start() {
+  for role in "$@"; do
+    mkdir -p "$logs" "$SOURCE"
+    setsid sh "$0" "$role" >"$logs/$role.log" 2>&1 &
+    pids="$pids $!"
+  done
+}
+
+echo "Starting ${first:+$first }$roles; logs are in $logs"
+# shellcheck disable=SC2086
+start $first && { [ -z "$first" ] || (export ONLY_FIRST=1 && ask); } && start $roles && ask && exit
+for role in $first $roles; do
   echo "The end of $role.log:"
   tail -n 15 "$logs/$role.log"
 done

@@ -5,12 +5,10 @@
 
 namespace evalbisect {
 
-// Waits until every role is healthy, listens from a process that we started, and one generation has come back
-// through the router: no health endpoint exercises the KV transfer. Only one request is in flight at a time,
-// so a router that is not ready yet does not trip its circuit breaker. Throws Fault and Interrupted.
+// Starts the stack, and waits until every role is healthy, listens from a process that we started, and one
+// generation has come back through the router: no health endpoint exercises the KV transfer. Only one request
+// is in flight at a time, so a router that is not ready yet does not trip its circuit breaker. Throws Fault
+// and Interrupted.
 Endpoint wait_until_serving(Stack& stack, const Experiment& experiment);
-
-// The role that an error from a router names, if it names just one.
-std::string role_named_in(const std::string& error);
 
 }  // namespace evalbisect

@@ -14,18 +14,25 @@ namespace evalbisect {
 // The running processes of one launch. Destroying it begins to stop them all; the deployment waits for that.
 class Stack : public ServerWatch {
  public:
-  // Starts every role at once, each logging to ROLE.log in `logs`.
+  // Starts nothing yet. Each process will log to NAME.log in `logs`.
   Stack(const Experiment& experiment, Plan plan, Deployment& deployment, std::string source, fs::path logs);
   ~Stack() override;
 
   const Plan& plan() const { return plan_; }
   const Engine& engine() const { return engine_; }
-  const std::string& url(const std::string& role) const;
-  const std::string& front_url() const { return plan_.processes.back().url; }
-  Strings server_roles() const;
 
-  // A request to one role, with the API key. Throws Interrupted.
-  HttpRequest request(const std::string& role, const std::string& path, double timeout = 10) const;
+  // Starts those that come first, such as side services, or else the rest.
+  void start(bool first);
+  bool listens(const PlannedProcess& process);
+
+  // For a sentence: "decode-1 on node3".
+  std::string describe(const PlannedProcess& process) const { return deployment_.describe(process); }
+
+  // The worker whose address an error gives; else the role that it speaks of; else nothing.
+  std::string named_in(const std::string& error) const;
+
+  // A request to one process, with the API key. Throws Interrupted.
+  HttpRequest request(const PlannedProcess& process, const std::string& path, double timeout = 10) const;
 
   std::vector<int> fds() const override;
   void check() override;  // Throws a Fault if a process has ended: startup_failed, or crashed once serving.
@@ -35,8 +42,8 @@ class Stack : public ServerWatch {
   void verify_listeners();
   void mark_serving();
 
-  // Completes a fault that the client saw with the role that the logs blame. It becomes a crash if a process
-  // turns out to have died.
+  // Completes a fault that the client saw with the process that the logs blame. It becomes a crash if a
+  // process turns out to have died.
   Fault explain(Outcome outcome, const std::string& reason, const std::string& suspect = "");
 
   // Moves the growing logs to another folder, and leaves a copy of what they hold so far.
@@ -48,8 +55,7 @@ class Stack : public ServerWatch {
            const fs::path& log_path);
     void read_log(double seconds = 1e9);  // What has been written so far.
 
-    std::string role;
-    bool is_server;
+    const PlannedProcess& plan;
     Supervised& process;
     Fd log;
     LogScanner scanner;
@@ -59,8 +65,10 @@ class Stack : public ServerWatch {
   Fault fault_of(Member& member, Outcome outcome, const std::string& what);
   Fault fault_of_ending(Member& member);
   Member* first_ended();
+  int blame_score(const Member& member, const std::string& suspect) const;
 
   Plan plan_;
+  Deployment& deployment_;
   const Engine& engine_;
   const Pins& pins_;
   std::string source_;  // The checkout, if any.

@@ -5,6 +5,19 @@
 #include "base/interrupt.h"
 
 namespace evalbisect {
+namespace {
+
+int ranks_on_a_node(const Experiment& cell) {
+  int most = 1;
+  for (const Service& server : cell.servers()) most = std::max(most, server.layout.ranks() / server.nodes);
+  return most;
+}
+
+bool spans_nodes(const Experiment& cell) {
+  return std::ranges::any_of(cell.servers(), [](const Service& server) { return server.nodes > 1; });
+}
+
+}  // namespace
 
 SetRunner::SetRunner(const NarrowOptions& options, const RecipeEditor& editor, Session& session)
     : options_(options), session_(session) {
@@ -39,7 +52,13 @@ std::string SetRunner::objection(const ChangeSet& applied) {
     // If the profile objects to the recipe that was given too, it is out of date.
     if (!problems.empty() && options_.bad.recipe.layout_warnings.empty())
       return problems[0].substr(problems[0].find(": ") + 2);
-    cell_of(applied);
+    const Experiment& cell = cell_of(applied);
+    const Experiment& other_end = options_.good ? *options_.good : options_.bad;
+    // A machine's lack of GPUs would end the whole search.
+    if ((spans_nodes(options_.bad) || spans_nodes(other_end)) &&
+        ranks_on_a_node(cell) > std::max(ranks_on_a_node(options_.bad), ranks_on_a_node(other_end)) &&
+        cell.runner.gpus.value_or(cell.engine.needs_gpus))
+      return "it needs more GPUs on one node than the recipe has";
     return "";
   } catch (const InputError& error) {
     return error.what();
