@@ -101,6 +101,21 @@ std::set<std::string> ancestors_of(const Repository& repository, Strings pending
   return seen;
 }
 
+GitHandle<git_tree_entry> entry_at(git_repository* repository, const std::string& commit,
+                                   const std::string& path) {
+  const auto tree = tree_of(look_up_commit(repository, commit).get());
+  git_tree_entry* found = nullptr;
+  if (tree) git_tree_entry_bypath(&found, tree.get(), path.c_str());
+  return {found, git_tree_entry_free};
+}
+
+Strings paths_in(const git_diff* diff) {
+  Strings paths;
+  for (size_t i = 0; diff != nullptr && i < git_diff_num_deltas(diff); ++i)
+    paths.emplace_back(git_diff_get_delta(diff, i)->new_file.path);
+  return paths;
+}
+
 }  // namespace
 
 Repository::Repository(const fs::path& dir)
@@ -290,21 +305,38 @@ std::string Repository::side_branch(const std::string& commit) const {
   return mains.empty() || ahead || is_shallow() ? "" : "(unnamed)";
 }
 
-bool Repository::is_submodule(const std::string& commit, const std::string& path) const {
-  const auto tree = tree_of(look_up_commit(handle_.get(), commit).get());
-  git_tree_entry* found = nullptr;
-  if (!tree || git_tree_entry_bypath(&found, tree.get(), path.c_str()) != 0) return false;
-  return git_tree_entry_filemode(GitHandle<git_tree_entry>(found, git_tree_entry_free).get()) ==
-         GIT_FILEMODE_COMMIT;
+std::optional<std::string> Repository::submodule_commit(const std::string& commit,
+                                                        const std::string& path) const {
+  const auto entry = entry_at(handle_.get(), commit, path);
+  if (!entry || git_tree_entry_filemode(entry.get()) != GIT_FILEMODE_COMMIT) return std::nullopt;
+  return git_oid_tostr_s(git_tree_entry_id(entry.get()));
+}
+
+std::optional<std::string> Repository::file_at(const std::string& commit, const std::string& path) const {
+  const auto entry = entry_at(handle_.get(), commit, path);
+  git_blob* found = nullptr;
+  if (!entry || git_blob_lookup(&found, handle_.get(), git_tree_entry_id(entry.get())) != 0)
+    return std::nullopt;
+  const GitHandle<git_blob> blob(found, git_blob_free);
+  return std::string(static_cast<const char*>(git_blob_rawcontent(found)), git_blob_rawsize(found));
+}
+
+int64_t Repository::commit_time(const std::string& commit) const {
+  return git_commit_time(look_up_commit(handle_.get(), commit).get());
 }
 
 Strings Repository::changed_paths(const std::string& commit) const {
-  const auto diff = diff_of(handle_.get(), commit);
-  Strings paths;
-  for (size_t i = 0; diff && i < git_diff_num_deltas(diff.get()); ++i) {
-    paths.emplace_back(git_diff_get_delta(diff.get(), i)->new_file.path);
-  }
-  return paths;
+  return paths_in(diff_of(handle_.get(), commit).get());
+}
+
+Strings Repository::changed_paths(const std::string& from, const std::string& to) const {
+  const auto before = tree_of(look_up_commit(handle_.get(), from).get());
+  const auto after = tree_of(look_up_commit(handle_.get(), to).get());
+  git_diff* found = nullptr;
+  if (!before || !after ||
+      git_diff_tree_to_tree(&found, handle_.get(), before.get(), after.get(), nullptr) != 0)
+    throw InputError({dir_}, fmt::format("lacks the files of {:.10} or {:.10}", from, to));
+  return paths_in(GitHandle<git_diff>(found, git_diff_free).get());
 }
 
 std::string Repository::changed_lines(const std::string& commit, size_t limit) const {

@@ -58,7 +58,11 @@ class Repository {
   Strings changed_paths(const std::string& commit) const;
   std::string changed_lines(const std::string& commit, size_t limit) const;
 
-  bool is_submodule(const std::string& commit, const std::string& path) const;
+  Strings changed_paths(const std::string& from, const std::string& to) const;
+
+  std::optional<std::string> submodule_commit(const std::string& commit, const std::string& path) const;
+  std::optional<std::string> file_at(const std::string& commit, const std::string& path) const;
+  int64_t commit_time(const std::string& commit) const;
 
   // For the user's shell, in whatever folder it is.
   std::string fetch_command(const Strings& arguments) const;

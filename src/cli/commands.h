@@ -9,6 +9,7 @@ void add_plan_command(Arguments top);
 void add_run_command(Arguments top);
 void add_eval_command(Arguments top);
 void add_nightly_command(Arguments top);
+void add_check_command(Arguments top);
 void add_baseline_command(Arguments top);
 void add_compare_command(Arguments top);
 void add_rescore_command(Arguments top);

@@ -20,6 +20,7 @@ void add_commands(Arguments top) {
   add_run_command(top);
   add_eval_command(top);
   add_nightly_command(top);
+  add_check_command(top);
   add_baseline_command(top);
   add_report_command(top);
   add_compare_command(top);

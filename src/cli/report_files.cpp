@@ -73,8 +73,9 @@ void ReportFiles::declare(Arguments& arguments) {
       .option("--html", "FILE", html, "Write one self-contained page with history, charts and replies");
 }
 
-bool ReportFiles::publish(const Store& store, std::span<const Run> runs, const Document& more) const {
-  const std::string summary = summarise_runs(runs).append(more).markdown();
+bool ReportFiles::publish(const Store& store, std::span<const Run> runs, const Document& more,
+                          bool with_summary) const {
+  const std::string summary = (with_summary ? summarise_runs(runs) : Document()).append(more).markdown();
   bool written = true;
   if (!markdown.empty()) written &= publish_or_warn(markdown, [&] { write_file(markdown, summary); });
   if (!junit.empty()) written &= publish_or_warn(junit, [&] { write_file(junit, junit_xml(runs)); });

@@ -20,7 +20,8 @@ namespace {
 // An imported run is already among the jobs.
 bool counts_as_history(const Run& run) {
   const bool measured = run.outcome == Outcome::kPass || is_fault(run.outcome);
-  return !run.is_probe() && !run.patched && run.origin != "import" && measured && run.base &&
+  return (!run.merge_base.empty() || ((!run.is_probe() || run.origin == "check") && !run.patched)) &&
+         run.origin != "import" && measured && run.base &&
          run.expected.value_or(Outcome::kPass) == Outcome::kPass;
 }
 
@@ -49,12 +50,16 @@ CiJob job_of_run(const Run& run) {
     for (const std::string& line : run.diagnosis->tail) note_traceback_file(line, test.files);
   }
   const Surroundings& place = run.surroundings;
-  return {.name = "run " + run.id,
-          .config = run.cell.empty() ? run.name : run.cell,
-          .base = *run.base,
-          .runner = place.host,
-          .image = place.image_digest.empty() ? place.image : place.image_digest,
-          .tests = {test}};
+  CiJob job{.name = "run " + run.id,
+            .config = run.cell.empty() ? run.name : run.cell,
+            .base = *run.base,
+            .runner = place.host,
+            .image = place.image_digest.empty() ? place.image : place.image_digest,
+            .tests = {test}};
+  if (!run.merge_base.empty())
+    std::tie(job.base, job.pull_request) =
+        std::pair(run.merge_base, run.branch.empty() ? run.base->substr(0, 10) : run.branch);
+  return job;
 }
 
 // Adds each job once. Gives false if it met a newer record of a job that it had added; `newest` then has the

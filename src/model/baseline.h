@@ -40,8 +40,9 @@ struct LostBaseline {
 struct Reference {
   std::optional<Baseline> baseline;
   std::optional<LostBaseline> lost_baseline;
-  int launch_budget = 1;             // The error rate is shared among this many launches.
-  std::vector<BaselineRun> earlier;  // Those of them that have been made, and were inconclusive.
+  bool stop_if_same_fingerprint = false;  // As the baseline's: one wave of questions is then enough.
+  int launch_budget = 1;                  // The error rate is shared among this many launches.
+  std::vector<BaselineRun> earlier;       // Those of them that have been made, and were inconclusive.
   std::map<std::string, Fingerprint>
       controls;  // By cell: the same build in simpler layouts, which should agree.
 };

@@ -192,6 +192,12 @@ std::vector<Difference> run_differences(const Run& before, const Run& after) {
   const bool launched = !before.processes.empty() && !after.processes.empty();
   add("commit", "base", before.base.value_or(""), after.base.value_or(""));
   add("commit", "candidate", before.candidate, after.candidate);
+  const auto revisions = [](const Run& run) {
+    NamedValues values;
+    for (const auto& [name, source] : run.sources) values[name] = source.revision;
+    return values;
+  };
+  if (launched) add_differences(found, "commit", revisions(before), revisions(after));
   if (surveyed) add("image", "name", here.image, there.image);
   add_if_known("image", "digest", here.image_digest, there.image_digest);
   if (launched) {

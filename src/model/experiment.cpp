@@ -11,7 +11,7 @@ namespace {
 // They say nothing of what runs, or only where and how it is made. A run records what came of that.
 const Strings kInNoKey = split(
     "recipe obstacle pins.repo pins.branch pins.reverted pins.machine build.fresh build.exclusive "
-    "runner.evalbisect runner.pull",
+    "runner.evalbisect runner.pull pins.merge_base sources.repo sources.commit",
     ' ');
 
 const Strings kNotInLaunchKey{"axes", "questions", "protocol", "rows", "gate", "expect"};
@@ -27,6 +27,7 @@ const Strings kNotInSeriesKey = split(
     "model_path vendor engine engine_version version_conditions services.command services.layout_flags "
     "services.settings services.role_flags services.variables services.host services.ports image build "
     "services.leader_flags services.follower_flags services.follower_command services.image services.health "
+    "sources packages pins.sources "
     "runner startup_timeout stall_timeout uses variables pins.commit pins.candidate pins.patch "
     "pins.image_digest pins.role_digests pins.installation questions.timeout questions.retries "
     "questions.allow_failures",
@@ -58,6 +59,16 @@ bool names_axis(const std::string& key, const std::string& axis) {
 }
 
 }  // namespace
+
+const Source* Experiment::find_source(const std::string& source) const {
+  const auto found = std::ranges::find(sources, source, &Source::name);
+  return found == sources.end() ? nullptr : &*found;
+}
+
+bool Experiment::builds() const {
+  return !build.command.empty() || !packages.install.command.empty() ||
+         std::ranges::any_of(sources, [](const Source& source) { return !source.build.command.empty(); });
+}
 
 std::string Experiment::launch_key() const {
   return key_of(dump_json(fields_without(*this, {kInNoKey, kNotInLaunchKey})));

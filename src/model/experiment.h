@@ -20,20 +20,34 @@ std::string cell_label(const std::string& name, const Axes& axes);
 // the end of one, or else a glob for the recipe's name or an axis's value.
 bool cell_matches(const std::string& filter, const std::string& name, const Axes& axes);
 
-// Whether an image is named after the commit or candidate.
+// Whether an image is named after a commit, a version or the candidate.
 inline bool is_under_test(const Text& image) {
-  return contains(image.text, "${COMMIT") || contains(image.text, "${CANDIDATE");
+  return contains(image.text, "${COMMIT") || contains(image.text, "${CANDIDATE") ||
+         contains(image.text, "_COMMIT}") || contains(image.text, "_VERSION}");
 }
+
+// The revision of one of the engine's dependencies: a source of the recipe, a submodule, or a package.
+struct SourcePin {
+  std::string revision;  // A commit's hash, or a package's version.
+  std::string patch;
+  bool submodule = false;  // Its name is then its path.
+
+  bool operator==(const SourcePin&) const = default;
+};
+EVALBISECT_FIELDS(SourcePin, revision, patch, submodule)
+using SourcePins = std::map<std::string, SourcePin>;
 
 // What is under test.
 struct Pins {
   std::string repo;
   std::string commit;  // A revision, until Launcher::pin() makes it a hash.
   std::string candidate;
-  std::string patch;    // A diff.
-  Strings reverted;     // The commits that `patch` takes out, in a search.
-  std::string machine;  // Where a search would have it run, as Launcher::machines() names it.
-  std::string branch;   // The side branch that the commit is on. Empty on the main one, or if unknown.
+  std::string patch;       // A diff.
+  Strings reverted;        // The commits that `patch` takes out, in a search.
+  std::string machine;     // Where a search would have it run, as Launcher::machines() names it.
+  std::string branch;      // The side branch that the commit is on. Empty on the main one, or if unknown.
+  std::string merge_base;  // For the head of a pull request.
+  SourcePins sources;      // Those that do not follow the engine's commit.
 
   // Found by Launcher::identify().
   std::string hardware;      // The kind of GPU, or else of CPU.
@@ -41,8 +55,8 @@ struct Pins {
   Environment role_digests;  // The same for the images of single roles, by role.
   std::string installation;  // A hash of the programs and variables that the servers get from their host.
 };
-EVALBISECT_FIELDS(Pins, repo, commit, candidate, patch, reverted, machine, branch, hardware, image_digest,
-                  role_digests, installation)
+EVALBISECT_FIELDS(Pins, repo, commit, candidate, patch, reverted, machine, branch, merge_base, sources,
+                  hardware, image_digest, role_digests, installation)
 
 struct Build {
   std::string command;  // Empty: there is none.
@@ -54,6 +68,24 @@ struct Build {
   bool exclusive = false;  // Take it that the build installs outside its tree.
 };
 EVALBISECT_FIELDS(Build, command, inputs, timeout, env, clean, fresh, exclusive)
+
+// One of a recipe's `sources`. docs/dependencies.md describes the keys.
+struct Source {
+  std::string name, repo;
+  std::string commit;  // As written. Launcher::pin() puts it among the pins.
+  std::string pin_file, pin_pattern;
+  Build build;
+  bool package = false;  // A version of it can be installed.
+  bool used = false;     // It is built or installed, or the recipe names its variables.
+};
+EVALBISECT_FIELDS(Source, name, repo, commit, pin_file, pin_pattern, build, package, used)
+
+// How to get any version of a Python package.
+struct Packages {
+  Build install;  // With no command, there is no way.
+  std::string releases;
+};
+EVALBISECT_FIELDS(Packages, install, releases)
 
 // A recipe's `expect`: a failure that counts as a pass.
 struct Expectation {
@@ -86,6 +118,8 @@ struct Experiment {
   std::vector<Service> services;  // Side services, servers, router. Requests go to the last.
   Text image;
   Build build;
+  std::vector<Source> sources;
+  Packages packages;
   RunnerSettings runner;
   double startup_timeout = 1800, stall_timeout = 300;
   std::set<std::string> uses;  // Which of SOURCE, COMMIT, CANDIDATE and RECIPE_DIR the launch names.
@@ -115,13 +149,20 @@ struct Experiment {
     return *std::ranges::find(services, role, &Service::name);
   }
   bool needs_checkout() const { return !build.command.empty() || uses.contains("SOURCE"); }
-  bool uses_commit() const { return needs_checkout() || uses.contains("COMMIT"); }
+  bool uses_commit() const {
+    return needs_checkout() || uses.contains("COMMIT") ||
+           std::ranges::any_of(sources,
+                               [](const Source& source) { return source.used && !source.pin_file.empty(); });
+  }
+  const Source* find_source(const std::string& source) const;
+  bool builds() const;  // The engine, or any of its dependencies.
   bool installs_candidate() const { return contains(build.command, "CANDIDATE"); }
   bool uses_candidate() const { return installs_candidate() || uses.contains("CANDIDATE"); }
 };
 EVALBISECT_FIELDS(Experiment, name, axes, model, model_path, vendor, engine, engine_version,
-                  version_conditions, services, image, build, runner, startup_timeout, stall_timeout, uses,
-                  variables, pins, questions, protocol, rows, gate, expect, recipe, obstacle)
+                  version_conditions, services, image, build, sources, packages, runner, startup_timeout,
+                  stall_timeout, uses, variables, pins, questions, protocol, rows, gate, expect, recipe,
+                  obstacle)
 
 // A series key is a hash of the fields that stores have always had in it, extended by any other that counts
 // and is not at its default. So a new field changes no stored key. This is the second step.

@@ -56,4 +56,8 @@ std::string plain_name(std::string_view name) {
 
 bool names_gsm8k(std::string_view name) { return contains(lower(name), "gsm8k"); }
 
+std::string variable_prefix(const std::string& name) {
+  return upper(replace_all(replace_all(name, "-", "_"), ".", "_")) + "_";
+}
+
 }  // namespace evalbisect

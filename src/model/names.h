@@ -16,4 +16,7 @@ std::string plain_name(std::string_view name);
 
 bool names_gsm8k(std::string_view name);
 
+// "MOONCAKE_MASTER_" for mooncake-master: what the variables of a role, service or source start with.
+std::string variable_prefix(const std::string& name);
+
 }  // namespace evalbisect

@@ -14,9 +14,9 @@ void run_fields(auto& field, auto& object) {
   EVALBISECT_EACH_FIELD(stopped_early, out_of_time, fingerprint, layout_drift, fingerprinted,
                         fingerprint_replies, finished, diagnosis, expected, as_expected, gated, gate,
                         accept_length, transfer, by_worker, notes, name, axes, cell, model, launch, origin,
-                        base, base_from, candidate, branch, patched, reverted, clean_build, job, started,
-                        seconds, protocol, protocol_key, series, trial_key, order_seed, concurrency, url,
-                        processes, surroundings, recipe, recipe_dir, inputs)
+                        base, base_from, candidate, branch, merge_base, sources, patched, reverted,
+                        clean_build, job, started, seconds, protocol, protocol_key, series, trial_key,
+                        order_seed, concurrency, url, processes, surroundings, recipe, recipe_dir, inputs)
 }
 
 // Release 0.1.0 left these out of the series, and so pooled cells that differ in them.
@@ -103,6 +103,7 @@ Run describe_run_of(const Experiment& experiment) {
           .model = experiment.model,
           .candidate = experiment.pins.candidate,
           .branch = experiment.pins.branch,
+          .merge_base = experiment.pins.merge_base,
           .patched = !experiment.pins.patch.empty(),
           .reverted = experiment.pins.reverted,
           .protocol = experiment.protocol,

@@ -48,6 +48,13 @@ struct RunInputs {
 };
 EVALBISECT_FIELDS(RunInputs, repo, vendor, variables, datasets)
 
+// One dependency as a run had it.
+struct SourceRecord : SourcePin {
+  std::string repo;
+  bool follows_engine = false;  // The engine's commit chose it.
+};
+EVALBISECT_FIELDS(SourceRecord, repo, revision, patch, submodule, follows_engine)
+
 // What the log of the role at fault says.
 struct Diagnosis {
   std::string kind;  // Such as out_of_memory or bad_flag; see the `log` section of an engine profile.
@@ -76,6 +83,10 @@ struct Drift {
   bool drifted = false;
   std::string onset;    // If it drifted, where the difference starts, in words.
   std::string against;  // "the baseline", or another cell.
+
+  bool is_same() const {
+    return distance < 1e-3;
+  }  // Far stricter than `limit`, which lets small faults through.
 };
 EVALBISECT_FIELDS(Drift, distance, limit, drifted, onset, against)
 
@@ -150,9 +161,11 @@ struct Run {
   std::string launch;  // Shared by the runs of one launch.
   std::string origin;  // The command that made it: run, eval, nightly, bisect, import...
   std::optional<std::string> base;
-  std::string base_from;     // commit, image or version
-  std::string candidate;     // The value of ${CANDIDATE}.
-  std::string branch;        // The side branch that the base was on. Empty for the main one.
+  std::string base_from;   // commit, image or version
+  std::string candidate;   // The value of ${CANDIDATE}.
+  std::string branch;      // The side branch that the base was on. Empty for the main one.
+  std::string merge_base;  // If it tested the head of a pull request.
+  std::map<std::string, SourceRecord> sources;
   bool patched = false;      // The folder has source.patch.
   Strings reverted;          // By that patch, in a search.
   bool clean_build = false;  // Its command built this very commit from nothing, or there is no build.
@@ -189,6 +202,10 @@ struct Run {
             .branch = branch};
   }
 
+  std::string revision_of(const std::string& source) const {
+    return sources.contains(source) ? sources.at(source).revision : "";
+  }
+
   // What its gate asked for.
   std::optional<double> expected_accuracy() const {
     return gate.baseline_accuracy ? gate.baseline_accuracy : gate.floor;
@@ -201,8 +218,10 @@ struct Run {
     return outcome != Outcome::kInfrastructure && outcome != Outcome::kInterrupted && !out_of_time;
   }
 
-  // Made to investigate a failure, so it says nothing of how its cell is doing now.
-  bool is_probe() const { return origin == "bisect" || origin == "narrow" || origin == "repro"; }
+  // Made to investigate a failure or to judge a change, so it says nothing of how its cell is doing now.
+  bool is_probe() const {
+    return origin == "bisect" || origin == "narrow" || origin == "repro" || origin == "check";
+  }
 };
 
 // What is known of an experiment's run before it starts.

@@ -77,6 +77,11 @@ _parts:
     extends: text | The built-in profile to start from.
     transfers: {"*": *profile}
     default_transfer: {"=": text, amd: text, nvidia: text, other: text}
+  - &build
+    command: text | A shell script, run in ${SOURCE}.
+    inputs: texts | Globs of the files whose change calls for a new build.
+    timeout: time
+    env: *env
   - &outcome one of pass accuracy_regression request_errors startup_failed crashed hung no_transfer build_failed
 
 name: "text | The test's name in the history. Default: the file's."
@@ -102,11 +107,18 @@ transfer: text | The KV transfer, such as nixl, moriio or mooncake.
 vendor: one of amd nvidia
 image: text | The container image.
 source: {repo: text, commit: text}
-build:
-  command: text | A shell script, run in ${SOURCE}.
-  inputs: texts | Globs of the files whose change calls for a new build.
-  timeout: time
-  env: *env
+build: *build
+sources:
+  "?": The engine's dependencies, by name.
+  "*":
+    repo: text
+    commit: "text | A revision, or a package's version. Default: HEAD."
+    pinned_in: {"?": The engine's commit decides., file: text, match: text | A pattern whose first group is the revision.}
+    build: *build
+    package: boolean | A version of it is installed as `packages` says.
+packages:
+  install: text | A shell script that installs $PACKAGE at $VERSION into its folder.
+  releases: text | A shell script that prints the versions of $PACKAGE.
 watch: texts | Globs of the source files that this depends on, for ranking suspects.
 topology:
   <<: *sizes

@@ -10,6 +10,7 @@
 #include "recipe/recipe.h"
 #include "recipe/sections.h"
 #include "recipe/services.h"
+#include "recipe/sources.h"
 
 namespace evalbisect {
 namespace {
@@ -28,24 +29,6 @@ Node with_variables(Node tree, const Variables& variables) {
     section = variables.expand_all(std::move(section));
   }
   return tree;
-}
-
-// A path given on the command line has no line, and is relative to the caller.
-void read_source(Experiment& experiment, const Node& tree, const Variables& variables) {
-  if (const Node& repo = tree["source"]["repo"])
-    experiment.pins.repo =
-        fs::absolute(fs::path(repo.where.line > 0 ? experiment.recipe.dir : "") / variables.expand(repo))
-            .lexically_normal();
-  experiment.pins.commit = variables.expand(tree["source"]["commit"]);
-  const Node& build = tree["build"];
-  if (!build) return;
-  // The script is not expanded: the shell reads its variables from the environment, so a value stays a value.
-  experiment.build = {build.require("command").string(), build["inputs"].strings(),
-                      build["timeout"].seconds(Build().timeout)};
-  for (const Node& entry : build["env"].entries())
-    experiment.build.env[entry.key] = entry ? std::optional(variables.expand(entry)) : std::nullopt;
-  if (contains(experiment.build.command, "RECIPE_DIR"))
-    experiment.build.env["RECIPE_DIR"] = variables.expand("${RECIPE_DIR}", {});
 }
 
 // Which variables it names, and their values.
@@ -127,7 +110,7 @@ Experiment read_experiment(const Node& tree, const ReadContext& context) {
   experiment.vendor = lower(tree["vendor"].string(context.machine_vendor));
   read_stack(experiment, tree);
   read_sections(experiment, filled);
-  read_source(experiment, tree, variables);
+  read_sources(experiment, tree, variables);
   note_variables(experiment, tree, variables);
   return experiment;
 }
@@ -160,6 +143,13 @@ Experiment read_like(const Node& tree, const Experiment& experiment) {
       tree, {experiment.recipe.dir, experiment.axes, experiment.vendor, experiment.recipe.variables});
   const Pins& pins = experiment.pins;
   read.pins = {pins.repo, pins.commit, pins.candidate, pins.patch};
+  for (const auto& [name, pin] : pins.sources) {
+    const Source* ours = read.find_source(name);
+    const Source* theirs = experiment.find_source(name);
+    if (theirs == nullptr ||
+        (ours != nullptr && ours->commit == theirs->commit && ours->repo == theirs->repo))
+      read.pins.sources[name] = pin;
+  }
   read.build.clean = experiment.build.clean;
   return read;
 }

@@ -18,7 +18,7 @@ std::string search_percent(double share) {
   return fmt::format("{:.1f}%", std::min(99.9, std::floor(share * 1000) / 10));
 }
 
-std::string point_noun(const std::string& over) { return over == "commits" ? "commit" : "candidate"; }
+std::string point_noun(const std::string& over) { return over.substr(0, over.size() - 1); }
 
 std::string suspects_text(const Strings& points) {
   if (points.size() == 1) return short_commit(points[0]);
@@ -111,12 +111,16 @@ void add_causes(Document& document, const BisectResult& result) {
 }
 
 void add_stage_evidence(Document& document, const BisectResult& result, const SearchStage& stage) {
-  document.heading(fmt::format("Evidence: {}, good {}, bad {}", count_of(stage.size, point_noun(stage.over)),
-                               short_commit(stage.good), short_commit(stage.bad)),
-                   3);
+  document.heading(
+      fmt::format("Evidence: {}{}, good {}, bad {}", count_of(stage.size, point_noun(stage.over)),
+                  stage.source.empty() ? "" : " of " + stage.source, short_commit(stage.good),
+                  short_commit(stage.bad)),
+      3);
   std::vector<Strings> rows;
   for (const PointEvidence& point : stage.evidence) {
-    const bool suspect = std::ranges::find(result.candidates, point.point) != result.candidates.end();
+    const bool suspect =
+        std::ranges::count(result.candidates, point.point) > 0 ||
+        (result.dependency && std::ranges::count(result.dependency->candidates, point.point) > 0);
     rows.push_back({suspect ? "*" : "", short_commit(point.point), runs_text(point),
                     suspect ? search_percent(point.probability) : "", one_line(point.subject, 60)});
   }
@@ -149,10 +153,20 @@ void add_reply_pairs(Document& document, const BisectResult& result) {
   }
 }
 
-}  // namespace
+std::string dependency_text(const Dependency& found) {
+  std::string text = found.name + (found.version.empty() ? "" : " " + found.version);
+  if (found.culprit)
+    return std::string(trim(fmt::format("{} at {} {}", text, short_commit(*found.culprit), found.subject)));
+  const bool says_more = !found.candidates.empty() && found.candidates != Strings{found.version} &&
+                         found.candidates != Strings{found.name};
+  return says_more ? text + ", " + (found.candidates.size() == 1 ? "perhaps " : "") +
+                         suspects_text(found.candidates)
+                   : text;
+}
 
-std::string bisection_headline(const BisectResult& result) {
+std::string own_headline(const BisectResult& result) {
   const std::string label = result.fix ? "Fixed by" : "Culprit:";
+  const std::string where = result.source.empty() ? "" : " in " + result.source;
   if (result.sick_machine && result.causes.empty() && result.verdict != SearchVerdict::kInconclusive)
     return "The machine " + *result.sick_machine + " is at fault, and no commit";
   if (result.causes.size() > 1) {
@@ -164,9 +178,10 @@ std::string bisection_headline(const BisectResult& result) {
     case SearchVerdict::kGradual:
       return "Gradual: accuracy slides over many commits, and no one of them is to blame";
     case SearchVerdict::kCulprit:
-      return std::string(trim(fmt::format("{} {} {}", label, short_commit(*result.culprit), result.subject)));
+      return std::string(
+          trim(fmt::format("{} {} {}", label, short_commit(*result.culprit) + where, result.subject)));
     case SearchVerdict::kRange:
-      return label + " " + suspects_text(result.candidates);
+      return label + " " + suspects_text(result.candidates) + where;
     case SearchVerdict::kNotReproduced:
       return "Not reproduced: nothing is blamed";
     case SearchVerdict::kGoodEndFails:
@@ -180,6 +195,15 @@ std::string bisection_headline(const BisectResult& result) {
                                    : "Inconclusive; so far, " + suspects_text(result.candidates);
 }
 
+}  // namespace
+
+std::string bisection_headline(const BisectResult& result) {
+  if (!result.dependency) return own_headline(result);
+  const std::string inside = dependency_text(*result.dependency);
+  if (!result.culprit || !result.source.empty()) return (result.fix ? "Fixed by " : "Culprit: ") + inside;
+  return own_headline(result) + "; with " + inside;
+}
+
 Document bisection_report(const BisectResult& result) {
   Document document;
   const SearchSymptom& symptom = result.symptom;
@@ -188,6 +212,14 @@ Document bisection_report(const BisectResult& result) {
   document.fact(result.fix ? "fix" : "culprit", result.culprit.value_or(""));
   document.fact("confidence", result.confidence > 0 ? search_percent(result.confidence) : "");
   document.fact("proof", result.proof ? proof_text(*result.proof) : "");
+  if (const auto& inside = result.dependency) {
+    document
+        .fact("dependency",
+              fmt::format("{}, at {}", dependency_text(*inside), search_percent(inside->confidence)))
+        .fact("its repository", inside->repo)
+        .fact("its proof",
+              inside->proof && result.culprit && result.source.empty() ? proof_text(*inside->proof) : "");
+  }
   if (result.verdict != SearchVerdict::kNotReproduced) {
     document.fact("symptom", symptom_text(symptom)).fact("rests on", evidence_text(symptom));
   } else if (symptom.smallest_drop) {
@@ -201,6 +233,8 @@ Document bisection_report(const BisectResult& result) {
   document.fact("cost", cost_text(result));
   for (const std::string& note : result.notes) document.item(note);
   add_causes(document, result);
+  if (!result.packages.empty())
+    document.heading("Packages that differ", 3).append(differences_table(result.packages));
   for (const SearchStage& stage : result.stages) add_stage_evidence(document, result, stage);
   if (result.verdict == SearchVerdict::kGoodEndFails) add_outside_changes(document, result);
   add_reply_pairs(document, result);

@@ -138,6 +138,7 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
       .fact("by position", failed || run.tally.declines ? describe_positions(run.tally) : "");
   for (const std::string& hint : further_hints(run)) document.fact("hint", hint);
   document.fact("base", run.base ? short_commit(*run.base) : "");
+  for (const auto& [name, source] : run.sources) document.fact(name, short_commit(source.revision));
   const std::string said = run.reason + join(run.notes, "\n");
   for (const Drift& drift : drifts_of(run)) {
     const bool told = drift.drifted && contains(said, drift.against) && contains(said, drift.onset);

@@ -12,8 +12,16 @@ namespace {
 
 // A cause counts as shown only once a search has borne it out.
 std::string triage_headline(const Triage& triage) {
-  if (triage.bisect && triage.bisect->verdict <= SearchVerdict::kRange)
-    return bisection_headline(*triage.bisect);
+  if (triage.bisect && triage.bisect->verdict <= SearchVerdict::kRange) {
+    std::string headline = bisection_headline(*triage.bisect);
+    for (const BisectResult& other : triage.other_searches) {
+      const bool is_told = other.dependency && triage.bisect->dependency &&
+                           other.dependency->name == triage.bisect->dependency->name;
+      if (other.verdict <= SearchVerdict::kRange && !is_told)
+        headline += ". It also needs this. " + bisection_headline(other);
+    }
+    return headline;
+  }
   if (!triage.finished) return "No culprit yet; the next nightly goes on with the search";
   switch (triage.cause.value_or(FailureCause::kUnknown)) {
     case FailureCause::kFlaky:
@@ -67,6 +75,8 @@ Document triage_report(const Triage& triage, const std::string& minimal_recipe) 
   if (triage.history && !triage.history->tests.empty())
     append_below(document, "History", grouping_document(*triage.history, true));
   if (triage.bisect) append_below(document, "Bisection", bisection_report(*triage.bisect));
+  for (const BisectResult& other : triage.other_searches)
+    append_below(document, "Bisection of what else it needs", bisection_report(other));
   if (triage.narrow) append_below(document, "Narrowing", narrowing_report(*triage.narrow));
   if (!minimal_recipe.empty()) document.heading("Minimal recipe", 3).code(std::string(trim(minimal_recipe)));
   return document;
@@ -76,6 +86,7 @@ Json triage_json(std::span<const Triage> triages) {
   Json object{{"triage", Json::array()}, {"failures", Json::array()}};
   for (const Triage& triage : triages) {
     const Json shared{{"cells", cell_names(triage)},
+                      {"needs", triage.needs},
                       {"narrow", triage.narrow},
                       {"repro", triage.repro},
                       {"report", triage.report}};
@@ -83,6 +94,7 @@ Json triage_json(std::span<const Triage> triages) {
       Json& search = object["triage"].emplace_back(Json{{"schema", kSchema}});
       search.update(Json(*triage.bisect));
       search.update(shared);
+      search["other_searches"] = triage.other_searches;
     }
     Json& failure = object["failures"].emplace_back(
         Json{{"run", triage.failure.id},
@@ -91,6 +103,7 @@ Json triage_json(std::span<const Triage> triages) {
              {"finished", triage.finished},
              {"cause", triage.finished ? triage.cause : std::nullopt},
              {"culprit", triage.bisect ? triage.bisect->culprit : std::nullopt},
+             {"dependency", triage.bisect ? triage.bisect->dependency : std::nullopt},
              {"evidence", triage.evidence}});
     failure.update(shared);
   }

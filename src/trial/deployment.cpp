@@ -40,6 +40,7 @@ void Deployment::prepare(const fs::path& logs) {
 }
 
 void Deployment::deliver(const Checkout& checkout) {
+  inputs_.push_back(checkout.dir);
   for (Placement::Seat& seat : placement_->seats())
     deliver_tree(seat.supervisor, checkout.dir, checkout.identity);
 }
@@ -64,7 +65,8 @@ Plan Deployment::resolve(PlanContext& context, const fs::path& store) {
   }
   check_scratch(plan);
   cache_ = context.cache_dir;
-  inputs_ = {context.source, plan.model_path, scratch_, cache_};
+  std::erase(inputs_, context.source);
+  inputs_.insert(inputs_.end(), {context.source, plan.model_path, scratch_, cache_});
   return plan;
 }
 

@@ -54,6 +54,16 @@ class Launcher {
   // The diff that takes an earlier commit out of the pinned one. Nothing if it does not apply.
   virtual std::optional<std::string> revert_patch(const Pins& pins, const std::string& commit) const = 0;
 
+  // Every dependency of a pinned experiment, as a run would record it.
+  virtual std::map<std::string, SourceRecord> sources(const Experiment& experiment) const = 0;
+
+  // A repository that has these commits of one of the engine's submodules. Throws std::runtime_error.
+  virtual std::string submodule_history(const Pins& pins, const std::string& path,
+                                        const Strings& commits) = 0;
+
+  // Oldest first. Throws std::runtime_error.
+  virtual Strings releases(const Experiment& experiment, const std::string& package) = 0;
+
   // From now on, the tag of that run's image means what it meant then.
   virtual void hold_image(const Run& run) = 0;
 

@@ -5,8 +5,10 @@
 #include "base/unicode.h"
 #include "check/questions/exam.h"
 #include "recipe/recipe.h"
+#include "recipe/sources.h"
 #include "runner/providers/images.h"
 #include "store/run_folder.h"
+#include "trial/checkouts.h"
 #include "trial/site.h"
 #include "trial/trial.h"
 #include "workspace/installation.h"
@@ -23,7 +25,7 @@ std::string installation_on(const Host& host, Experiment experiment) {
   experiment.pins = {.commit = "commit", .candidate = "candidate"};
   Supervised supervisor(host);
   std::string facts = supervisor.ask("environment").get<std::string>();
-  if (!experiment.build.command.empty()) return facts;
+  if (experiment.builds()) return facts;
   for (const PlannedProcess& process : plan_without_tree(experiment).processes) {
     if (process.argv()[0] == self_path() || (!process.image.empty() && experiment.runner.container != "none"))
       continue;
@@ -32,6 +34,20 @@ std::string installation_on(const Host& host, Experiment experiment) {
   }
   return experiment.engine.packages.empty() ? facts
                                             : facts + supervisor.run(experiment.engine.packages).output;
+}
+
+// A branch that moves must not change what a nightly or a search tests.
+void pin_sources(Experiment& experiment) {
+  for (const auto& [name, record] : resolve_sources(experiment)) {
+    const Source* source = experiment.find_source(name);
+    if (source == nullptr || experiment.pins.sources.contains(name)) continue;
+    if (record.follows_engine && experiment.pins.repo.empty())
+      throw InputError(fmt::format(
+          "{}: {} is pinned in the engine's repository; pass --repo, or give the recipe a 'source'",
+          experiment.label(), name));
+    if (!source->package) Repository(source->repo).resolve(record.follows_engine ? "HEAD" : record.revision);
+    if (!record.follows_engine) experiment.pins.sources[name] = record;
+  }
 }
 
 }  // namespace
@@ -71,6 +87,7 @@ Experiment RealLauncher::pin(Experiment experiment) {
     throw InputError(experiment.label() +
                      ": there is nothing to build; pass --repo, or give the recipe a 'source'");
   }
+  pin_sources(experiment);
   if (!pins.patch.empty() && !experiment.needs_checkout())
     throw InputError("--patch needs a recipe that runs from ${SOURCE}; this one would launch unpatched");
   const Plan plan = resolve_plan(experiment, preview_context(experiment));
@@ -96,7 +113,8 @@ Experiment RealLauncher::identify(Experiment experiment) {
     experiment = for_vendor(std::move(experiment), gpus[0].vendor);
   Pins& pins = experiment.pins;
   pins.hardware = fleet->kind();
-  if (Installation::is_needed(store_.root() / "workspace", build_spec(experiment))) builds_in_place_ = false;
+  if (Installation::is_needed(store_.root() / "workspace", build_spec(experiment, experiment.build)))
+    builds_in_place_ = false;
   if (image_of(experiment, experiment.image).empty()) {
     pins.installation = sha256(installation_on(first.host, experiment)).substr(0, 16);
   } else if (!is_under_test(experiment.image)) {
@@ -126,6 +144,19 @@ std::optional<std::string> RealLauncher::revert_patch(const Pins& pins, const st
   return SourceRepo::open(pins.repo).revert_patch(commit, pins.commit);
 }
 
+std::map<std::string, SourceRecord> RealLauncher::sources(const Experiment& experiment) const {
+  return resolve_sources(experiment);
+}
+
+std::string RealLauncher::submodule_history(const Pins& pins, const std::string& path,
+                                            const Strings& commits) {
+  return evalbisect::submodule_history(store_.folder("workspace"), pins.repo, pins.commit, path, commits);
+}
+
+Strings RealLauncher::releases(const Experiment& experiment, const std::string& package) {
+  return list_releases(experiment, package);
+}
+
 void RealLauncher::hold_image(const Run& run) {
   evalbisect::hold_image(run.surroundings.image, run.surroundings.image_digest);
   // The store's index leaves the processes out.
@@ -136,17 +167,17 @@ void RealLauncher::hold_image(const Run& run) {
 
 Launcher::Built RealLauncher::build(const Experiment& experiment, const std::stop_token& stop) {
   try {
-    const Checkout checkout = prepare_checkout(store_.folder("workspace"), experiment.pins.repo,
-                                               experiment.pins.commit, build_spec(experiment), stop);
-    return checkout.build_log.empty() ? Built::kAlready : Built::kNow;
+    const Checkouts made = prepare_checkouts(store_.folder("workspace"), experiment, stop);
+    return std::ranges::all_of(made.trees, [](const auto& tree) { return tree.second.build_log.empty(); })
+               ? Built::kAlready
+               : Built::kNow;
   } catch (const BuildFailed&) {
     return Built::kFailed;
   }
 }
 
 bool RealLauncher::is_built(const Experiment& experiment) {
-  return evalbisect::is_built(store_.root() / "workspace", experiment.pins.repo, experiment.pins.commit,
-                              build_spec(experiment));
+  return are_built(store_.root() / "workspace", experiment);
 }
 
 bool RealLauncher::is_build_input(const Experiment& experiment, const std::string& path) const {

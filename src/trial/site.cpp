@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "model/names.h"
 #include "runner/delivery.h"
 #include "runner/installation.h"
 
@@ -23,7 +24,13 @@ int gpus_by_flags(const std::vector<GpuFactor>& factors, const Strings& argv) {
 
 // Servers that name nothing in the tree can only run what the build has put elsewhere.
 void watch_installation(BuildSpec& spec, const Experiment& experiment) {
-  spec.installs_elsewhere = experiment.build.exclusive || !runs_from_tree(experiment);
+  const Source* source = experiment.find_source(spec.name);
+  const bool is_named = spec.name.empty() ? runs_from_tree(experiment)
+                                          : source == nullptr || source->package ||
+                                                contains(dump_json(experiment.recipe.text),
+                                                         variable_prefix(spec.name) + "SOURCE");
+  spec.installs_elsewhere =
+      (experiment.build.exclusive && (spec.name.empty() || source != nullptr)) || !is_named;
   if (experiment.runner.remote()) return;
   spec.stamp_outside = [experiment] {
     std::string stamps = hash_of_programs({{"python3"}}, true);  // A wrapper may hide that it runs Python.
@@ -112,12 +119,17 @@ ContainerSpec container_for(const Image& image, const Experiment& experiment) {
   return container;
 }
 
-BuildSpec build_spec(const Experiment& experiment) {
-  const Build& build = experiment.build;
-  BuildSpec spec{build.command,         build.inputs, build.timeout, build.env,
-                 experiment.pins.patch, build.clean,  build.fresh};
+BuildSpec build_spec(const Experiment& experiment, const Build& build, const std::string& dependency,
+                     const Strings& other_trees) {
+  BuildSpec spec{.command = build.command,
+                 .inputs = build.inputs,
+                 .timeout = build.timeout,
+                 .env = build.env,
+                 .clean = build.clean,
+                 .fresh = build.fresh,
+                 .name = dependency};
   if (build.command.empty()) return spec;
-  if (experiment.installs_candidate() && !experiment.pins.candidate.empty())
+  if (contains(build.command, "CANDIDATE") && !experiment.pins.candidate.empty())
     spec.env["CANDIDATE"] = experiment.pins.candidate;
   const std::string name = image_of(experiment, experiment.image);
   if (name.empty() && (experiment.runner.build_on_host || !experiment.runner.remote()))
@@ -130,11 +142,12 @@ BuildSpec build_spec(const Experiment& experiment) {
                  : provide_recipe_image(build_host(experiment), experiment, experiment.image).digest;
     };
   }
-  spec.start = [experiment, name](ProcessSpec process, const fs::path& log) {
+  spec.start = [experiment, name, other_trees](ProcessSpec process, const fs::path& log) {
     const Host host = build_host(experiment);
     if (!name.empty()) {
       process.container = container_for(provide_recipe_image(host, experiment, experiment.image), experiment);
       process.container.inputs.push_back(process.command.cwd);
+      std::ranges::copy(other_trees, std::back_inserter(process.container.inputs));
     }
     auto running = std::make_unique<Supervised>(host, log);
     if (!shares_folder(*running, process.command.cwd.parent_path()))

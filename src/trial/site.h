@@ -28,6 +28,7 @@ ContainerSpec container_for(const Image& image, const Experiment& experiment);
 
 // The build runs in the image, and on the machine that `runner.build_on` names. Nothing is pulled or reached
 // until the spec is used.
-BuildSpec build_spec(const Experiment& experiment);
+BuildSpec build_spec(const Experiment& experiment, const Build& build, const std::string& dependency = "",
+                     const Strings& other_trees = {});
 
 }  // namespace evalbisect

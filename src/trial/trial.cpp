@@ -11,7 +11,9 @@
 #include "base/progress.h"
 #include "base/secrets.h"
 #include "recipe/edit/editor.h"
+#include "recipe/sources.h"
 #include "runner/supervision/lease.h"
+#include "trial/checkouts.h"
 #include "trial/evaluation.h"
 #include "trial/provenance.h"
 #include "trial/stack/counters.h"
@@ -96,6 +98,8 @@ class Launch {
     std::tie(run_.launch, run_.job, run_.base, run_.base_from) =
         std::tie(id_, order_.job, shared_.base, shared_.base_from);
     run_.inputs = record_inputs(experiment);
+    run_.sources = resolve_sources(experiment);
+    for (auto& [name, source] : run_.sources) source.patch = redact_patch(source.patch);
     if (!experiment.pins.hardware.empty()) run_.series = experiment.series_key();
     writer_ = std::make_unique<RunWriter>(store_.folder("runs"), run_);
     if (run_.patched) write_file(writer_->dir() / kPatchFile, redact_patch(experiment.pins.patch));
@@ -120,7 +124,7 @@ class Launch {
     const Experiment& experiment = runs_.empty() ? experiment_ : order_.evaluations[runs_.size()].experiment;
     if (!experiment.pins.hardware.empty()) run_.series = experiment.series_key();
     run_.trial_key = experiment.trial_key();
-    run_.clean_build = !checkout_ || checkout_->clean;
+    run_.clean_build = checkouts_.all(&Checkout::clean);
     record_base(shared_, experiment.pins, image_.revision);
     const auto has_image = [](const Service& role) {
       return !role.image.text.empty() && role.image.text != "none";
@@ -143,20 +147,34 @@ class Launch {
   }
 
   void build(PlanContext& context) {
-    const auto keep_log = [&](const fs::path& log) {
-      if (!log.empty()) fs::copy_file(log, writer_->logs_dir() / "build.log");
+    const auto keep_log = [&](const std::string& name, const fs::path& log) {
+      if (!log.empty())
+        fs::copy_file(log, writer_->logs_dir() / (name.empty() ? "build.log" : "build-" + name + ".log"));
     };
     try {
-      checkout_ = prepare_checkout(store_.folder("workspace"), experiment_.pins.repo, experiment_.pins.commit,
-                                   build_spec(experiment_));
+      checkouts_ = prepare_checkouts(store_.root() / "workspace", experiment_);
     } catch (const BuildFailed& failure) {
-      keep_log(failure.log());
+      keep_log("", failure.log());
       throw Fault(Outcome::kBuildFailed, failure.what());
     }
-    keep_log(checkout_->build_log);
-    shared_.seconds["build"] = checkout_->build_seconds;
-    context.source = checkout_->dir;
-    context.cache_dir = checkout_->jit_cache_dir;
+    // A JIT cache belongs to all the code that it may hold kernels of.
+    std::string code =
+        experiment_.pins.candidate + (experiment_.uses.contains("COMMIT") ? experiment_.pins.commit : "");
+    for (const auto& [name, tree] : checkouts_.trees) {
+      keep_log(name, tree.build_log);
+      shared_.seconds["build"] += tree.build_seconds;
+      code += tree.identity;
+    }
+    if (!checkouts_.all(&Checkout::builds_in_place)) launcher_.builds_in_place_ = false;
+    context.dependencies = dependency_variables(experiment_, checkouts_.folders());
+    const Checkout* engine = checkouts_.engine();
+    if (engine != nullptr)
+      std::tie(context.source, context.cache_dir) = std::tie(engine->dir, engine->jit_cache_dir);
+    if (!code.empty() && (engine == nullptr || checkouts_.trees.size() > 1) &&
+        !experiment_.engine.cache_variables.empty()) {
+      jit_cache_ = claim_jit_cache(store_.folder("workspace"), code);
+      context.cache_dir = jit_cache_->dir;
+    }
   }
 
   // None of this counts as start-up time. It follows the build, so that no GPU is held during one if it can
@@ -170,7 +188,7 @@ class Launch {
     } catch (const BuildFailed& no_image) {
       throw Fault(Outcome::kBuildFailed, no_image.what());
     }
-    if (checkout_) deployment_->deliver(*checkout_);
+    for (const auto& [name, tree] : checkouts_.trees) deployment_->deliver(tree);
     shared_.seconds["queue"] = now() - start + launcher_.queued_.exchange(0);
   }
 
@@ -180,15 +198,9 @@ class Launch {
       warn(
           fmt::format("ended {} that a killed launch left behind", count_of(killed, "process", "processes")));
     PlanContext context = preview_context(experiment_);
-    const std::string ready_made =
-        experiment_.pins.candidate + (experiment_.uses.contains("COMMIT") ? experiment_.pins.commit : "");
-    if (!context.source.empty() && experiment_.needs_checkout()) {
-      build(context);
-    } else if (!ready_made.empty() && !experiment_.engine.cache_variables.empty()) {
-      jit_cache_ = claim_jit_cache(store_.folder("workspace"), ready_made);
-      context.cache_dir = jit_cache_->dir;
-    }
-    if (checkout_ && !checkout_->builds_in_place) launcher_.builds_in_place_ = false;
+    if (experiment_.needs_checkout() || experiment_.builds() || !experiment_.sources.empty())
+      store_.folder("workspace");
+    build(context);
     progress_.phase = LaunchProgress::Phase::kStarting;
     deploy();
     context.flushes = order_.evaluations.size() > 1;
@@ -248,7 +260,7 @@ class Launch {
   std::vector<Run> runs_;
   Run run_;
   std::unique_ptr<RunWriter> writer_;
-  std::optional<Checkout> checkout_;
+  Checkouts checkouts_;
   std::optional<JitCache> jit_cache_;
   Image image_;
   Strings image_notes_;

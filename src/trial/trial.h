@@ -14,6 +14,9 @@ class RealLauncher : public Launcher {
   Experiment identify(Experiment experiment) override;
   Strings machines(const Experiment& experiment) override;
   std::optional<std::string> revert_patch(const Pins& pins, const std::string& commit) const override;
+  std::map<std::string, SourceRecord> sources(const Experiment& experiment) const override;
+  std::string submodule_history(const Pins& pins, const std::string& path, const Strings& commits) override;
+  Strings releases(const Experiment& experiment, const std::string& package) override;
   void hold_image(const Run& run) override;
   std::vector<Run> launch(const LaunchOrder& order, LaunchProgress& progress) override;
   Built build(const Experiment& experiment, const std::stop_token& stop) override;

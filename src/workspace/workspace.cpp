@@ -14,6 +14,24 @@
 namespace evalbisect {
 namespace {
 
+std::vector<TreeEntry> entries_of(const SourceRepo& source, const std::string& commit,
+                                  const BuildSpec& spec) {
+  if (spec.command.empty()) return {};
+  std::vector<TreeEntry> entries = source.entries(commit);
+  for (TreeEntry& entry : entries) {
+    if (const auto moved = spec.submodules.find(entry.path); moved != spec.submodules.end())
+      entry.id = moved->second.commit + sha256(moved->second.patch);
+  }
+  return entries;
+}
+
+// The commit, and whatever its submodules have in place of what it records.
+std::string code_of(const std::string& commit, const BuildSpec& spec) {
+  std::string moves;
+  for (const auto& [path, moved] : spec.submodules) moves += path + '\0' + moved.commit + moved.patch + '\0';
+  return moves.empty() ? commit : commit + "+" + sha256(moves).substr(0, 16);
+}
+
 // One commit on its way into a tree.
 struct Preparation {
   Preparation(const fs::path& root, const fs::path& repo, const std::string& revision, const BuildSpec& build)
@@ -22,10 +40,11 @@ struct Preparation {
         commit(source.resolve(repo.empty() ? "HEAD" : revision)),
         home(fs::weakly_canonical(fs::absolute(root)) / sha256(source.identity()).substr(0, 12)),
         patch(spec.patch),
-        entries(spec.command.empty() ? std::vector<TreeEntry>() : source.entries(commit)),
-        identity(identify_build(spec, patch, commit, entries)) {}
+        entries(entries_of(source, commit, spec)),
+        identity(identify_build(spec, patch, code(), entries)) {}
 
-  std::string clean_of() const { return spec.fresh ? commit : ""; }
+  std::string code() const { return code_of(commit, spec); }
+  std::string clean_of() const { return spec.fresh ? code() : ""; }
 
   const BuildSpec& spec;
   SourceRepo source;
@@ -37,7 +56,7 @@ struct Preparation {
 };
 
 // Only the repositories that were used last keep their trees and builds.
-Fd claim_home(const fs::path& home, const std::stop_token& stop) {
+Fd claim_home(const fs::path& home, size_t dependencies, const std::stop_token& stop) {
   constexpr size_t kRepositoriesKept = 3;
   fs::create_directories(home.parent_path());
   const Fd lock = wait_for_lock(home.parent_path() / "homes.lock", stop);
@@ -48,7 +67,7 @@ Fd claim_home(const fs::path& home, const std::stop_token& stop) {
   std::erase_if(homes, std::not_fn(is_workspace_home));
   std::ranges::sort(homes, std::greater(),
                     [](const fs::path& other) { return last_changed(other / "locks"); });
-  for (const fs::path& old : homes | std::views::drop(kRepositoriesKept)) {
+  for (const fs::path& old : homes | std::views::drop(kRepositoriesKept + dependencies)) {
     std::error_code tried_again_later;
     if (try_lock(old / "lock")) fs::remove_all(old, tried_again_later);
   }
@@ -72,7 +91,9 @@ std::optional<SavedBuild> incremental_base(const Preparation& job, const BuildCa
   if (job.spec.clean || job.spec.fresh || !base || base->script != job.identity.script) return std::nullopt;
   if (base->outputs.track_commands) return base;
   try {
-    if (!outdates_silently(job.spec, job.source.entries(base->commit), job.entries)) return base;
+    if (!outdates_silently(job.spec, job.source.entries(base->commit.substr(0, base->commit.find('+'))),
+                           job.entries))
+      return base;
   } catch (const std::runtime_error&) {
     return std::nullopt;  // The repository has dropped that commit.
   }
@@ -93,9 +114,9 @@ bool reuse_build(const Preparation& job, Tree& tree, Worktree& worktree, bool ma
   };
   if (saved) {
     install(saved);
-    checkout.clean = saved->is_clean_of(job.commit);
+    checkout.clean = saved->is_clean_of(job.code());
     if (worktree.redo_changes(saved->changes)) return true;
-    worktree.check_out(job.source, job.commit);
+    worktree.check_out(job.source, job.commit, job.spec.submodules);
   }
   install(incremental_base(job, cache, tree));
   return false;
@@ -114,9 +135,9 @@ bool build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree,
 
   const BuildCache cache(job.home);
   const SavedBuild saved =
-      cache.save(job.identity, job.commit, tree.dir(), worktree, cache.load(tree.state.build));
+      cache.save(job.identity, job.code(), tree.dir(), worktree, cache.load(tree.state.build));
   tree.state.build = saved.name;
-  checkout.clean = saved.is_clean_of(job.commit);
+  checkout.clean = saved.is_clean_of(job.code());
   return saved.outputs.files > 0 || !saved.changes.empty();
 }
 
@@ -125,8 +146,8 @@ bool build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree,
 Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, const std::string& revision,
                           const BuildSpec& spec, const std::stop_token& stop) {
   const Preparation job(workspace_root, repo, revision, spec);
-  const std::string wanted = job.commit + "-" + job.identity.key + (spec.fresh ? this_process() : "");
-  Fd in_use = claim_home(job.home, stop);
+  const std::string wanted = job.code() + "-" + job.identity.key + (spec.fresh ? this_process() : "");
+  Fd in_use = claim_home(job.home, spec.dependencies, stop);
   Installation installation(workspace_root, spec, stop);
   // Whoever needs the same outputs waits for them instead of building them too.
   const Fd builder =
@@ -139,7 +160,7 @@ Checkout prepare_checkout(const fs::path& workspace_root, const fs::path& repo, 
   if (!tree.shared) {
     tree.begin_changes();
     Worktree worktree(tree.dir());
-    worktree.check_out(job.source, job.commit);
+    worktree.check_out(job.source, job.commit, job.spec.submodules);
     throw_if_stopped(stop);
     if (spec.command.empty()) {
       tree.state = {};
@@ -169,6 +190,15 @@ bool is_built(const fs::path& workspace_root, const fs::path& repo, const std::s
   if (!fs::exists(workspace_root) || Installation::is_needed(workspace_root, spec)) return false;
   const Preparation job(workspace_root, repo, revision, spec);
   return fs::exists(job.home) && BuildCache(job.home).find(job.identity.key, "").has_value();
+}
+
+fs::path submodule_history(const fs::path& workspace_root, const fs::path& repo,
+                           const std::string& parent_commit, const std::string& path,
+                           const Strings& commits) {
+  const fs::path clones = fs::absolute(workspace_root) / "submodules";
+  fs::create_directories(clones);
+  const Fd lock = wait_for_lock(clones / "lock");
+  return SourceRepo::open(repo).submodule_history(parent_commit, path, commits, clones);
 }
 
 JitCache claim_jit_cache(const fs::path& workspace_root, const std::string& identity) {

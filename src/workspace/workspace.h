@@ -23,6 +23,11 @@
 
 namespace evalbisect {
 
+// Another commit for a submodule than its parent records.
+struct SubmoduleCommit {
+  std::string commit, patch;
+};
+
 struct BuildSpec {
   std::string command;  // A shell script. Empty: no build.
   Strings inputs;       // Globs of the files that the outputs depend on. Empty: every commit is built.
@@ -31,6 +36,10 @@ struct BuildSpec {
   std::string patch;   // Applied to every commit that does not contain it already.
   bool clean = false;  // Never build on top of another commit's outputs.
   bool fresh = false;  // Nor reuse any, but those that this process made from nothing for this very commit.
+
+  std::map<std::string, SubmoduleCommit> submodules;  // By path.
+  std::string name;                                   // Of a dependency; empty for the engine.
+  size_t dependencies = 0;                            // Of the launch. Their trees are kept too.
 
   // A build may install outside its tree, where the next one replaces it. It then runs anew for each commit,
   // and its checkouts are had one at a time. That is so if the caller says it, if the build leaves nothing in
@@ -88,6 +97,11 @@ bool is_built(const fs::path& workspace_root, const fs::path& repo, const std::s
 
 // Whether a change to this file, or to the submodule at this path, calls for a new build.
 bool is_build_input(const BuildSpec& spec, std::string_view path, bool submodule = false);
+
+// A repository with a submodule's history up to a commit: the user's own if that has it, else a clone of
+// ours. Throws std::runtime_error.
+fs::path submodule_history(const fs::path& workspace_root, const fs::path& repo,
+                           const std::string& parent_commit, const std::string& path, const Strings& commits);
 
 // For something that has no checkout, such as an image.
 JitCache claim_jit_cache(const fs::path& workspace_root, const std::string& identity);

@@ -1,6 +1,7 @@
 #include "workspace/worktree.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/process.h"
 #include "base/secrets.h"
 #include "workspace/locks.h"
@@ -82,6 +83,39 @@ std::string submodule_url(std::string parent, std::string_view url) {
     parent.resize(cut);
   }
   return parent + separator + std::string(url);
+}
+
+std::string origin_of(const SourceRepo& source) {
+  std::string url = git_setting(source.git_dir, "remote.origin.url");
+  return url.empty() ? source.dir.string() : url;
+}
+
+struct Submodule {
+  fs::path git_dir;  // Where the user's repository would keep it.
+  std::string url;
+};
+
+// By path, less those that are not to be checked out. `from` tells `git config` where .gitmodules is.
+std::map<std::string, Submodule> read_submodules(const fs::path& dir, const Strings& from,
+                                                 const fs::path& source_git_dir,
+                                                 const std::string& parent_url) {
+  std::map<std::string, std::string> settings;
+  for (const std::string& entry :
+       nul_separated(try_git(dir, {"config", "-z", from[0], from[1], "--list"}).output)) {
+    const std::string key = entry.substr(0, entry.find('\n'));
+    settings[key] = entry.substr(std::min(entry.size(), key.size() + 1));
+  }
+  std::map<std::string, Submodule> submodules;
+  for (const auto& [key, path] : Environment(settings)) {
+    if (!key.starts_with("submodule.") || !key.ends_with(".path")) continue;
+    const std::string section = key.substr(0, key.size() - 4);
+    if (settings[section + "update"] == "none") continue;
+    const std::string configured = git_setting(source_git_dir, section + "url");
+    submodules[path] = {
+        source_git_dir / "modules" / section.substr(10, section.size() - 11),
+        configured.empty() ? submodule_url(parent_url, settings[section + "url"]) : configured};
+  }
+  return submodules;
 }
 
 }  // namespace
@@ -198,11 +232,37 @@ std::string SourceRepo::resolve(const std::string& revision) const {
 
 std::vector<TreeEntry> SourceRepo::entries(const std::string& commit) const { return list_tree(dir, commit); }
 
-void Worktree::check_out(const SourceRepo& source, const std::string& commit) {
+fs::path SourceRepo::submodule_history(const std::string& commit, const std::string& path,
+                                       const Strings& wanted, const fs::path& clones) const {
+  const auto submodules =
+      read_submodules(dir, {"--blob", commit + ":.gitmodules"}, git_dir, origin_of(*this));
+  if (!submodules.contains(path)) throw std::runtime_error(".gitmodules does not list " + path);
+  const auto has_all = [&](const fs::path& place) {
+    return fs::exists(place / "objects") && !fs::exists(place / "shallow") &&
+           std::ranges::all_of(wanted, [&](const std::string& id) {
+             return try_git("/", {"--git-dir", place, "cat-file", "-e", id}).status.ok();
+           });
+  };
+  for (const fs::path& own : {submodules.at(path).git_dir, dir / path / ".git"}) {
+    if (has_all(own)) return own;
+  }
+  const std::string& url = submodules.at(path).url;
+  register_variable("url", url);
+  fs::path clone = clones / (sha256(url).substr(0, 12) + ".git");
+  if (has_all(clone)) return clone;
+  git_output(clones, {"init", "--quiet", "--bare", "--template=", clone});
+  git_output(clone, {"fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/heads/*"});
+  for (const std::string& id : has_all(clone) ? Strings() : wanted)
+    git_output(clone, {"fetch", "--quiet", "--", url, id});
+  return clone;
+}
+
+void Worktree::check_out(const SourceRepo& source, const std::string& commit,
+                         const std::map<std::string, SubmoduleCommit>& moved) {
+  moved_ = moved;
   prefixes_.clear();
   source_dir_ = source.dir;
-  const std::string url = git_setting(source.git_dir, "remote.origin.url");
-  check_out_at("", source.git_dir, url.empty() ? source.dir.string() : url, commit);
+  check_out_at("", source.git_dir, origin_of(source), commit);
 }
 
 void Worktree::check_out_at(const std::string& prefix, const fs::path& source_git_dir, const std::string& url,
@@ -239,25 +299,18 @@ void Worktree::check_out_at(const std::string& prefix, const fs::path& source_gi
 
 void Worktree::check_out_submodules(const std::string& prefix, const fs::path& source_git_dir,
                                     const std::string& url, const std::string& commit) {
-  std::map<std::string, std::string> settings;
-  std::map<std::string, std::string> sections;  // By path: "submodule.NAME."
-  for (const std::string& entry :
-       nul_separated(try_git(dir_ / prefix, {"config", "-z", "--file", ".gitmodules", "--list"}).output)) {
-    const std::string key = entry.substr(0, entry.find('\n'));
-    settings[key] = entry.substr(std::min(entry.size(), key.size() + 1));
-    if (key.starts_with("submodule.") && key.ends_with(".path")) {
-      sections[settings[key]] = key.substr(0, key.size() - 4);
-    }
-  }
+  const auto submodules = read_submodules(dir_ / prefix, {"--file", ".gitmodules"}, source_git_dir, url);
   for (const TreeEntry& entry : list_tree(dir_ / prefix, commit)) {
-    if (!entry.is_submodule() || !sections.contains(entry.path)) continue;
-    const std::string& section = sections[entry.path];
-    if (settings[section + "update"] == "none") continue;
-    const fs::path absorbed = source_git_dir / "modules" / section.substr(10, section.size() - 11);
-    const std::string configured = git_setting(source_git_dir, section + "url");
-    check_out_at(prefix + entry.path + "/",
-                 fs::exists(absorbed) ? absorbed : source_dir_ / prefix / entry.path / ".git",
-                 configured.empty() ? submodule_url(url, settings[section + "url"]) : configured, entry.id);
+    if (!entry.is_submodule() || !submodules.contains(entry.path)) continue;
+    const Submodule& submodule = submodules.at(entry.path);
+    const std::string path = prefix + entry.path;
+    const SubmoduleCommit wanted = moved_.contains(path) ? moved_.at(path) : SubmoduleCommit{entry.id};
+    check_out_at(path + "/", fs::exists(submodule.git_dir) ? submodule.git_dir : source_dir_ / path / ".git",
+                 submodule.url, wanted.commit);
+    // Else a build's `git submodule update` would put the recorded commit back.
+    if (wanted.commit != entry.id)
+      git_output(dir_ / prefix, {"update-index", "--cacheinfo", "160000", wanted.commit, entry.path}, dir_);
+    if (!wanted.patch.empty()) Worktree(dir_ / path).apply_patch(wanted.patch);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/environment.h"
-#include "base/text.h"
+#include "workspace/workspace.h"
 
 namespace evalbisect {
 
@@ -43,6 +43,10 @@ struct SourceRepo {
   // The diff that takes a commit's changes out of a later one. Nothing if it does not apply there.
   std::optional<std::string> revert_patch(const std::string& commit, const std::string& at) const;
 
+  // As the function of that name in workspace.h. A clone goes under `clones`.
+  fs::path submodule_history(const std::string& commit, const std::string& path, const Strings& wanted,
+                             const fs::path& clones) const;
+
   bool has_edits() const;  // To tracked files.
 
   struct Edits {
@@ -62,7 +66,8 @@ class Worktree {
 
   // Makes every tracked file, in submodules too, that of `commit`. Files that stay the same keep their times,
   // and untracked ones are left alone.
-  void check_out(const SourceRepo& source, const std::string& commit);
+  void check_out(const SourceRepo& source, const std::string& commit,
+                 const std::map<std::string, SubmoduleCommit>& moved = {});
 
   // Does nothing if the commit contains the patch already. Throws BuildFailed.
   void apply_patch(const std::string& patch);
@@ -82,6 +87,7 @@ class Worktree {
 
   fs::path dir_;
   fs::path source_dir_;
+  std::map<std::string, SubmoduleCommit> moved_;
   Strings prefixes_;  // "" and, for each submodule, its path with a slash.
 };
 

@@ -11,8 +11,9 @@ namespace {
 using Paths = std::set<std::string>;
 
 // What each key may leave out. A change to any other field must change the key.
-const Paths kOfNoKey{"recipe",       "obstacle",    "pins.repo",       "pins.branch",       "pins.reverted",
-                     "pins.machine", "build.fresh", "build.exclusive", "runner.evalbisect", "runner.pull"};
+const Paths kOfNoKey{"pins.merge_base", "sources.repo",      "sources.commit", "recipe",       "obstacle",
+                     "pins.repo",       "pins.branch",       "pins.reverted",  "pins.machine", "build.fresh",
+                     "build.exclusive", "runner.evalbisect", "runner.pull"};
 const Paths kOfNoLaunch{"axes", "questions", "protocol", "rows", "gate", "expect"};
 const Paths kOfNoTrial{"gate",
                        "expect",
@@ -60,6 +61,9 @@ const Paths kOfNoSeries{"questions.protocol",
                         "services.image",
                         "services.health",
                         "pins.role_digests",
+                        "sources",
+                        "packages",
+                        "pins.sources",
                         "services.ports",
                         "image",
                         "build",
@@ -121,6 +125,8 @@ struct Changer {
       value = JsonText(by);
     } else if constexpr (kIsOptional<T>) {
       change(value ? *value : value.emplace());
+    } else if constexpr (std::is_same_v<T, SourcePins>) {
+      change(value["library"].revision);
     } else if constexpr (std::is_same_v<T, Expectation>) {
       change(value.message);
     } else {

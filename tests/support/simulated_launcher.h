@@ -42,6 +42,16 @@ class FakeLauncher : public Launcher {
   std::optional<std::string> revert_patch(const Pins& /*pins*/, const std::string& commit) const override {
     return "revert " + commit;
   }
+  std::map<std::string, SourceRecord> sources(const Experiment& experiment) const override {
+    std::map<std::string, SourceRecord> records;
+    for (const auto& [name, pin] : experiment.pins.sources) records[name] = {pin};
+    return records;
+  }
+  std::string submodule_history(const Pins& /*pins*/, const std::string& path,
+                                const Strings& /*commits*/) override {
+    throw std::runtime_error("there is no history of " + path);
+  }
+  Strings releases(const Experiment& /*experiment*/, const std::string& /*package*/) override { return {}; }
   void hold_image(const Run& /*run*/) override {}
   Built build(const Experiment& /*experiment*/, const std::stop_token& /*stop*/) override {
     return Built::kAlready;
@@ -73,6 +83,7 @@ class FakeLauncher : public Launcher {
     std::tie(run.series, run.trial_key, run.base, run.base_from) =
         std::tuple(cell.series_key(), cell.trial_key(), cell.pins.commit, "commit");
     run.inputs = {.repo = cell.pins.repo, .variables = cell.recipe.variables};
+    run.sources = sources(cell);
     run.processes.resize(1);
     run.surroundings.host = cell.pins.machine;
     run.clean_build = true;

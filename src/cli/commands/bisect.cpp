@@ -35,6 +35,9 @@ struct BisectArguments {
   }
 
   BisectOptions options(const Store& runs) const {
+    if (!recipe.target.commit.empty() && chosen.source.empty() && candidates.empty())
+      throw InputError(
+          "--commit holds the engine for --source or --candidates; to search the engine, pass --bad");
     BisectOptions all = chosen;
     all.cell = recipe.failing_cell(file, cell, runs);
     all.cell.build.clean = clean_builds;
@@ -84,13 +87,17 @@ void add_bisect_command(Arguments top) {
       .option("--good", "REV", chosen.good,
               "A good commit or candidate (default: from history, else step back)")
       .option("--bad", "REV", chosen.bad, "A bad one (default: HEAD); older than --good to find a fix")
+      .option("--source", "NAME", chosen.source,
+              "Search one of the recipe's sources or a submodule, with the engine held")
+      .option("--commit", "REV", given->recipe.target.commit,
+              "With --source: the engine's commit (default: HEAD)")
       .option("--candidates", "FILE", given->candidates,
               "Search these values of ${CANDIDATE}, one a line, oldest first")
       .flag("--fix", chosen.fix, "The first candidate is the bad one: find the fix")
       .option("--commit-recipe", "FILE", given->commit_recipe,
               "The recipe for the commits between two candidates")
       .flag("--no-descend", given->no_descend,
-            "Stop at a merge or a candidate; do not search the commits in it")
+            "Stop at a merge, a moved pin or a candidate; do not search inside it")
       .option("--patch", "FILE", given->recipe.target.patch, "Apply this to every commit")
       .option("--test", "NAME", chosen.test, "The imported test to start from (default: the recipe's name)")
       .flag("--no-history", given->no_history, "Ignore stored runs and imported results")

@@ -44,7 +44,7 @@ std::string moved_pin(const Repository& repository, const std::string& commit, c
   static const Pattern pin(
       R"((?i)[\w\]][ ]?[=~><]=[ ]?\d+\.\d|(commit|branch|tag|version|ref|rev|sha)\w*"?[=: ]+"?(v?\d+\.\d|[0-9a-f]{7})|FROM \S+:)");
   for (const std::string& path : paths) {
-    if (repository.is_submodule(commit, path)) return path;
+    if (repository.submodule_commit(commit, path).has_value()) return path;
   }
   const auto file = std::ranges::find_if(paths, [&](const std::string& path) { return pins.found_in(path); });
   return file != paths.end() && pin.found_in(repository.changed_lines(commit, 64 << 10)) ? *file : "";

@@ -86,14 +86,29 @@ EVALBISECT_FIELDS(PointEvidence, point, subject, probability, runs, ci_passed, c
 
 // One ordered list that was searched. A merge, or the commits between two candidates, is a further one.
 struct SearchStage {
-  std::string over;  // commits or candidates
+  std::string over;  // commits, candidates, pairs, packages or releases
   std::string good, bad;
   size_t size = 0;  // The number of points that could be the answer.
   SearchVerdict verdict = SearchVerdict::kInconclusive;
   std::string reason;
   std::vector<PointEvidence> evidence;  // Oldest first: the suspects, and every point with a result.
+  std::string source;                   // The dependency that they are of, if any.
 };
-EVALBISECT_FIELDS(SearchStage, over, good, bad, size, verdict, reason, evidence)
+EVALBISECT_FIELDS(SearchStage, over, good, bad, size, verdict, reason, evidence, source)
+
+// Where the fault lies in one of the engine's dependencies.
+struct Dependency {
+  std::string name, repo;
+  std::optional<std::string> culprit;  // A commit of `repo`.
+  std::string subject;
+  std::string version;                  // Of a package: the first release that has the fault.
+  std::vector<std::string> candidates;  // What may be the culprit, oldest first.
+  double confidence = 0;
+  std::optional<Proof> proof;
+  bool moves_with_engine = false;  // Neither runs with the other's old commit.
+};
+EVALBISECT_FIELDS(Dependency, name, repo, culprit, subject, version, candidates, confidence, proof,
+                  moves_with_engine)
 
 // One question's replies on the two sides of the change.
 struct ReplyPair {
@@ -126,9 +141,14 @@ struct BisectResult {
   double confidence = 0;
   bool fix = false;
   bool interrupted = false;
+  bool cut_short = false;  // Time ran out, so a further call may go deeper.
   SearchSymptom symptom;
   std::optional<Proof> proof;
-  std::vector<Cause> causes;                // Oldest first. `culprit` is the one with the largest drop.
+  std::string source;  // The dependency that was asked for, if not the engine.
+  std::optional<Dependency> dependency;
+  std::vector<Difference>
+      packages;               // Where an image is the culprit: how its packages differ from the one before.
+  std::vector<Cause> causes;  // Oldest first. `culprit` is the one with the largest drop.
   std::optional<double> unexplained;        // The part of the drop in accuracy that they leave.
   std::vector<CurvePoint> curve;            // For `gradual`.
   std::optional<std::string> sick_machine;  // It shows the symptom on any commit.
@@ -151,9 +171,10 @@ struct BisectResult {
   int exit_code() const { return verdict <= SearchVerdict::kRange ? kExitPass : kExitNoVerdict; }
 };
 EVALBISECT_FIELDS(BisectResult, verdict, reason, culprit, subject, candidates, confidence, fix, interrupted,
-                  symptom, proof, causes, unexplained, curve, sick_machine, missing_inputs, launches,
-                  questions, builds, resumed_launches, seconds, cell, stages, good_run, bad_run, samples,
-                  last_passing_run, outside_changes, reproduce, revert, notes)
+                  cut_short, symptom, proof, source, dependency, packages, causes, unexplained, curve,
+                  sick_machine, missing_inputs, launches, questions, builds, resumed_launches, seconds, cell,
+                  stages, good_run, bad_run, samples, last_passing_run, outside_changes, reproduce, revert,
+                  notes)
 
 // The object that `bisect --dry-run --json` prints. It supposes a clear and steady fault.
 struct BisectForecast {

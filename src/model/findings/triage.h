@@ -13,10 +13,11 @@
 namespace evalbisect {
 
 // Which of the things that changed since the last pass the failure follows.
-enum class FailureCause { kUnknown, kCode, kImage, kRecipe, kEnvironment, kFlaky };
+enum class FailureCause { kUnknown, kCode, kImage, kRecipe, kEnvironment, kFlaky, kDependency };
 
 constexpr auto names(FailureCause /*tag*/) {
-  return std::to_array<std::string_view>({"unknown", "code", "image", "recipe", "environment", "flaky"});
+  return std::to_array<std::string_view>(
+      {"unknown", "code", "image", "recipe", "environment", "flaky", "dependency"});
 }
 
 struct TriagedCell {
@@ -35,7 +36,11 @@ struct Triage {
   std::optional<FailureCause> cause;  // Nothing until it has been looked for.
   std::vector<std::string> evidence;  // A sentence for each step, in order.
   std::vector<Difference> outside_changes;
+  // Of what moved since the last pass, all that the fault needs: "engine", "image", or a source's name.
+  std::vector<std::string> needs;
+  bool move_together = false;  // They do not run apart.
   std::optional<BisectResult> bisect;
+  std::vector<BisectResult> other_searches;  // For whatever else it needs.
   std::optional<Narrowing> narrow;
   std::string repro;   // A shell command.
   std::string report;  // The Markdown file.
@@ -45,7 +50,7 @@ struct Triage {
   bool searched = false;  // `bisect` ran.
   std::optional<Grouping> history;
 };
-EVALBISECT_FIELDS(Triage, failure, cells, since, confirmed, finished, cause, evidence, outside_changes,
-                  bisect, narrow, repro, report)
+EVALBISECT_FIELDS(Triage, failure, cells, since, confirmed, finished, cause, evidence, outside_changes, needs,
+                  move_together, bisect, other_searches, narrow, repro, report)
 
 }  // namespace evalbisect

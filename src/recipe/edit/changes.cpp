@@ -69,8 +69,9 @@ void RecipeDifferences::compare_keys(const Strings& path, const Node* from, cons
   const Node& before = from != nullptr ? *from : empty;
   const Node& after = to != nullptr ? *to : empty;
   // A model's name and path mean nothing apart, and nor do the parts of a side service.
-  const bool is_whole = path == Strings{"model"} ||
-                        (path.size() == 2 && path[0] == "services" && (from == nullptr || to == nullptr));
+  const bool is_whole =
+      path == Strings{"model"} || (path.size() == 2 && (path[0] == "services" || path[0] == "sources") &&
+                                   (from == nullptr || to == nullptr));
   if (before.is_map() && after.is_map() && !is_whole) {
     Strings keys;
     for (const Node* map : {&after, &before}) {

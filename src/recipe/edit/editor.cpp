@@ -54,8 +54,8 @@ class TreeEditor : public RecipeEditor {
     Experiment recorded = replay_of_run(run, {}).experiment;
     Node tree = tree_of(recorded);
     const Node others = tree_of(like);
-    for (const char* key : {"image", "eval", "gate"}) tree.put(key, others[key]);
-    recorded.pins = like.pins;
+    for (const char* key : {"image", "eval", "gate", "sources"}) tree.put(key, others[key]);
+    std::tie(recorded.pins, recorded.sources) = std::tie(like.pins, like.sources);
     return read_like(tree, recorded);
   }
 
@@ -80,6 +80,11 @@ class TreeEditor : public RecipeEditor {
     json.erase("source");
     if (!pins.repo.empty()) json["source"]["repo"] = pins.repo;
     if (!pins.commit.empty()) json["source"]["commit"] = pins.commit;
+    for (const Source& source : experiment.sources) {
+      if (!source.repo.empty()) json["sources"][source.name]["repo"] = source.repo;
+      if (pins.sources.contains(source.name))
+        json["sources"][source.name]["commit"] = pins.sources.at(source.name).revision;
+    }
     Node tree = Node::from_json(redact_settings(std::move(json)), {});
     refer_to_secrets(tree);
     replace_in_values(tree, "${RECIPE_DIR}", experiment.recipe.dir);

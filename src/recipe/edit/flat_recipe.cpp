@@ -115,7 +115,7 @@ void write_setting(Node& tree, const FlatSetting& setting, bool shared) {
 }
 
 bool is_optional(const FlatSetting& setting) {
-  static const Pattern chooses_code(R"(\$\{(?:SOURCE|COMMIT|CANDIDATE)\b)");
+  static const Pattern chooses_code(R"(\$\{(?:(?:\w+_)?(?:SOURCE|COMMIT)|CANDIDATE|PACKAGES)\b)");
   return setting.value && !is_secret_name(setting.name) && setting.name != "--trust-remote-code" &&
          !chooses_code.found_in(dump_json(setting.value.to_json()));
 }

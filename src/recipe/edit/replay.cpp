@@ -43,6 +43,14 @@ void pin_recorded(Node& tree, const Run& run, const Pins& other) {
   if (run.order_seed) tree.set("eval.order_seed", Node::from_json(*run.order_seed, where));
   for (const std::string& name : portable_settings(run))
     tree.set("env." + name, literal(run.surroundings.inherited.at(name), where));
+  Node sources = tree["sources"];
+  for (Node& section : sources.children) {
+    if (!run.sources.contains(section.key)) continue;
+    const SourceRecord& source = run.sources.at(section.key);
+    if (!source.follows_engine) section.put("commit", literal(source.revision, where));
+    if (!source.repo.empty()) section.put("repo", literal(source.repo, where));
+  }
+  if (sources) tree.put("sources", std::move(sources));
   const auto pin_image = [&](const std::string& key, const auto& place) {
     const std::string& image = tree.at_path(key).text;
     const bool follows = (!other.commit.empty() && contains(image, "${COMMIT")) ||
@@ -122,6 +130,9 @@ Replay replay_of_run(const Run& run, const ReplayChanges& changes) {
                      "the same thing; to try another image, pass --set image=NAME");
   }
   if (pins.commit.empty() && run.base_from == "commit") pins.commit = run.base.value_or("");
+  for (const auto& [name, source] : run.sources) {
+    if (replay.experiment.find_source(name) == nullptr || !source.patch.empty()) pins.sources[name] = source;
+  }
   if (pins.candidate.empty()) pins.candidate = map.apply(run.candidate);
   if (run.patched && !changes.replaces_patch) pins.patch = read_file(fs::path(run.dir) / kPatchFile);
   if (run.patched && (changes.replaces_patch || !changes.pins.commit.empty())) {
@@ -131,7 +142,10 @@ Replay replay_of_run(const Run& run, const ReplayChanges& changes) {
                                : "applied to this commit too; --patch /dev/null leaves them out")));
   }
   const std::string repo = map.apply(run.inputs.repo);
-  if (pins.repo.empty() && (replay.experiment.needs_checkout() || (!pins.commit.empty() && fs::exists(repo))))
+  if (pins.repo.empty() &&
+      (replay.experiment.needs_checkout() ||
+       std::ranges::any_of(run.sources, [](const auto& source) { return source.second.follows_engine; }) ||
+       (!pins.commit.empty() && fs::exists(repo))))
     pins.repo = repo;
   if (const Strings restored = portable_settings(run); !restored.empty())
     replay.notes.push_back("set as in the recorded run's environment: " + join(restored, ", "));

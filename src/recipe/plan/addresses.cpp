@@ -152,8 +152,6 @@ class AddressPlanner {
 
 }  // namespace
 
-std::string variable_prefix(const std::string& role) { return upper(replace_all(role, "-", "_")) + "_"; }
-
 int whole_number(const Text& text, const Variables& variables, int most) {
   return *Node::scalar(variables.expand(text), text.from).integer(1, most);
 }

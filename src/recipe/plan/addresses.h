@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/names.h"
 #include "recipe/plan/plan.h"
 
 namespace evalbisect {
@@ -11,9 +12,6 @@ std::vector<Environment> plan_addresses(Plan& plan, const Experiment& experiment
 
 // Sets a process's variables under its role's name: ${DECODE_URL}.
 void name_peer(Variables& variables, const std::string& role, const Environment& its_own);
-
-// "MOONCAKE_MASTER_" for mooncake-master.
-std::string variable_prefix(const std::string& role);
 
 // Throws InputError.
 int whole_number(const Text& text, const Variables& variables, int most);

@@ -8,6 +8,7 @@
 #include "recipe/plan/checks.h"
 #include "recipe/plan/versions.h"
 #include "recipe/recipe.h"
+#include "recipe/sources.h"
 
 namespace evalbisect {
 namespace {
@@ -148,9 +149,33 @@ bool Plan::has_several_workers() const {
   return std::ranges::any_of(processes, [](const PlannedProcess& process) { return process.worker > 0; });
 }
 
+Environment dependency_variables(const Experiment& experiment, const Environment& folders) {
+  Environment variables;
+  Strings packages;
+  for (const auto& [name, record] : resolve_sources(experiment)) {
+    if (record.submodule) continue;
+    const std::string prefix = variable_prefix(name);
+    const Source* source = experiment.find_source(name);
+    const std::string folder = folders.contains(name) ? folders.at(name)
+                               : record.repo.empty()  ? "/packages/" + name
+                                                      : record.repo;
+    variables[prefix + "SOURCE"] = folder;
+    variables[prefix + "COMMIT"] = variables[prefix + "VERSION"] =
+        record.revision.empty() ? "unknown" : record.revision;
+    if (source == nullptr || source->package) packages.push_back(folder);
+  }
+  // An empty entry of a search path would mean the current folder.
+  if (!experiment.packages.install.command.empty())
+    variables["PACKAGES"] = packages.empty() ? "/dev/null" : join(packages, ":");
+  return variables;
+}
+
 PlanContext preview_context(const Experiment& experiment) {
   const bool installs = experiment.pins.repo.empty() && !experiment.pins.candidate.empty();
-  return {current_environment(), installs ? "/checkout" : experiment.pins.repo, "/tmp", self_path()};
+  PlanContext context{current_environment(), installs ? "/checkout" : experiment.pins.repo, "/tmp",
+                      self_path()};
+  context.dependencies = dependency_variables(experiment);
+  return context;
 }
 
 Variables launch_variables(const Experiment& experiment, const PlanContext& context) {
@@ -164,6 +189,7 @@ Variables launch_variables(const Experiment& experiment, const PlanContext& cont
   offer("COMMIT", experiment.pins.commit, "pass --commit, or give the recipe a 'source'");
   offer("CANDIDATE", experiment.pins.candidate, "pass --candidate, or use `bisect --candidates`");
   const fs::path dir = experiment.recipe.dir;
+  for (const auto& [name, value] : context.dependencies) variables.set(name, value);
   variables.set("SCRATCH", context.scratch);
   variables.set("EVALBISECT", context.self);
   variables.set("RECIPE_DIR", dir.has_filename() ? dir : dir.parent_path());

@@ -57,11 +57,15 @@ struct PlanContext {
 
   // Gives the first of `count` ports that are free on a process's host. Without it, ports are the usual ones.
   std::function<int(const std::string& process, int count)> free_ports;
-  Environment hosts;  // Each process's address on a remote runner. Without them, names stand in.
+  Environment hosts;         // Each process's address on a remote runner. Without them, names stand in.
+  Environment dependencies;  // ${AITER_SOURCE}, ${AITER_COMMIT}, ${PACKAGES} and so on.
 };
 
 // For planning without a launch: the repository stands in for the checkout.
 PlanContext preview_context(const Experiment& experiment);
+
+// The variables of the dependencies, given their folders. Where one has none, its repository stands in.
+Environment dependency_variables(const Experiment& experiment, const Environment& folders = {});
 
 // The names that mean the same for every role.
 Variables launch_variables(const Experiment& experiment, const PlanContext& context);

@@ -102,8 +102,8 @@ class Supervisor {
     if (ask == "exists") return access(json_string(request, "path").c_str(), F_OK) == 0;
     if (ask == "program") return find_program(json_string(request, "name")).has_value();
     if (ask == "hold_copy") {
-      copy_ = hold_copy(json_string(request, "path"), json_string(request, "identity"));
-      return static_cast<bool>(copy_);
+      return static_cast<bool>(
+          copies_.emplace_back(hold_copy(json_string(request, "path"), json_string(request, "identity"))));
     }
     if (ask == "programs")
       return hash_of_programs(
@@ -141,7 +141,7 @@ class Supervisor {
   GpuClaim claim_;
   std::vector<Gpu> devices_;
   double gpu_wait_ = 0;
-  Fd copy_;
+  std::vector<Fd> copies_;
   std::optional<Family> family_;
 };
 

@@ -10,6 +10,7 @@
 #include "check/questions/python_random.h"
 #include "check/wire.h"
 #include "recipe/plan/script.h"
+#include "recipe/sources.h"
 #include "stats/judge.h"
 #include "trial/provenance.h"
 
@@ -39,8 +40,8 @@ class ShellPlan {
         shell_quote(redact_variable("api_key", launch_variables(experiment_, context_).expand(text, {}))));
   }
 
-  std::string build() const {
-    const Build& build = experiment_.build;
+  std::string build() const { return build(experiment_.build); }
+  std::string build(const Build& build) const {
     if (build.command.empty()) return "";
     PlannedProcess process{.arguments = {{"$BUILD_SHELL"}}};
     for (const auto& [name, value] : build.env) process.env[name] = {value};
@@ -180,6 +181,17 @@ std::string show_commands(const Replay& replay) {
        {replay.experiment.questions.dataset, replay.experiment.questions.shots_from}) {
     if (!is_builtin_dataset(file)) parts.push_back("# sends the questions in " + one_line(file, 1000));
   }
+  for (const auto& [name, source] : resolve_sources(cell)) {
+    const Source* written = cell.find_source(name);
+    parts.push_back(one_line(fmt::format("# {} is at {}{}", name, source.revision,
+                                         source.repo.empty() ? "" : ", from " + source.repo),
+                             1000));
+    if (!source.patch.empty()) parts.push_back("# with this patch:\n" + source.patch);
+    if (written != nullptr && !written->build.command.empty())
+      parts.push_back("# its build\n" + shell.build(written->build));
+  }
+  if (!cell.packages.install.command.empty())
+    parts.push_back("# installs a package\n" + shell.build(cell.packages.install));
   if (!shell.build().empty()) parts.push_back("# build\n" + shell.build());
   for (const PlannedProcess& process : shell.plan().processes)
     parts.push_back(fmt::format("# {}, at {}{}\n{}", process.name, one_line(process.url),
@@ -190,6 +202,9 @@ std::string show_commands(const Replay& replay) {
 }
 
 std::string stand_alone_script(const Replay& replay, const Run* original) {
+  if (!resolve_sources(replay.experiment).empty())
+    throw InputError({"--script"},
+                     "a script cannot check out the recipe's dependencies; --write-recipe keeps them");
   const ShellPlan shell(replay);
   Strings starts;
   std::array<Strings, 2> names;  // Those that start first, and the rest.

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "workflow/bisect/dependencies.h"
 #include "workflow/bisect/findings.h"
 
 namespace evalbisect {
@@ -23,14 +24,22 @@ class Descent {
     look_behind_good_end();
     if (result_.verdict == SearchVerdict::kGoodEndFails)
       explain_good_end(result_, *found_, search_.session.store);
-    if (search_.options.descend && result_.culprit && !found_->line().over_commits)
+    if (search_.options.descend && search_.options.between_candidates && result_.culprit &&
+        found_->line().over == "candidates")
       search_between_candidates();
     for (bool deeper = search_.options.descend;
-         deeper && result_.culprit && result_.causes.size() == 1 && found_->line().over_commits;) {
+         deeper && result_.culprit && result_.causes.size() == 1 && found_->line().over_commits();) {
       deeper = search_inside_merge();
     }
     name_missing_inputs();
     add_commands();
+    result_.source = search_.options.source;
+    if (search_.options.descend && result_.culprit) {
+      cell_ = found_by_;
+      DependencySearch(search_, *cell_, result_, [this](SearchLine inner) {
+        return search(std::move(inner));
+      }).follow(*found_);
+    }
     add_costs();
     return std::move(result_);
   }
@@ -58,7 +67,7 @@ class Descent {
       const BisectStatus& status = last.status();
       const bool has_passed =
           std::ranges::any_of(last.past().placed, [](const PlacedRun& placed) { return placed.point == 0; });
-      if (status.verdict != SearchVerdict::kGoodEndFails || !last.line().over_commits || last.line().fix ||
+      if (status.verdict != SearchVerdict::kGoodEndFails || !last.line().over_engine() || last.line().fix ||
           status.sick_machine || status.caches_misled_at || (!status.intermittent && !has_passed))
         return;
       SearchLine line =
@@ -77,7 +86,7 @@ class Descent {
   }
 
   void name_missing_inputs() {
-    if (!result_.culprit || !found_->line().over_commits || !found_->status().caches_misled_at ||
+    if (!result_.culprit || !found_->line().over_engine() || !found_->status().caches_misled_at ||
         found_->probe().build.inputs.empty())
       return;
     Strings paths = search_.repo->changed_paths(*result_.culprit);
@@ -93,8 +102,8 @@ class Descent {
   std::unique_ptr<Stage> search(SearchLine line) {
     result_.notes.insert(result_.notes.end(), line.notes.begin(), line.notes.end());
     search_.session.launcher.say(fmt::format(
-        "Searching {} for a {}", count_of(line.last(), line.over_commits ? "commit" : "candidate"),
-        line.fix ? "fix" : "break"));
+        "Searching {}{} for a {}", count_of(line.last(), line.over.substr(0, line.over.size() - 1)),
+        line.source.empty() ? "" : " of " + line.source, line.fix ? "fix" : "break"));
     auto stage = std::make_unique<Stage>(search_, *cell_, std::move(line),
                                          found_ ? std::optional(found_->status().symptom) : std::nullopt);
     stage->run();
@@ -114,18 +123,18 @@ class Descent {
   // True if the culprit now lies in a branch that the last one merged.
   bool search_inside_merge() {
     const SearchPoint merge = culprit();
-    for (SearchLine& line : merged_lines(*search_.repo, merge, result_.fix)) {
+    for (SearchLine& line : merged_lines(*search_.repo_of(found_->line()), found_->line(), merge)) {
       std::unique_ptr<Stage> stage = search(std::move(line));
       const SearchStage& inside = result_.stages.back();
       if (inside.verdict > SearchVerdict::kRange) {
         result_.notes.push_back(fmt::format("{:.10} is a merge, and the search inside it named nothing: {}",
-                                            merge.commit, inside.reason));
+                                            merge.name, inside.reason));
       } else if (stage->status().first == stage->line().last()) {
         result_.notes.push_back(
-            fmt::format("{:.10} is a merge, and the change shows only once its branches meet", merge.commit));
+            fmt::format("{:.10} is a merge, and the change shows only once its branches meet", merge.name));
       } else {
         result_.notes.push_back(
-            fmt::format("it came in with the merge {:.10}: {}", merge.commit, merge.subject));
+            fmt::format("it came in with the merge {:.10}: {}", merge.name, merge.subject));
         adopt(std::move(stage));
         return true;
       }
@@ -215,8 +224,12 @@ class Descent {
 
   void add_commands() {
     if (result_.verdict > SearchVerdict::kRange) return;
-    if (!search_.options.run_command.empty()) result_.reproduce = reproduce_command();
-    if (!result_.culprit || result_.fix || !found_->line().over_commits) return;
+    if (!search_.options.run_command.empty()) {
+      result_.reproduce = search_.options.source.empty()
+                              ? reproduce_command()
+                              : search_.session.store.command({"repro", result_.bad_run.value_or("")});
+    }
+    if (!result_.culprit || result_.fix || !found_->line().over_commits()) return;
     // Only what would help: a revert that cured, or one that applies and could not be launched.
     Strings commits;
     const std::vector<BisectCause>& causes = found_->status().causes;
@@ -231,14 +244,21 @@ class Descent {
             &other == &cause || std::ranges::count(cause.reverted, other.last) > 0 ||
             (other.proof.revert == RevertTest::kCures && found_->reverts_at_bad_end(other.last));
         if (goes_too && other.first == other.last)
-          commits.insert(commits.begin(), found_->line().points[other.last].commit);
+          commits.insert(commits.begin(), found_->line().points[other.last].name);
       }
       break;
     }
     if (commits.empty() || revert_fails_) return;
-    Strings revert{"git", "-C", search_.options.cell.pins.repo, "revert"};
-    if (std::ranges::any_of(
-            commits, [&](const std::string& commit) { return search_.repo->parents(commit).size() > 1; }))
+    const SearchLine& line = found_->line();
+    const Repository& repo = *search_.repo_of(line);
+    const fs::path engine = search_.options.cell.pins.repo;
+    Strings revert{"git", "-C",
+                   line.source.empty()  ? engine
+                   : line.pin.submodule ? engine / line.source
+                                        : repo.dir(),
+                   "revert"};
+    if (std::ranges::any_of(commits,
+                            [&](const std::string& commit) { return repo.parents(commit).size() > 1; }))
       revert.insert(revert.end(), {"-m", "1"});
     revert.insert(revert.end(), commits.begin(), commits.end());
     result_.revert = shell_join(revert);
@@ -248,6 +268,7 @@ class Descent {
     const Session::Costs costs = search_.session.costs();
     result_.cell = search_.options.cell.label();
     result_.interrupted = interrupt_signal() != 0;
+    result_.cut_short = search_.session.out_of_time();
     result_.launches = costs.launches;
     result_.resumed_launches = costs.resumed_launches;
     result_.builds = costs.builds + search_.built_ahead;

@@ -16,7 +16,11 @@ struct BisectOptions {
   fs::path candidates;    // Empty: search commits.
   bool fix = false;       // The first candidate is the bad one. Commits say so by their order.
   std::optional<Experiment> commit_cell;  // For the commits between two candidates, if not `cell`.
-  bool descend = true;                    // Go on inside a merge, or between two candidates.
+  bool between_candidates = true;
+  std::string source;  // Search this dependency's revisions, with the engine held.
+  std::string together,
+      together_good;    // "engine" or another dependency that moves with it, and where that starts.
+  bool descend = true;  // Go on inside a merge or a dependency, or between two candidates.
 
   std::string test;  // Whose imported results count. Empty: the recipe's name.
   bool use_history = true;

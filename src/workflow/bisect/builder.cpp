@@ -9,7 +9,7 @@ namespace evalbisect {
 LineBuilder::LineBuilder(Launcher& launcher, const Experiment& probe, const Repository* repo,
                          const SearchLine& line, const std::vector<size_t>& tried)
     : launcher_(launcher), probe_(probe), line_(line) {
-  if (probe.build.command.empty()) return;
+  if (!probe.builds()) return;
   for (size_t point = 0; point <= line.last(); ++point) {
     if (point == 0 || needs_new_build(repo, line.points[point - 1], line.points[point])) {
       builds_.push_back(State::kMissing);
@@ -26,7 +26,14 @@ LineBuilder::LineBuilder(Launcher& launcher, const Experiment& probe, const Repo
 bool LineBuilder::needs_new_build(const Repository* repo, const SearchPoint& before,
                                   const SearchPoint& point) const {
   if (probe_.installs_candidate() && before.candidate != point.candidate) return true;
+  if (before.sources != point.sources) return true;
   if (before.commit == point.commit) return false;
+  const auto moves_a_pin = [&](const Source& source) {
+    return !source.pin_file.empty() &&
+           std::ranges::count(repo->changed_paths(point.commit), source.pin_file) > 0;
+  };
+  if (std::ranges::any_of(probe_.sources, moves_a_pin)) return true;
+  if (probe_.build.command.empty()) return false;
   const Strings parents = repo->parents(point.commit);
   if (probe_.build.inputs.empty() || parents.empty() || parents.front() != before.commit) return true;
   return std::ranges::any_of(repo->changed_paths(point.commit),

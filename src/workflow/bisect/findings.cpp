@@ -124,7 +124,7 @@ void describe_causes(BisectResult& result, const Stage& stage) {
 void note_surprises(BisectResult& result, const Stage& stage) {
   const BisectStatus& status = stage.status();
   const auto name = [&](size_t point) {
-    return stage.line().points[point].name.substr(0, stage.line().over_commits ? 10 : std::string::npos);
+    return stage.line().points[point].name.substr(0, stage.line().over_commits() ? 10 : std::string::npos);
   };
   for (const auto& [broken, mended] : status.mended)
     result.notes.push_back(
@@ -164,12 +164,13 @@ SearchStage describe_stage(const Stage& stage) {
   constexpr size_t kSuspectsToList = 20;
   const SearchLine& line = stage.line();
   const BisectStatus& status = stage.status();
-  SearchStage described{line.over_commits ? "commits" : "candidates",
+  SearchStage described{line.over,
                         line.points[line.good_end()].name,
                         line.points[line.bad_end()].name,
                         line.last(),
                         stage.status().verdict,
                         reason_of(stage)};
+  described.source = line.source;
   std::set<size_t> points{0, line.last()};
   for (const PlacedRun& placed : stage.runs()) points.insert(placed.point);
   for (const PastResult& job : stage.past().results) points.insert(job.commit);
@@ -239,7 +240,8 @@ void explain_good_end(BisectResult& result, const Stage& stage, const Store& sto
   if (today == nullptr) return;
   std::optional<Run> then;
   const auto at_good_end = [&](const Run& run) {
-    return stage.line().over_commits ? run.base == good.commit : run.candidate == good.candidate;
+    if (!stage.line().source.empty()) return run.revision_of(stage.line().source) == good.name;
+    return stage.line().over_commits() ? run.base == good.commit : run.candidate == good.candidate;
   };
   for (Run& run : store.runs({.name = today->name})) {
     if (run.outcome != Outcome::kPass || run.cell != today->cell || run.is_probe() || run.patched) continue;

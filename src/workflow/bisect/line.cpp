@@ -46,6 +46,7 @@ Experiment experiment_at(Experiment cell, const SearchPoint& point) {
   if (point.commit.empty()) cell.pins.repo.clear();
   cell.pins.commit = point.commit;
   if (!point.candidate.empty()) cell.pins.candidate = point.candidate;
+  for (const auto& [name, pin] : point.sources) cell.pins.sources[name] = pin;
   return cell;
 }
 
@@ -69,17 +70,27 @@ SearchLine commit_line(const Repository& repo, const std::string& good, const st
   return line;
 }
 
-std::vector<SearchLine> merged_lines(const Repository& repo, const SearchPoint& merge, bool fix) {
-  const Strings parents = repo.parents(merge.commit);
+std::vector<SearchLine> merged_lines(const Repository& repo, const SearchLine& outer,
+                                     const SearchPoint& merge) {
+  const Strings parents = repo.parents(merge.name);
   std::vector<SearchLine> lines;
   for (size_t side = 1; side < parents.size(); ++side) {
-    Strings commits{merge.commit};
+    Strings commits{merge.name};
     repo.walk_first_parents(parents[side], [&](const std::string& commit) {
       commits.push_back(commit);
       return !repo.is_ancestor(commit, parents.front());
     });
     std::ranges::reverse(commits);
-    if (commits.size() > 2) lines.push_back(line_of_commits(repo, commits, merge.candidate, fix));
+    if (commits.size() <= 2) continue;
+    SearchLine& line =
+        lines.emplace_back(SearchLine{{}, outer.over, outer.pin, outer.source, outer.repo, outer.fix});
+    for (const std::string& commit : commits) {
+      SearchPoint& point = line.points.emplace_back(merge);
+      if (commit == merge.name) continue;
+      std::tie(point.name, point.subject) = std::pair(commit, repo.subject(commit));
+      if (line.source.empty()) point.commit = commit;
+      if (!line.source.empty()) point.sources[line.source] = {commit, "", line.pin.submodule};
+    }
   }
   return lines;
 }
@@ -96,7 +107,7 @@ SearchLine candidate_line(const fs::path& file, const std::string& good, const s
   const size_t good_index = index_of(good, fix);
   const size_t bad_index = index_of(bad, !fix);
   if (good_index == bad_index) throw InputError({file}, "the good and the bad candidate are the same");
-  SearchLine line{.over_commits = false, .fix = bad_index < good_index};
+  SearchLine line{.over = "candidates", .fix = bad_index < good_index};
   for (size_t i = std::min(good_index, bad_index); i <= std::max(good_index, bad_index); ++i) {
     line.points.push_back({.name = candidates[i], .candidate = candidates[i]});
   }

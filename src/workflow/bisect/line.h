@@ -15,6 +15,8 @@ struct SearchPoint {
   std::string commit;     // For ${COMMIT} and ${SOURCE}; may be empty.
   std::string candidate;  // For ${CANDIDATE}; may be empty.
   std::string subject;
+  SourcePins sources;  // Where they differ from the cell's.
+  std::string source;  // The dependency that `name` is of; empty for the engine.
 };
 
 // The cell at a point.
@@ -23,10 +25,16 @@ Experiment experiment_at(Experiment cell, const SearchPoint& point);
 // The ordered points of one search, oldest first, both ends included.
 struct SearchLine {
   std::vector<SearchPoint> points;
-  bool over_commits = true;
+  std::string over = "commits";  // As in SearchStage.
+  // For a dependency's commits: how one is pinned, its name, and where they are.
+  SourcePin pin;
+  std::string source;
+  std::shared_ptr<const Repository> repo;
   bool fix = false;  // The oldest is the bad end.
   Strings notes;
 
+  bool over_commits() const { return over == "commits"; }  // Of one repository.
+  bool over_engine() const { return over_commits() && source.empty(); }
   size_t last() const { return points.size() - 1; }
   size_t good_end() const { return fix ? last() : 0; }
   size_t bad_end() const { return fix ? 0 : last(); }
@@ -38,7 +46,8 @@ SearchLine commit_line(const Repository& repo, const std::string& good, const st
                        const std::string& candidate = "", bool fix = false);
 
 // For each branch that a merge brought in: the commit that it left from, its own commits, and the merge.
-std::vector<SearchLine> merged_lines(const Repository& repo, const SearchPoint& merge, bool fix);
+std::vector<SearchLine> merged_lines(const Repository& repo, const SearchLine& outer,
+                                     const SearchPoint& merge);
 
 // One candidate a line, oldest first; blank lines and those that start with "#" are left out. `good` and
 // `bad` name lines, and default to the two ends. Throws InputError.

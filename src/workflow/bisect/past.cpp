@@ -55,7 +55,9 @@ void add_stored_runs(LinePast& past, const Search& search, const Experiment& pro
   std::map<size_t, int> taken;
   const std::string series = probe.series_key();
   for (const Run& run : earlier_runs(search)) {
-    const auto found = points.find(line.over_commits ? run.base.value_or("") : run.candidate);
+    const auto found = points.find(!line.source.empty()  ? run.revision_of(line.source)
+                                   : line.over_commits() ? run.base.value_or("")
+                                                         : run.candidate);
     if (found == points.end() || taken[found->second] == kStoredRunsPerPoint || run.series != series ||
         run.tally.metric != probe.gate.metric)
       continue;
@@ -78,29 +80,35 @@ bool ran_at(const Run& run, const Experiment& probe, const SearchPoint& point) {
   const bool may_be = probe.uses_commit() && !point.commit.empty()
                           ? run.base == point.commit
                           : redact(run.candidate) == redact(point.candidate);
-  return may_be && run.trial_key == experiment_at(probe, point).trial_key();
+  const auto is_there = [&](const auto& source) {
+    return run.revision_of(source.first) == source.second.revision;
+  };
+  return may_be && std::ranges::all_of(point.sources, is_there) &&
+         run.trial_key == experiment_at(probe, point).trial_key();
 }
 
 LinePast past_of_line(const Search& search, const Experiment& probe, const SearchLine& line) {
   LinePast past;
   add_stored_runs(past, search, probe, line);
-  if (!line.over_commits || !search.repo) return past;
+  const Repository* repo = search.repo_of(line);
+  if (!line.over_commits() || repo == nullptr) return past;
 
   std::map<std::string, size_t> points;
   Strings suspects;
   for (const SearchPoint& point : line.points) {
-    if (!points.empty()) suspects.push_back(point.commit);
-    points.emplace(point.commit, points.size());
+    if (!points.empty()) suspects.push_back(point.name);
+    points.emplace(point.name, points.size());
   }
   SuspectHints hints = hints_from_recipe(probe.recipe.text);
   if (!search.options.test.empty()) hints.test = search.options.test;
-  for (const PastTestResult& result : imported_results(search, line.points.back().commit)) {
+  for (const PastTestResult& result : line.over_engine() ? imported_results(search, line.points.back().commit)
+                                                         : std::vector<PastTestResult>()) {
     if (!points.contains(result.base)) continue;
     past.results.push_back({points[result.base], !result.passed});
     if (hints.files.empty()) hints.files = result.files;
   }
   past.suspicion.resize(line.points.size());
-  for (const Suspect& suspect : rank_suspects(*search.repo, suspects, hints)) {
+  for (const Suspect& suspect : rank_suspects(*repo, suspects, hints)) {
     past.suspicion[points.at(suspect.commit)] = suspect.score;
   }
   return past;

@@ -7,8 +7,7 @@ namespace evalbisect {
 const std::optional<std::string>& LineReverts::patch(size_t commit, size_t at) {
   const auto [known, is_new] = patches_.try_emplace({commit, at});
   if (is_new && repo_ != nullptr)
-    known->second =
-        launcher_.revert_patch({repo_->dir(), line_.points[at].commit}, line_.points[commit].commit);
+    known->second = launcher_.revert_patch({repo_->dir(), line_.points[at].name}, line_.points[commit].name);
   return known->second;
 }
 
@@ -17,15 +16,15 @@ std::optional<size_t> LineReverts::undone_at(size_t commit) {
   const auto [known, is_new] = undone_.try_emplace(commit);
   if (!is_new || repo_ == nullptr) return known->second;
   const SearchPoint& own = line_.points[commit];
-  const Strings paths = repo_->changed_paths(own.commit);
+  const Strings paths = repo_->changed_paths(own.name);
   int tried = patch(commit, commit) ? 0 : kMostPatchesTried;
   for (size_t later = commit + 1; later <= line_.last() && !known->second; ++later) {
     const SearchPoint& other = line_.points[later];
-    const bool says_so = contains(lower(other.subject), "revert") &&
-                         (contains(repo_->message(other.commit), own.commit.substr(0, 7)) ||
-                          contains(other.subject, own.subject));
+    const bool says_so =
+        contains(lower(other.subject), "revert") &&
+        (contains(repo_->message(other.name), own.name.substr(0, 7)) || contains(other.subject, own.subject));
     const auto rewrites = [&] {
-      const Strings changed = repo_->changed_paths(other.commit);
+      const Strings changed = repo_->changed_paths(other.name);
       return std::ranges::find_first_of(changed, paths) != changed.end() && ++tried > 0 &&
              !patch(commit, later);
     };

@@ -1,6 +1,7 @@
 #include "workflow/bisect/search.h"
 
 #include "base/error.h"
+#include "workflow/bisect/dependency_lines.h"
 #include "workflow/bisect/past.h"
 
 namespace evalbisect {
@@ -15,23 +16,23 @@ Search::Search(const BisectOptions& chosen, Launcher& launcher, const Store& sto
       stored_times_(costs_of(store.runs({.name = chosen.cell.name}))) {
   const Pins& pins = options.cell.pins;
   if (!pins.repo.empty()) repo = std::make_unique<Repository>(pins.repo);
-  if (!repo && options.candidates.empty())
+  if (!repo && options.candidates.empty() && options.source.empty())
     throw InputError(
         "there is nothing to search: pass --repo or --candidates, or give the recipe a 'source'");
-  candidates = read_candidates();
+  given = options.source.empty() ? read_candidates() : read_source();
   if (!pins.patch.empty() && !options.commit_cell.value_or(options.cell).needs_checkout())
     throw InputError("--patch needs a recipe that runs from ${SOURCE}");
-  if (options.commit_cell && (!candidates || !repo))
+  if (options.commit_cell && (options.candidates.empty() || !repo))
     throw InputError("--commit-recipe needs --candidates and --repo");
-  if (!candidates) {
+  if (!given) {
     good = options.good.empty() ? "" : repo->resolve(options.good);
     bad = repo->resolve(!options.bad.empty() ? options.bad : pins.commit.empty() ? "HEAD" : pins.commit);
   }
   // Budgets, jobs and confidence are no part of a job's identity, so that a search can go on with others.
   const Experiment end =
-      pinned_at(options.cell, candidates ? candidates->points[candidates->bad_end()] : SearchPoint{bad, bad});
+      pinned_at(options.cell, given ? given->points[given->bad_end()] : SearchPoint{bad, bad});
   session.open_job(dump_json({end.trial_key(), end.gate, end.questions.order_seed, end.questions.fingerprint,
-                              candidates ? candidates->points[candidates->good_end()].name : good}),
+                              given ? given->points[given->good_end()].name : good}),
                    preview ? Session::Resume::kPreview : Session::Resume::kSearch, options.fresh);
   resumed_runs = runs().size();
 }
@@ -74,8 +75,26 @@ std::optional<SearchLine> Search::read_candidates() const {
   return line;
 }
 
+SearchLine Search::read_source() const {
+  if (!options.candidates.empty()) throw InputError("give either --source or --candidates, not both");
+  if (options.good.empty())
+    throw InputError("--source needs --good, a revision of " + options.source + " that passes");
+  const Pins& pins = options.cell.pins;
+  const std::string engine = repo ? repo->resolve(pins.commit.empty() ? "HEAD" : pins.commit) : "";
+  const SearchPoint held{engine, engine};
+  const Experiment cell = pinned_at(options.cell, held);
+  SearchLine line =
+      dependency_line({options.source, options.good, options.bad}, cell, held, session.launcher, options.fix);
+  if (options.together.empty()) return line;
+  return paired_line(line,
+                     options.together == "engine" ? commit_line(*repo, options.together_good, engine)
+                                                  : dependency_line({options.together, options.together_good},
+                                                                    cell, held, session.launcher, false),
+                     repo.get());
+}
+
 std::optional<SearchLine> Search::first_line() const {
-  if (candidates) return candidates;
+  if (given) return given;
   const auto known = good.empty() ? last_good_commit(*this) : good;
   if (options.fix && (good.empty() || repo->is_ancestor(good, bad))) {
     throw InputError("to find a fix, --good must name a later commit than --bad");

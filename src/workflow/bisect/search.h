@@ -20,8 +20,16 @@ struct Search {
   // The first-parent commits from `steps` before the bad end, or from the oldest there is.
   SearchLine line_back(size_t steps) const;
 
+  Experiment pinned_at(Experiment cell, const SearchPoint& point) const;
+
   // One of the options' cells as a probe launches it: pinned and identified at the line's bad end.
   Experiment probe_of(const Experiment& cell, const SearchLine& line);
+
+  // Where a line's commits are. Null if they are of no one repository.
+  const Repository* repo_of(const SearchLine& line) const {
+    return line.source.empty() && line.over != "pairs" && line.over != "packages" ? repo.get()
+                                                                                  : line.repo.get();
+  }
 
   const std::deque<ProbeRun>& runs();  // The session's. They never move.
 
@@ -31,13 +39,13 @@ struct Search {
   const BisectOptions& options;
   Session session;
   std::unique_ptr<Repository> repo;  // Null if there is none.
-  std::optional<SearchLine> candidates;
-  std::string good, bad;  // Commits, where commits are searched; `good` may be empty.
+  std::optional<SearchLine> given;   // Candidates, or a dependency's revisions.
+  std::string good, bad;             // Commits, where commits are searched; `good` may be empty.
   size_t resumed_runs = 0, built_ahead = 0;
 
  private:
   std::optional<SearchLine> read_candidates() const;
-  Experiment pinned_at(Experiment cell, const SearchPoint& point) const;
+  SearchLine read_source() const;
 
   std::deque<ProbeRun> runs_;
   Session::Costs stored_times_;

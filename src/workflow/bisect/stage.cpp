@@ -12,7 +12,8 @@ namespace evalbisect {
 namespace {
 
 std::string point_label(const SearchLine& line, size_t point) {
-  return line.points[point].name.substr(0, line.over_commits ? 10 : std::string::npos);
+  return line.points[point].name.substr(0,
+                                        line.over_commits() || line.over == "pairs" ? 10 : std::string::npos);
 }
 
 std::string trial_summary(const Run& run) {
@@ -30,7 +31,7 @@ Stage::Stage(Search& search, const Experiment& cell, SearchLine line, std::optio
       session_(search.session),
       probe_(search.probe_of(cell, line)),
       line_(std::move(line)),
-      reverts_(session_.launcher, search.repo.get(), line_),
+      reverts_(session_.launcher, search.repo_of(line_), line_),
       past_(past_of_line(search, probe_, line_)),
       problem_{.commits = line_.last(),
                .questions = probe_.rows.size(),
@@ -52,9 +53,9 @@ Stage::Stage(Search& search, const Experiment& cell, SearchLine line, std::optio
   for (size_t slot = 0; slot < std::max(jobs, room.size()); ++slot)
     slots_.push_back(number_machine(room[slot % room.size()]));
   jobs_ = jobs;
-  problem_.builds = !probe_.build.command.empty();
+  problem_.builds = probe_.builds();
   problem_.undone_at = [this](size_t commit) { return reverts_.undone_at(commit); };
-  if (line_.over_commits && probe_.needs_checkout())
+  if (line_.over_commits() && (probe_.needs_checkout() || !line_.source.empty()))
     problem_.can_revert = [this](size_t commit, size_t at) { return reverts_.patch(commit, at).has_value(); };
   reassess();
 }
@@ -71,9 +72,14 @@ LineBuilder::Order Stage::order_of(const BisectProbe& probe) {
   experiment.build.exclusive = bisection_ && status().caches_misled_at;
   if (probe.machine) experiment.pins.machine = machines_[*probe.machine];
   for (const size_t commit : probe.reverted) {
-    experiment.pins.reverted.push_back(line_.points[commit].commit);
+    experiment.pins.reverted.push_back(line_.points[commit].name);
+    SourcePin at = line_.pin;
+    at.revision = line_.points[probe.commit].name;
+    std::string& patch = line_.source.empty()
+                             ? experiment.pins.patch
+                             : experiment.pins.sources.try_emplace(line_.source, at).first->second.patch;
     // Where it no longer applies, something else has taken the commit out.
-    experiment.pins.patch.insert(0, reverts_.patch(commit, probe.commit).value_or(""));
+    patch.insert(0, reverts_.patch(commit, probe.commit).value_or(""));
   }
   return {probe.commit, std::move(experiment)};
 }
@@ -89,9 +95,10 @@ const std::vector<PlacedRun>& Stage::own_runs() {
   for (const std::deque<ProbeRun>& runs = search_.runs(); runs_seen_ < runs.size(); ++runs_seen_) {
     const Run& run = runs[runs_seen_].run;
     const auto number_of = [&](const std::string& commit) -> size_t {
-      return std::ranges::find(line_.points, commit, &SearchPoint::commit) - line_.points.begin();
+      return std::ranges::find(line_.points, commit, &SearchPoint::name) - line_.points.begin();
     };
-    PlacedRun placed{number_of(run.base.value_or("")), &runs[runs_seen_]};
+    PlacedRun placed{number_of(line_.source.empty() ? run.base.value_or("") : run.revision_of(line_.source)),
+                     &runs[runs_seen_]};
     std::ranges::transform(run.reverted, std::back_inserter(placed.reverted), number_of);
     if (run.reverted.empty()) {
       placed.point = std::ranges::find_if(

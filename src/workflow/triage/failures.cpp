@@ -65,6 +65,8 @@ FailingCell failing_cell(const Experiment& cell, const Run& run, const Store& st
   if (const auto& pass = failing.last_pass)
     failing.since =
         trim(join({pass->base.value_or(""), pass->candidate, pinned_image(pass->surroundings)}, " "));
+  for (const auto& [name, source] : failing.last_pass ? failing.last_pass->sources : decltype(run.sources)())
+    failing.since += " " + source.revision;
   // Launches of under a second or two differ only by chance.
   double seconds = 0;
   for (const auto& [phase, spent] : failing.last_pass ? failing.last_pass->seconds : run.seconds)

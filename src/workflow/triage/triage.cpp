@@ -9,9 +9,11 @@
 #include "model/differences.h"
 #include "store/run_folder.h"
 #include "workflow/bisect/bisect.h"
+#include "workflow/bisect/dependencies.h"
 #include "workflow/narrow/narrow.h"
 #include "workflow/repro.h"
 #include "workflow/triage/failures.h"
+#include "workflow/triage/moves.h"
 
 namespace evalbisect {
 namespace {
@@ -45,6 +47,9 @@ class Investigation {
     // It is held to the image on which it failed, even if the tag moves on.
     if (failure_.candidate.empty() && !image_of(failure_).empty())
       cell_ = editor.with(cell_, {{"image", JsonText(image_of(failure_))}});
+    for (const auto& [name, source] : failure_.sources) {
+      if (!source.follows_engine) cell_.pins.sources[name] = source;
+    }
     if (failure_.order_seed) cell_.questions.order_seed = static_cast<int>(*failure_.order_seed);
   }
 
@@ -152,22 +157,63 @@ class Investigation {
       if (old_recipe.verdict == ReproVerdict::kNotReproduced) triage_.cause = FailureCause::kRecipe;
       if (triage_.cause) return;
     }
-    if (new_image && new_code && last_pass_->base) {
-      const Reproduction old_code = compare(cell_, *last_pass_->base, 1);
-      note(fmt::format("Both the image and the commit changed. The last good commit on today's image: {}.",
-                       cite(old_code)));
-      triage_.cause =
-          old_code.verdict == ReproVerdict::kNotReproduced ? FailureCause::kCode : FailureCause::kImage;
-    } else if (new_image || new_code) {
-      triage_.cause = new_image ? FailureCause::kImage : FailureCause::kCode;
-      if (last_pass_ && !image_of(failure_).empty())
-        note(new_image ? "The image changed, and no checkout did." : "The image is that of the last pass.");
+    Strings moved = last_pass_ ? moved_sources(*last_pass_, failure_) : Strings();
+    if (new_code && (moved.empty() || last_pass_->base)) moved.insert(moved.begin(), kEngine);
+    if (new_image) moved.insert(moved.begin(), kImage);
+    if (new_image && new_code && !last_pass_->base) std::erase(moved, kEngine);
+    if (!moved.empty()) {
+      find_cause(moved);
     } else {
       const bool same_code = last_pass_ && failure_.base && last_pass_->base == failure_.base;
       triage_.cause = same_code ? FailureCause::kEnvironment : FailureCause::kUnknown;
       note(same_code ? "The commit and the image are those of the last pass."
                      : "There is nothing to bisect: the recipe launches no commit, and no other image is "
                        "known to pass.");
+    }
+  }
+
+  // The failing cell with all else as at the last pass.
+  Experiment moving_only(const Strings& names) const {
+    const auto stays = [&](const std::string& name) { return std::ranges::count(names, name) == 0; };
+    Experiment cell = cell_;
+    if (!last_pass_) return cell;
+    if (const std::string image = image_of(*last_pass_);
+        stays(kImage) && !image.empty() && image != image_of(failure_)) {
+      if (failure_.candidate.empty()) cell = editor_.with(cell, {{"image", JsonText(image)}});
+      if (!failure_.candidate.empty()) cell.pins.candidate = image;
+      cell.questions.order_seed = cell_.questions.order_seed;
+    }
+    if (stays(kEngine) && cell.uses_commit()) cell.pins.commit = last_pass_->base.value_or(cell.pins.commit);
+    for (const std::string& name : moved_sources(*last_pass_, failure_)) {
+      if (stays(name)) cell.pins.sources[name] = last_pass_->sources.at(name);
+    }
+    return cell;
+  }
+
+  void find_cause(const Strings& moved) {
+    if (moved.size() > 1) note(fmt::format("Since the last pass these moved: {}.", join(moved, ", ")));
+    const Needed needed = find_needed(moved, [&](const Strings& names) {
+      const Experiment cell = moving_only(names);
+      const Reproduction tried =
+          compare(cell, cell.pins.commit, open_.earlier_nights > 0 ? kLaunchesToConfirm : 1);
+      note(fmt::format("With only {} moved: {}.", join(names, " and "), cite(tried)));
+      return tried.verdict == ReproVerdict::kReproduced      ? SetReading::kFails
+             : tried.verdict == ReproVerdict::kNotReproduced ? SetReading::kPasses
+                                                             : SetReading::kOtherFailure;
+    });
+    std::tie(triage_.needs, triage_.move_together) = std::tie(needed.names, needed.move_together);
+    std::ranges::stable_partition(triage_.needs, [](const std::string& name) { return name == kEngine; });
+    const std::string& first = triage_.needs.at(0);
+    triage_.cause = first == kEngine  ? FailureCause::kCode
+                    : first == kImage ? FailureCause::kImage
+                                      : FailureCause::kDependency;
+    if (needed.names.size() > 1) {
+      note(fmt::format("{}: {}.",
+                       needed.move_together ? "These must move together" : "The fault needs all of these",
+                       join(triage_.needs, " and ")));
+    } else if (moved.size() == 1 && last_pass_ && !image_of(failure_).empty()) {
+      note(first == kImage ? "The image changed, and no checkout did."
+                           : "The image is that of the last pass.");
     }
   }
 
@@ -178,34 +224,78 @@ class Investigation {
     return good && repo.is_ancestor(*good, cell_.pins.commit) && *good != cell_.pins.commit ? *good : "";
   }
 
-  BisectOptions bisect_options() const {
+  // Whatever else the fault needs is held as in the failure, and so is all that it does not need while the
+  // code is searched.
+  BisectOptions bisect_options(const std::string& name) const {
     BisectOptions options{.cell = cell_, .test = options_.test, .deadline = options_.deadline};
-    if (triage_.cause == FailureCause::kCode) {
+    if (name == kEngine) {
       options.good = good_commit();
       options.bad = cell_.pins.commit;
-      return options;
+    } else if (name != kImage) {
+      std::tie(options.source, options.good) = std::pair(name, last_pass_->revision_of(name));
+    } else {
+      options.cell = moving_only(triage_.needs);
+      if (failure_.candidate.empty())
+        options.cell = editor_.with(options.cell, {{"image", JsonText("${CANDIDATE}")}});
+      options.between_candidates = !cell_.uses_commit();  // Else the commits were just cleared.
+      options.candidates = triage_folder(store_, triage_) / "images.txt";
+      write_file(options.candidates, image_of(*last_pass_) + "\n" + image_of(failure_) + "\n");
     }
-    if (failure_.candidate.empty()) options.cell = editor_.with(cell_, {{"image", JsonText("${CANDIDATE}")}});
-    if (cell_.uses_commit()) options.cell.pins.commit = last_pass_->base.value_or(cell_.pins.commit);
-    options.descend = !cell_.uses_commit();  // Else the commits were just cleared.
-    options.candidates = triage_folder(store_, triage_) / "images.txt";
-    write_file(options.candidates, image_of(*last_pass_) + "\n" + image_of(failure_) + "\n");
     return options;
   }
 
+  // `culprit` is the engine's, or the image; a library's goes under `dependency`.
+  BisectResult search(const BisectOptions& options) const {
+    BisectResult result = run_bisect(options, launcher_, store_);
+    result.reproduce = triage_.repro;
+    if (options.source.empty()) return result;
+    if (options.together.empty()) result.dependency = dependency_of(result, cell_);
+    if (result.dependency) {
+      result.culprit.reset();
+      result.subject.clear();
+    }
+    result.source.clear();
+    return result;
+  }
+
+  void search_all() {
+    const Strings& needs = triage_.needs;
+    triage_.other_searches.clear();
+    if (triage_.move_together && needs.size() == 2 && std::ranges::count(needs, kImage) == 0) {
+      BisectOptions options = bisect_options(needs[1]);
+      std::tie(options.together, options.together_good) = std::pair(
+          needs[0], needs[0] == kEngine ? last_pass_->base.value_or("") : last_pass_->revision_of(needs[0]));
+      triage_.bisect = search(options);
+      return;
+    }
+    triage_.bisect = search(bisect_options(needs[0]));
+    for (const std::string& name : std::span(needs).subspan(1)) {
+      BisectResult other = search(bisect_options(name));
+      if (!triage_.bisect->dependency && !other.culprit) triage_.bisect->dependency = other.dependency;
+      triage_.other_searches.push_back(std::move(other));
+    }
+  }
+
+  bool is_searched() const {
+    const auto is_done = [](const BisectResult& result) {
+      return result.verdict == SearchVerdict::kCulprit && !result.cut_short;
+    };
+    return triage_.bisect && is_done(*triage_.bisect) && std::ranges::all_of(triage_.other_searches, is_done);
+  }
+
   void bisect() {
-    const bool searchable =
-        triage_.cause == FailureCause::kCode || (triage_.cause == FailureCause::kImage && last_pass_);
-    if (!searchable || (triage_.bisect && triage_.bisect->verdict == SearchVerdict::kCulprit)) return;
+    // A triage that an earlier release began has only its cause.
+    if (triage_.needs.empty() && triage_.cause == FailureCause::kCode) triage_.needs = {kEngine};
+    if (triage_.needs.empty() && triage_.cause == FailureCause::kImage) triage_.needs = {kImage};
+    if (triage_.needs.empty() || (triage_.needs != Strings{kEngine} && !last_pass_) || is_searched()) return;
     if (cell_.pins.repo.empty() && triage_.cause == FailureCause::kCode) {
       triage_.cause = FailureCause::kUnknown;
       note("The commit changed, but there is no repository in which to bisect; pass --repo.");
       return;
     }
-    triage_.bisect = run_bisect(bisect_options(), launcher_, store_);
-    triage_.bisect->reproduce = triage_.repro;
+    search_all();
     triage_.searched = true;
-    if (triage_.bisect->verdict != SearchVerdict::kCulprit) pause_if_out_of_time();
+    if (!is_searched()) pause_if_out_of_time();
     if (triage_.bisect->verdict == SearchVerdict::kGoodEndFails)
       triage_.cause = last_pass_ ? FailureCause::kEnvironment : FailureCause::kUnknown;
     if (triage_.bisect->verdict == SearchVerdict::kNotReproduced) triage_.cause = FailureCause::kFlaky;
