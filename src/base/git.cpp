@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <git2.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +14,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/pattern.h"
+#include "base/process.h"
 
 namespace evalbisect {
 namespace {
@@ -34,7 +37,24 @@ bool start_libgit2() {
   // Partial and sparse clones declare these, and neither changes how commits are read.
   std::array<const char*, 2> extensions{"partialclone", "worktreeconfig"};
   git_libgit2_opts(GIT_OPT_SET_EXTENSIONS, extensions.data(), extensions.size());
+  git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);  // See check_owner().
   return true;
+}
+
+// Only git knows every way to set safe.directory; libgit2 1.5 ignores `*` and the environment. Where there is
+// no git to ask, reading is harmless: libgit2 runs nothing that a repository names.
+void check_owner(const fs::path& dir, const fs::path& git_dir) {
+  const auto is_ours = [](const fs::path& path) {
+    struct stat facts{};
+    return stat(path.c_str(), &facts) == 0 && facts.st_uid == geteuid();
+  };
+  if (is_ours(dir) && is_ours(git_dir)) return;
+  const CommandResult result =
+      run_command({{"git", "-C", dir, "rev-parse", "--git-dir"}, {{"GIT_DIR", std::nullopt}}});
+  if (!contains(result.error, "safe.directory")) return;
+  throw InputError(
+      {dir}, "belongs to another user; if you trust it, run `git config --global --add safe.directory " +
+                 shell_quote(dir.string()) + "`");
 }
 
 git_oid to_oid(const std::string& commit) {
@@ -117,6 +137,7 @@ Repository::Repository(const fs::path& dir)
   objects_.reset(objects);
   const char* tree = git_repository_workdir(repository);
   dir_ = fs::canonical(tree != nullptr ? tree : git_repository_path(repository));
+  check_owner(dir_, git_repository_path(repository));
   // Before 1.7, libgit2 takes the missing parents of a shallow clone for damage.
   cut_ = split(try_read_file(fs::path(git_repository_commondir(repository)) / "shallow").value_or(""), '\n');
   std::erase(cut_, "");
