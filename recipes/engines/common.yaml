@@ -3,8 +3,11 @@ log:
   ignore:
     - '\b(User|Future|Runtime|\w*Deprecation)Warning: '
     - '"(GET|POST|PRI) \S+ HTTP/[\d.]+" \d{3}'
-  progress:
-    - '(start|finish) build \[' # aiter compiles kernels on first use.
+    - No available shared memory broadcast block # These two go on while vLLM's workers compile, or wait.
+    - 'Avg prompt throughput:'
+  progress: # aiter compiles a kernel on its first use, in silence for six minutes or more.
+    - 'start build [\[/](?P<begins>[\w./-]+)'
+    - '(?:finish|failed jit) build [\[/](?P<ends>[\w./-]+)'
   errors:
     - kind: port_in_use
       match: error while attempting to bind on address
@@ -26,7 +29,10 @@ log:
       match: No space left on device
       infrastructure: true
     - kind: rdma
-      match: [does not support the kernel ABI, 'availDevices\.size\(\) > 0']
+      match: [does not support the kernel ABI, 'availDevices\.size\(\) > 0', no active RDMA device]
+      infrastructure: true
+    - kind: build_lock # Healthy ranks print it too while another compiles, and then go on.
+      match: waiting for baton release at
       infrastructure: true
     - kind: out_of_memory
       match: [(CUDA|HIP) out of memory, 'OutOfMemoryError:', Out of static heap memory, 'std::bad_alloc']

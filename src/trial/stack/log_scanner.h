@@ -11,7 +11,9 @@
 
 namespace evalbisect {
 
-// Reads a server's log as it grows, in constant memory, and keeps its first real error.
+// Reads a server's log as it grows, in constant memory, and keeps its first real error. An error explains a
+// failure only if the server did not get past it: a warning or a wait is passed by the next ordinary line,
+// and any other error of the start-up when its process goes on with its work.
 class LogScanner {
  public:
   struct Finding {
@@ -38,18 +40,28 @@ class LogScanner {
 
   size_t progress_lines() const { return progress_lines_; }
 
+  // Whether work that prints nothing, such as a compile, began in the last `seconds` and has not ended.
+  bool works_silently(double seconds) const;
+
  private:
   void scan(std::string_view raw);
-  void keep(const LogSignature& signature, std::string_view line);
+  void keep(const LogSignature& signature, std::string_view line, std::string_view speaker);
+  void note_progress(const std::string& line);
+  void note_going_on(const std::string& line);
 
   std::vector<std::pair<Pattern, LogSignature>> signatures_;
   Pattern notable_, ignored_, progress_;
+  std::vector<Pattern> begins_, ends_;         // Their last group names the work.
+  std::map<std::string, double> silent_work_;  // When each was seen to begin.
   LineSplitter lines_{16384};
   std::map<LogSignature::Rank, Finding> first_;
-  std::string suspicious_;  // The first line with a word such as "error".
+  std::optional<Finding> warning_;  // One that nothing has followed yet.
+  std::string speaker_, survived_;  // The process that logged the cause; a cause that was passed.
+  int lines_since_cause_ = 0;       // Ordinary ones, weighed by whose they are.
+  std::string suspicious_;          // The first line with a word such as "error".
   std::deque<std::string> tail_;
   size_t progress_lines_ = 0;
-  bool in_traceback_ = false, saw_fatal_error_ = false;
+  bool in_traceback_ = false, saw_fatal_error_ = false, serving_ = false;
 };
 
 }  // namespace evalbisect
