@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "base/pattern.h"
 #include "runner/supervision/wire.h"
 
 namespace evalbisect {
@@ -35,12 +36,48 @@ FleetRegistry& fleet_registry() {
   return registry;
 }
 
-Host ssh_host(const RunnerSettings& settings, const std::string& name) {
-  Strings ssh{"ssh", "-T"};
-  ssh.insert(ssh.end(), settings.ssh_options.begin(), settings.ssh_options.end());  // The first value wins.
-  ssh.insert(ssh.end(),
-             {"-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30", name});
-  return {name, ssh, true, settings.evalbisect, settings.lost_after};
+bool is_loopback(const std::string& address) { return address.starts_with("127.") || address == "::1"; }
+
+// A node's name may resolve to nothing here, or to a public address that is translated on the way to it.
+bool can_listen_on(Supervised& scout, const std::string& address) {
+  static const Pattern numeric(R"(^[\d.]+$|:)");
+  return numeric.found_in(address) && address != "0.0.0.0" && address != "::" &&
+         scout.ask("port", {{"host", address}, {"port", 0}}).get<std::string>().empty();
+}
+
+// For a host whose address its peers cannot use: the one on its route to a peer, else on its default route,
+// else its only one.
+std::string outward_address(Supervised& scout, const MachineFacts& facts, const std::string& peer) {
+  std::string routed = peer.empty() ? "" : scout.ask("route", {{"to", peer}}).get<std::string>();
+  if (!routed.empty() && !is_loopback(routed)) return routed;
+  std::set<std::string> outward;
+  for (const auto& [name, address] : facts.addresses) {
+    if (is_loopback(address)) continue;
+    if (name == "default") return address;
+    outward.insert(address);
+  }
+  return outward.size() == 1 ? *outward.begin() : "";
+}
+
+// Loopback does only while all the hosts are one machine. Debian gives a machine's own name 127.0.1.1.
+void make_reachable(std::deque<Fleet::Member>& members, std::list<Supervised>& scouts) {
+  std::string peer;
+  bool one_machine = true;
+  auto scout = scouts.begin();
+  for (Fleet::Member& member : members) {
+    if (!can_listen_on(*scout++, member.address)) member.address.clear();
+    if (!member.address.empty() && !is_loopback(member.address)) peer = member.address;
+    one_machine = one_machine && member.facts.host == members[0].facts.host;
+  }
+  one_machine = one_machine && peer.empty();
+  scout = scouts.begin();
+  for (Fleet::Member& member : members) {
+    Supervised& own = *scout++;
+    const bool works = !member.address.empty() && (one_machine || !is_loopback(member.address));
+    if (works && member.address != "127.0.1.1") continue;
+    const std::string outward = outward_address(own, member.facts, peer);
+    if (!outward.empty() || !works) member.address = outward;
+  }
 }
 
 }  // namespace
@@ -64,11 +101,16 @@ Fleet::Fleet(const RunnerSettings& settings, FleetSize size) {
   auto scout = scouts.begin();
   for (Member& member : members_) {
     member.facts = facts_from_json((scout++)->ask("machine"));
+    const auto named = member.facts.addresses.find(settings.interface.empty() ? "ssh" : settings.interface);
     if (!settings.interface.empty() || member.address.empty())
-      member.address = member.facts.addresses[settings.interface.empty() ? "ssh" : settings.interface];
+      member.address = named == member.facts.addresses.end() ? "" : named->second;
+  }
+  if (settings.interface.empty()) make_reachable(members_, scouts);
+  for (const Member& member : members_) {
     if (member.address.empty()) {
       throw std::runtime_error(
-          fmt::format("found no address for {}; runner.interface must name an interface that has one there",
+          fmt::format("found no address for {} that its peers can reach; runner.interface must name an "
+                      "interface that has one there",
                       member.host.name));
     }
   }

@@ -52,6 +52,8 @@ Environment network_addresses() {
     addresses.emplace(entry->ifa_name, text.data());
   }
   freeifaddrs(list);
+  const std::string outward = value_in_file("/proc/net/route", R"(^(\S+)\t0{8}\t(?:\S+\t){5}0{8}\t)");
+  if (addresses.contains(outward)) addresses["default"] = addresses.at(outward);
   return addresses;
 }
 

@@ -15,7 +15,7 @@ struct MachineFacts {
   std::map<std::string, std::string> system;  // Kernel, distribution, CPU, drivers and RDMA devices.
   std::vector<Gpu> gpus;                      // All of them, whatever the masks say.
   Environment variables;                      // Those that engines are known to read, without secrets.
-  Environment addresses;                      // By interface; "ssh" is the one that ssh came in on.
+  Environment addresses;  // By interface. Also "ssh", which ssh came in on, and "default", of that route.
 };
 
 // Found out once per process.

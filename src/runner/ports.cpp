@@ -1,5 +1,6 @@
 #include "runner/ports.h"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <netdb.h>
 #include <sys/socket.h>
@@ -35,6 +36,18 @@ std::string numeric_address(const std::string& host) {
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
   std::array<char, NI_MAXHOST> text{};
   getnameinfo(address->ai_addr, address->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
+std::string address_towards(const std::string& peer) {
+  const Fd probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(kFirstPort)};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  std::array<char, INET_ADDRSTRLEN> text{};
+  if (inet_pton(AF_INET, peer.c_str(), &address.sin_addr) == 1 && connect(probe.get(), generic, size) == 0 &&
+      getsockname(probe.get(), generic, &size) == 0)
+    inet_ntop(AF_INET, &address.sin_addr, text.data(), text.size());
   return text.data();
 }
 

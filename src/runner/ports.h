@@ -14,6 +14,9 @@ Fd claim_name(const std::string& name);
 // A host's IPv4 address, or the name itself if it has none.
 std::string numeric_address(const std::string& host);
 
+// This machine's IPv4 address on its route to another, or empty. Nothing is sent.
+std::string address_towards(const std::string& peer);
+
 // Why a server could not listen at host:port on this machine, or empty if it could.
 std::string port_obstacle(const std::string& host, int port);
 

@@ -83,9 +83,9 @@ bool outdates_silently(const BuildSpec& spec, const std::vector<TreeEntry>& befo
   });
 }
 
-void run_build(const BuildSpec& spec, const fs::path& tree, const std::string& commit, const fs::path& log,
-               const std::stop_token& stop) {
-  ProcessSpec process{.command = {strict_shell(spec.command), spec.env, tree}};
+void run_build(const BuildSpec& spec, const fs::path& tree, const Strings& borrowed,
+               const std::string& commit, const fs::path& log, const std::stop_token& stop) {
+  ProcessSpec process{.command = {strict_shell(spec.command), spec.env, tree}, .reads = borrowed};
   for (const auto& [name, value] : spec.env) register_variable(name, value.value_or(""));
   process.command.env.merge(without_git_variables());
   process.command.env["SOURCE"] = process.command.env["PWD"] = tree.string();

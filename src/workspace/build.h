@@ -23,8 +23,9 @@ BuildIdentity identify_build(const BuildSpec& spec, const std::string& patch, co
 bool outdates_silently(const BuildSpec& spec, const std::vector<TreeEntry>& before,
                        const std::vector<TreeEntry>& after);
 
-// Runs the script in `tree`, under a supervisor. Throws BuildFailed and Interrupted.
-void run_build(const BuildSpec& spec, const fs::path& tree, const std::string& commit, const fs::path& log,
-               const std::stop_token& stop);
+// Runs the script in `tree`, under a supervisor; `borrowed` is as Worktree gives it. Throws BuildFailed and
+// Interrupted.
+void run_build(const BuildSpec& spec, const fs::path& tree, const Strings& borrowed,
+               const std::string& commit, const fs::path& log, const std::stop_token& stop);
 
 }  // namespace evalbisect

@@ -109,7 +109,7 @@ bool build_in_tree(const Preparation& job, Tree& tree, const Worktree& worktree,
   checkout.build_log =
       job.home / "logs" / (job.commit.substr(0, 10) + "-" + job.identity.key.substr(0, 6) + ".log");
   const double start = now();
-  run_build(job.spec, tree.dir(), job.commit, checkout.build_log, stop);
+  run_build(job.spec, tree.dir(), worktree.borrowed(), job.commit, checkout.build_log, stop);
   checkout.build_seconds = now() - start;
 
   const BuildCache cache(job.home);

@@ -70,6 +70,15 @@ void borrow_objects(const fs::path& git_dir, const fs::path& source) {
   if (tags != try_read_file(git_dir / "packed-refs").value_or("")) write_file(git_dir / "packed-refs", tags);
 }
 
+// A folder of objects, and those that it borrows from in turn, as a CI agent's clone does from its mirror.
+void list_lenders(const fs::path& objects, Strings& lenders) {
+  if (std::ranges::count(lenders, objects.string()) > 0 || !fs::exists(objects)) return;
+  lenders.push_back(objects);
+  for (const std::string& line : split(try_read_file(objects / "info/alternates").value_or(""), '\n')) {
+    if (!line.empty() && !line.starts_with('#')) list_lenders((objects / line).lexically_normal(), lenders);
+  }
+}
+
 // A submodule's address may be relative to that of its parent.
 std::string submodule_url(std::string parent, std::string_view url) {
   if (!url.starts_with("./") && !url.starts_with("../")) return std::string(url);
@@ -200,6 +209,7 @@ std::vector<TreeEntry> SourceRepo::entries(const std::string& commit) const { re
 
 void Worktree::check_out(const SourceRepo& source, const std::string& commit) {
   prefixes_.clear();
+  borrowed_.clear();
   source_dir_ = source.dir;
   const std::string url = git_setting(source.git_dir, "remote.origin.url");
   check_out_at("", source.git_dir, url.empty() ? source.dir.string() : url, commit);
@@ -217,6 +227,7 @@ void Worktree::check_out_at(const std::string& prefix, const fs::path& source_gi
   }
   for (const char* stale : {"index.lock", "HEAD.lock", "shallow.lock"}) fs::remove(git_dir / stale);
   if (fs::exists(source_git_dir / "objects")) borrow_objects(git_dir, source_git_dir);
+  list_lenders(source_git_dir / "objects", borrowed_);
 
   register_variable("url", url);  // It may hold a password, which is also why it stays out of the config.
   if (!prefix.empty() && !try_git(dir, {"cat-file", "-e", commit}).status.ok()) {

@@ -70,6 +70,9 @@ class Worktree {
   // The relative paths that belong to git: tracked files, and each .git folder.
   std::set<std::string> own_paths() const;
 
+  // The folders of objects, outside the tree, without which git cannot read it or its submodules.
+  const Strings& borrowed() const { return borrowed_; }
+
   // What has been done to tracked files since the checkout and the patch, and the way to do it again.
   std::string changes() const;
   bool redo_changes(const std::string& diff);
@@ -82,6 +85,7 @@ class Worktree {
 
   fs::path dir_;
   fs::path source_dir_;
+  Strings borrowed_;
   Strings prefixes_;  // "" and, for each submodule, its path with a slash.
 };
 

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from daemons import loopback_only
 from harness import CACHE, ENGINE, Evalbisect
+from hub import hub
 
 ROUTERS = CACHE / "venvs/routers/bin"
 pytestmark = pytest.mark.skipif(not ROUTERS.exists(), reason="scripts/test installs the routers")
@@ -59,6 +60,15 @@ def test_vllm_router_asks_prefill_for_one_token_and_decode_for_the_rest(evalbise
     assert (run["correct"], run["transfer"]) == (16, "verified")
     assert [last_body(evalbisect, role)["max_tokens"] for role in ("prefill", "decode")] == [1, 256]
     assert last_body(evalbisect, "prefill")["kv_transfer_params"]["do_remote_decode"]
+
+
+@pytest.mark.parametrize("engine", ["sglang", "vllm"])
+def test_a_sites_proxy_does_not_come_between_the_router_and_the_servers(evalbisect: Evalbisect, engine: str) -> None:
+    with hub() as (proxy, seen):
+        evalbisect.env |= {"http_proxy": proxy, "HTTP_PROXY": proxy, "no_proxy": "mirror.invalid"}
+        assert run_behind(evalbisect, engine, "lm-eval")["correct"] == 16
+    env = evalbisect.events("start", "decode")[0]["env"]
+    assert (seen, env["http_proxy"], env["NO_PROXY"].split(",")[0]) == ([], proxy, "mirror.invalid")
 
 
 @pytest.mark.parametrize("engine", ["sglang", "vllm"])

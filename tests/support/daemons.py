@@ -214,6 +214,24 @@ def slurm(evalbisect: Evalbisect) -> Iterator[Slurm]:
         yield cluster
 
 
+def write_image(path: Path, behaviour: dict[str, Any]) -> None:
+    """A tar file with /behaviour.json. It runs with image_mounts()."""
+    with tarfile.open(path, "w") as archive:
+        for folder in ("bin", "lib", "lib64"):
+            link = tarfile.TarInfo(folder)
+            link.type, link.linkname = tarfile.SYMTYPE, f"usr/{folder}"
+            archive.addfile(link)
+        content = json.dumps(behaviour).encode()
+        file = tarfile.TarInfo("behaviour.json")
+        file.size = len(content)
+        archive.addfile(file, io.BytesIO(content))
+
+
+def image_mounts(evalbisect: Evalbisect) -> list[str]:
+    programs = [f"{path}:{path}:ro" for path in {"/usr", sys.prefix, sys.base_prefix, ROOT / "tests"}]
+    return [*programs, str(evalbisect.events_file), str(evalbisect.questions)]
+
+
 class Podman:
     """Call it with a Podman command. Its images hold little: their /usr is this machine's."""
 
@@ -226,8 +244,7 @@ class Podman:
             "container": "podman",
             "container_options": self.options,
             "run_options": "--ulimit nofile=1024:1024 --ulimit nproc=1024:1024",
-            "mounts": [f"{path}:{path}:ro" for path in {"/usr", sys.prefix, sys.base_prefix, ROOT / "tests"}]
-            + [str(evalbisect.events_file), str(evalbisect.questions)],
+            "mounts": image_mounts(evalbisect),
         }
         evalbisect.events_file.touch()
         registries = (f'[[registry]]\nlocation = "127.0.0.1:{port}"\ninsecure = true\n' for port in (5000, 5001))
@@ -239,15 +256,7 @@ class Podman:
 
     def image(self, name: str, behaviour: dict[str, Any], *changes: str) -> str:
         """Makes an image with /behaviour.json, and gives its digest."""
-        with tarfile.open(self.dir / "image.tar", "w") as archive:
-            for folder in ("bin", "lib", "lib64"):
-                link = tarfile.TarInfo(folder)
-                link.type, link.linkname = tarfile.SYMTYPE, f"usr/{folder}"
-                archive.addfile(link)
-            content = json.dumps(behaviour).encode()
-            file = tarfile.TarInfo("behaviour.json")
-            file.size = len(content)
-            archive.addfile(file, io.BytesIO(content))
+        write_image(self.dir / "image.tar", behaviour)
         self("import", *(f"--change={change}" for change in changes), self.dir / "image.tar", name)
         return self("image", "inspect", "--format={{.Digest}}", name)
 

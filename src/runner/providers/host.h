@@ -22,4 +22,7 @@ struct Host {
   Command self(const Strings& arguments) const;
 };
 
+struct RunnerSettings;
+Host ssh_host(const RunnerSettings& settings, const std::string& name);
+
 }  // namespace evalbisect

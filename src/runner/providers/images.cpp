@@ -6,6 +6,7 @@
 
 #include "base/pattern.h"
 #include "base/progress.h"
+#include "runner/providers/enroot_images.h"
 
 namespace evalbisect {
 namespace {
@@ -31,13 +32,15 @@ std::string repository_of(const std::string& name) {
 // The images of one host.
 class ImageStore {
  public:
-  ImageStore(const Host& host, const RunnerSettings& settings) : settings_(settings), supervisor_(host) {
+  ImageStore(const Host& host, const RunnerSettings& settings, const std::string& name)
+      : settings_(settings), supervisor_(host) {
+    const Strings usual = is_squash_file(name) ? Strings{"enroot"} : Strings{"docker", "podman", "enroot"};
     Strings complaints;
-    for (const std::string& program :
-         settings.container == "auto" ? Strings{"docker", "podman"} : Strings{settings.container}) {
+    for (const std::string& program : settings.container == "auto" ? usual : Strings{settings.container}) {
       runtime_ = {program};
       runtime_.insert(runtime_.end(), settings.container_options.begin(), settings.container_options.end());
-      const CommandResult result = supervisor_.run(command({"ps", "--quiet"}));
+      const CommandResult result =
+          supervisor_.run(is_enroot() ? Strings{"enroot", "version"} : command({"ps", "--quiet"}));
       if (result.status.ok()) return;
       complaints.push_back(result.error.substr(0, result.error.find('\n')));
     }
@@ -48,6 +51,10 @@ class ImageStore {
   }
 
   Image resolve(const std::string& name) {
+    if (is_enroot() && is_squash_file(name)) {
+      if (const std::optional<Image> file = inspect(name)) return *file;
+      throw NoSuchImage(fmt::format("{} has no file {}", supervisor_.host().label(), name));
+    }
     std::optional<Image> image = settings_.pull == "always" ? std::nullopt : inspect(name);
     if (image && (settings_.pull != "newer" || contains(name, "@") || name == image->id)) return *image;
     try {
@@ -66,6 +73,16 @@ class ImageStore {
   }
 
   Image match(const std::string& name, const Image& pin) {
+    if (is_enroot()) {
+      std::optional<Image> image = find_enroot_image(supervisor_, name, pin.digest);
+      if (!image) {
+        throw std::runtime_error(fmt::format(
+            "{} is held at one digest, but {} does not have that file; with enroot, the hosts must share {}",
+            name, supervisor_.host().label(), is_squash_file(name) ? "it" : "EVALBISECT_CACHE"));
+      }
+      image->note = pin.note;
+      return *image;
+    }
     const std::string by_digest = repository_of(name) + "@" + pin.digest;
     std::optional<Image> image = inspect(pin.id.empty() ? id_with_digest(pin.digest) : pin.id);
     if (!image) image = inspect(by_digest);
@@ -80,6 +97,8 @@ class ImageStore {
   }
 
  private:
+  bool is_enroot() const { return runtime_[0] == "enroot"; }
+
   Strings command(const Strings& arguments) const {
     Strings words = runtime_;
     words.insert(words.end(), arguments.begin(), arguments.end());
@@ -96,6 +115,7 @@ class ImageStore {
   }
 
   std::optional<Image> inspect(const std::string& reference) {
+    if (is_enroot()) return find_enroot_image(supervisor_, reference);
     static const Pattern absent("(?i)no such (image|object)|image not known|failed to find image");
     const CommandResult result = supervisor_.run(command({"image", "inspect", reference}));
     if (!result.status.ok() && absent.found_in(result.error)) return std::nullopt;
@@ -124,15 +144,18 @@ class ImageStore {
   void pull(const std::string& reference) const {
     // "denied" is not among them: a registry also says that when the login has expired.
     static const Pattern unknown(
-        "(?i)manifest unknown|name unknown|manifest for \\S+ not found|(?m:: not found$)");
+        "(?i)manifest unknown|name unknown|manifest for \\S+ not found|(?m:: not found$)|"
+        "/manifests/\\S+ returned error code: 404");
     const Host& host = supervisor_.host();
     if (settings_.pull == "never")
       throw NoSuchImage(fmt::format("{} has no image {}, and runner.pull is never", host.label(), reference));
     say(fmt::format("Pulling {} on {}", reference, host.label()));
-    Supervised pulling({.command = {command({"pull", "--quiet", reference})}}, {}, host);
+    Supervised pulling({.command = {is_enroot() ? enroot_import_command(reference)
+                                                : command({"pull", "--quiet", reference})}},
+                       {}, host);
     const std::optional<Ending>& ending = pulling.wait(kPullSeconds);
     if (ending && ending->cause == Ending::Cause::kExited && ending->status.ok()) return;
-    if (ending && unknown.found_in(pulling.output()))
+    if (ending && ending->status.code != 127 && unknown.found_in(pulling.output()))
       throw NoSuchImage(fmt::format("the image {} does not exist: {}", reference, pulling.last_line()));
     throw std::runtime_error(fmt::format("cannot pull {} on {}: the pull {}: {}", reference, host.label(),
                                          ending ? ending->reason : "ran out of time", pulling.last_line()));
@@ -147,7 +170,7 @@ class ImageStore {
 
 Image provide_image(const Host& host, const RunnerSettings& settings, const std::string& name) {
   if (name.starts_with('-')) throw InputError(fmt::format("'{}' is not the name of an image", name));
-  ImageStore store(host, settings);
+  ImageStore store(host, settings, name);
   ImagePins& pins = image_pins();
   std::unique_lock lock(pins.mutex);
   if (!pins.by_name.contains(name)) {

@@ -11,7 +11,7 @@
 namespace evalbisect {
 
 struct Image {
-  Strings runtime;     // docker or podman, with its options.
+  Strings runtime;     // docker, podman or enroot, with its options.
   std::string id;      // What that runtime knows it by.
   std::string digest;  // The registry's, else the id.
   std::string note;    // Says so if a tag could not be checked against its registry.

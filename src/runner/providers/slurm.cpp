@@ -9,6 +9,7 @@
 #include "base/pattern.h"
 #include "base/progress.h"
 #include "runner/ports.h"
+#include "runner/providers/node_list.h"
 
 namespace evalbisect {
 namespace {
@@ -31,10 +32,14 @@ bool asks_for_gpus(const std::string& option) {
 
 Allocation::Allocation(const RunnerSettings& settings, FleetSize size)
     : job_(env_value("SLURM_JOB_ID")), size_(size) {
+  if (!env_value("SPUR_JOB_ID").empty()) {
+    join_spur_job(settings);
+    return;
+  }
   if (job_.empty()) request(settings, size);
   if (const std::string ended = trouble(); !ended.empty()) throw std::runtime_error(ended);
   const std::string list = slurm_words({"squeue", "--noheader", "--jobs", job_, "--format=%N"})[0];
-  for (const std::string& name : slurm_words({"scontrol", "show", "hostnames", list})) {
+  for (const std::string& name : expand_node_list(list)) {
     // Without --overlap a step would wait for the resources of the others on its node.
     const Strings step{"srun",      "--jobid=" + job_, "--nodelist=" + name, "--nodes=1",    "--ntasks=1",
                        "--overlap", "--cpu-bind=none", "--mpi=none",         "--export=ALL", "--quiet"};
@@ -42,6 +47,25 @@ Allocation::Allocation(const RunnerSettings& settings, FleetSize size)
         slurm_words({"sinfo", "--noheader", "--Node", "--nodes", name, "--format=%o"})[0];
     nodes_.push_back(
         {{name, step, false, settings.evalbisect, settings.lost_after}, numeric_address(address)});
+  }
+}
+
+// A Spur job may have none of Slurm's commands, and its srun does not carry standard input, so ssh does.
+void Allocation::join_spur_job(const RunnerSettings& settings) {
+  job_ = env_value("SPUR_JOB_ID");
+  if (parse_int(env_value("SPUR_TASK_OFFSET")).value_or(0) != 0) {
+    throw std::runtime_error(
+        "Spur runs a job's script on every node; run evalbisect only where SPUR_TASK_OFFSET is 0");
+  }
+  const std::string list = env_value("SPUR_NODELIST");
+  const Strings names = expand_node_list(list.empty() ? env_value("SLURM_JOB_NODELIST") : list);
+  if (names.empty()) throw std::runtime_error("SPUR_NODELIST does not name the nodes of job " + job_);
+  const Strings peers = split(env_value("SPUR_PEER_NODES"), ',');  // ADDRESS:PORT, in the same order.
+  for (const std::string& name : names) {
+    const std::string peer = peers.size() == names.size() ? peers[nodes_.size()] : "";
+    nodes_.push_back(
+        {name == host_name() ? Host{name, {"env"}, false, "", settings.lost_after} : ssh_host(settings, name),
+         peer.substr(0, peer.rfind(':'))});
   }
 }
 
@@ -65,8 +89,9 @@ void Allocation::request(const RunnerSettings& settings, FleetSize size) {
   if (ending.cause != Ending::Cause::kExited || !ending.status.ok()) {
     const std::string output = keeper_->output();
     const auto error = Pattern("error: (.+)").find(output);
-    throw std::runtime_error(fmt::format("salloc {}: {}", ending.reason,
-                                         error ? std::string(error->at(1)) : keeper_->last_line()));
+    throw std::runtime_error(fmt::format(
+        "salloc {}: {}{}", ending.reason, error ? std::string(error->at(1)) : keeper_->last_line(),
+        contains(output, "'--no-shell'") ? "; under Spur, start evalbisect inside a job" : ""));
   }
   job_ = slurm_words({"squeue", "--noheader", "--name", name, "--format=%i"})[0];
 }

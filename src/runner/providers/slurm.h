@@ -35,6 +35,7 @@ class Allocation {
 
  private:
   void request(const RunnerSettings& settings, FleetSize size);
+  void join_spur_job(const RunnerSettings& settings);
 
   std::unique_ptr<Supervised> keeper_;
   std::string job_;

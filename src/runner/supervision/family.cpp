@@ -11,6 +11,8 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "runner/jit_cache.h"
+#include "runner/proxies.h"
 
 namespace evalbisect {
 namespace {
@@ -43,13 +45,17 @@ Family::Family(ProcessSpec spec, const std::vector<Gpu>& gpus, Pipe output)
       exits_(child_exit_notifier()),
       lease_(spec_.scratch),
       log_(std::move(output.read), STDERR_FILENO) {
-  for (const fs::path& folder : {spec_.scratch, spec_.cache}) {
-    if (!folder.empty()) fs::create_directories(folder);
-  }
-  if (!spec_.container.runtime.empty()) {
-    container_.emplace(spec_.container, lease_.token());
-    spec_.command = container_->client(spec_.command, gpus);
+  if (!spec_.scratch.empty()) fs::create_directories(spec_.scratch);
+  jit_folder_ = hold_jit_folder(jit_folder_of(spec_));
+  const Strings& runtime = spec_.container.runtime;
+  if (!spec_.peers.empty()) exempt_from_proxies(spec_.command.env, spec_.peers, !runtime.empty());
+  if (!runtime.empty()) {
+    container_ =
+        (runtime[0] == "enroot" ? enroot_container : docker_or_podman_container)(spec_, gpus, lease_.token());
+    spec_.command = container_->client();
     spec_.cleanup = container_->remove_command();
+  } else if (uses_aiter(gpus)) {
+    seed_aiter(spec_.command, spec_.cache);
   }
   if (!spec_.cleanup.empty()) lease_.record_cleanup(spec_.cleanup);
   spec_.command.env[Lease::kVariable] = lease_.token();
@@ -116,14 +122,16 @@ void Family::report_exit(ExitStatus exit) {
   if (container_ && !exit.ok()) {
     const Strings lines = split(trim(log_.tail()), '\n');
     const std::string last = lines.empty() ? "" : lines.back();
+    // Docker may add a blank line and a pointer to its help.
+    if (!lines.empty() && lines.size() <= (contains(last, "--help") ? 3U : 1U) &&
+        program_could_not_start(lines[0])) {
+      emit_event({{"event", "unstartable"}, {"reason", "the image lacks its program: " + lines[0]}});
+      return;
+    }
     if (!container_->has_exited()) {
       const std::string& runtime = spec_.container.runtime[0];
       emit_event(
           {{"event", "refused"}, {"reason", fmt::format("{} {}: {}", runtime, exit.describe(), last)}});
-      return;
-    }
-    if (lines.size() == 1 && init_could_not_start(last)) {
-      emit_event({{"event", "unstartable"}, {"reason", "the image lacks its program: " + last}});
       return;
     }
     if (exit.code > 128 && exit.code < 160) exit = {0, exit.code - 128};  // As the init reports a signal.
@@ -133,6 +141,7 @@ void Family::report_exit(ExitStatus exit) {
 
 // Unlike run_command(), it works after a signal, and the log keeps flowing meanwhile.
 void Family::run_helper(const Strings& argv) {
+  if (argv.empty()) return;
   try {
     helper_ = spawn({argv}, {});
   } catch (const std::system_error&) {

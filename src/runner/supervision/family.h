@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <memory>
 
 #include "base/json.h"
 #include "runner/providers/container.h"
@@ -37,7 +37,8 @@ class Family {
   Fd exits_;
   Lease lease_;
   LogRelay log_;
-  std::optional<Container> container_;
+  Fd jit_folder_;
+  std::unique_ptr<Container> container_;
   pid_t child_ = 0, helper_ = 0;
   bool has_children_ = false, stopping_ = false;
   double next_census_ = 0;

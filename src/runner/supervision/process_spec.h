@@ -9,7 +9,7 @@ namespace evalbisect {
 
 // The container that a command runs in.
 struct ContainerSpec {
-  Strings runtime;  // docker or podman, with its own options. Empty: no container.
+  Strings runtime;  // docker, podman or enroot, with its own options. Empty: no container.
   std::string image;
   Strings options;  // For `run`, after evalbisect's own.
   Strings mounts;   // PATH or SOURCE:TARGET[:OPTIONS]
@@ -25,6 +25,10 @@ struct ProcessSpec {
   fs::path cache;          // Created beforehand, if given.
   Strings cleanup;         // Run afterwards, to end what is no process of the supervisor's.
   ContainerSpec container;
+  Strings peers;                   // The addresses and names of its stack, which no proxy may stand before.
+  std::string model;               // A path or an id on the hub. Its container gets the files.
+  Strings reads;                   // Paths that its container gets read-only.
+  bool has_gpu_neighbour = false;  // Another server of its stack has GPUs on this host.
 };
 
 }  // namespace evalbisect

@@ -97,6 +97,7 @@ class Supervisor {
     if (ask == "machine") return facts_to_json(this_machine());
     if (ask == "ports") return ports_.reserve(request.at("count").get<int>());
     if (ask == "port") return port_obstacle(json_string(request, "host"), request.at("port").get<int>());
+    if (ask == "route") return address_towards(json_string(request, "to"));
     if (ask == "gpus") return claim_gpus(request);
     if (ask == "run") return run_helper_for_parent(request);
     if (ask == "exists") return access(json_string(request, "path").c_str(), F_OK) == 0;

@@ -29,7 +29,11 @@ Json spec_to_json(const ProcessSpec& spec) {
           {"image", container.image},
           {"options", container.options},
           {"mounts", container.mounts},
-          {"inputs", container.inputs}};
+          {"inputs", container.inputs},
+          {"peers", spec.peers},
+          {"model", spec.model},
+          {"reads", spec.reads},
+          {"has_gpu_neighbour", spec.has_gpu_neighbour}};
 }
 
 ProcessSpec spec_from_json(const Json& json) {
@@ -41,7 +45,11 @@ ProcessSpec spec_from_json(const Json& json) {
           .cache = json_string(json, "cache"),
           .cleanup = words("cleanup"),
           .container = {words("runtime"), json_string(json, "image"), words("options"), words("mounts"),
-                        words("inputs")}};
+                        words("inputs")},
+          .peers = words("peers"),
+          .model = json_string(json, "model"),
+          .reads = words("reads"),
+          .has_gpu_neighbour = json.at("has_gpu_neighbour").get<bool>()};
 }
 
 Json facts_to_json(const MachineFacts& facts) {
