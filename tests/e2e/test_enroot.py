@@ -34,7 +34,8 @@ def registry(evalbisect: Evalbisect) -> Iterator[Path]:
 def recipe_in(evalbisect: Evalbisect, behaviour: dict[str, Any] | None = None, **changes: Any) -> Path:
     defaults = {"image": IMAGE, "runner": {"mounts": daemons.image_mounts(evalbisect)},
                 "env": {name: "${" + name + "}" for name in ("TEST_FOLDER", "SCRIPTED_QUESTIONS")},
-                "flags": ["--behaviour", "/behaviour.json"], "eval": {"limit": 4}, "gate": {"min_accuracy": 0.5}}  # fmt: skip
+                "flags": ["--behaviour", "/behaviour.json"], "eval": {"limit": 4},
+                "gate": {"min_accuracy": 0.5}}  # fmt: skip
     return evalbisect.recipe(behaviour, **merged(defaults, changes))
 
 
