@@ -17,7 +17,8 @@ flush: /flush_cache?timeout=30
 must_match: [--page-size, --kv-cache-dtype, --dtype]
 json_flags: [--json-model-override-args, --model-loader-extra-config, --engram-config]
 layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_equal_or_prefill_one]
-cache_variables: [SGLANG_CACHE_DIR, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, FLASHINFER_WORKSPACE_BASE]
+cache_variables: [SGLANG_CACHE_DIR, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, FLASHINFER_WORKSPACE_BASE,
+  AITER_JIT_DIR, AITER_ROOT_DIR, FLYDSL_RUNTIME_CACHE_DIR]
 progress_counters: ["sglang:prompt_tokens_total", "sglang:generation_tokens_total"]
 accept_length: {path: /get_server_info, key: internal_states.0.avg_spec_accept_length}
 

@@ -25,7 +25,8 @@ flush: {path: /reset_prefix_cache, env: {VLLM_SERVER_DEV_MODE: "1"}}
 must_match: [--block-size, --kv-cache-dtype, --dtype]
 json_flags: [--kv-transfer-config, --compilation-config, -cc, --attention-config, -ac, --speculative-config]
 layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads]
-cache_variables: [VLLM_CACHE_ROOT, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, DG_JIT_CACHE_DIR]
+cache_variables: [VLLM_CACHE_ROOT, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, DG_JIT_CACHE_DIR,
+  AITER_JIT_DIR, AITER_ROOT_DIR, FLYDSL_RUNTIME_CACHE_DIR]
 progress_counters: ["vllm:generation_tokens_total", "vllm:prompt_tokens_total"]
 accept_length: {accepted: "vllm:spec_decode_num_accepted_tokens_total", drafts: "vllm:spec_decode_num_drafts_total"}
 

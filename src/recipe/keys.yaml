@@ -173,7 +173,7 @@ runner:
   gpus: boolean or integer 0 4096 | Whether, or how many, each server needs.
   busy_above: number 0 1
   gpu_wait: time
-  container: one of auto docker podman none
+  container: one of auto docker podman enroot none
   pull: one of newer missing always never
   container_options: flags
   run_options: flags

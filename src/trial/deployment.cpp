@@ -65,6 +65,12 @@ Plan Deployment::resolve(PlanContext& context, const fs::path& store) {
   check_scratch(plan);
   cache_ = context.cache_dir;
   inputs_ = {context.source, plan.model_path, scratch_, cache_};
+  model_ = plan.model_path;
+  for (const PlannedProcess& process : plan.processes) peers_.push_back(process.host);
+  for (const Fleet::Member* member : used_) {  // An engine may advertise any address of its host.
+    peers_.insert(peers_.end(), {member->address, member->name(), member->facts.host});
+    for (const auto& [interface, address] : member->facts.addresses) peers_.push_back(address);
+  }
   return plan;
 }
 
@@ -99,6 +105,12 @@ Supervised& Deployment::start(const PlannedProcess& process) {
   ProcessSpec spec{{process.argv(), process.env_changes()}, process.host, process.ports, scratch_, cache_};
   spec.command.env.emplace("PYTHONUNBUFFERED", "1");  // Else a killed server's last lines are lost.
   spec.container = container_of(process);
+  spec.model = model_;
+  spec.peers = peers_;
+  spec.has_gpu_neighbour =
+      !seat.mask.empty() && std::ranges::any_of(placement_->seats(), [&](const Placement::Seat& other) {
+        return &other != &seat && &other.member == &seat.member && !other.mask.empty();
+      });
   seat.supervisor.start(spec);
   return seat.supervisor;
 }

@@ -58,7 +58,8 @@ class Deployment {
   std::map<std::string, const Fleet::Member*> hosts_;  // By process.
   std::map<std::string, Image> images_;                // By process.
   fs::path scratch_, cache_;
-  Strings inputs_;
+  Strings inputs_, peers_;
+  std::string model_;
   std::optional<Placement> placement_;
 };
 

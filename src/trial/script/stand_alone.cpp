@@ -148,6 +148,10 @@ std::string script_header(const Replay& replay, const ShellPlan& shell, const Ru
   if (const std::string key = join(replay.experiment.recipe.text.values()["eval.api_key"], "");
       key.starts_with("${"))
     text += "export OPENAI_API_KEY=" + shell.word(key) + "\n";
+  std::set<std::string> hosts{"localhost", "127.0.0.1"};
+  for (const PlannedProcess& process : shell.plan().processes) hosts.insert(process.host);
+  text += fmt::format("no_proxy={},${{no_proxy:-${{NO_PROXY:-}}}}\nexport no_proxy NO_PROXY=\"$no_proxy\"\n",
+                      shell_quote(join({hosts.begin(), hosts.end()}, ",")));
   return text;
 }
 

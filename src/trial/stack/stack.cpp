@@ -44,7 +44,8 @@ Stack::Stack(const Experiment& experiment, Plan plan, Deployment& deployment, st
       pins_(experiment.pins),
       source_(std::move(source)),
       headers_(auth_headers(experiment.questions)),
-      logs_(std::move(logs)) {}
+      logs_(std::move(logs)),
+      longest_silent_work_(experiment.startup_timeout) {}
 
 Stack::~Stack() {
   for (Member& member : members_) member.process.request_stop();
@@ -128,6 +129,7 @@ std::string Stack::progress() {
     member.read_log(kLogSlice);
     if (!member.plan.is_server()) continue;
     state += fmt::format("{} ", member.scanner.progress_lines());
+    if (member.scanner.works_silently(longest_silent_work_)) state += fmt::format("{} ", now());
     if (engine_.progress_counters.empty() || !member.plan.is_worker()) continue;
     const CounterValues counters = read_counters(*this, member.plan).value_or(CounterValues{});
     // A counter that could not be read keeps its last value, so a flickering endpoint is not progress.

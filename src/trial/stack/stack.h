@@ -76,6 +76,7 @@ class Stack : public ServerWatch {
   fs::path logs_;
   std::list<Member> members_;
   bool serving_ = false;
+  double longest_silent_work_;
   double next_log_read_ = 0;
   std::optional<double> fatal_since_;
   std::map<std::string, double> progress_seen_;
