@@ -1,12 +1,13 @@
 # What SGLang's scripts/ci/slurm/launch_mi355x.sh adds to one of its recipes, as layers under it.
 always:
-  engine: sglang
+  engine: {extends: sglang}
   vendor: amd
   transfer: mori
   topology: {mode: 1p1d}
   flags: [--trust-remote-code, --disable-radix-cache]
   env: {MORI_DISABLE_AUTO_XGMI: "1", NCCL_IB_HCA: ionic, NCCL_IB_GID_INDEX: "1", NCCL_CROSS_NIC: "1"}
   eval: {protocol: sglang-few-shot, shots: 8, limit: 1319, max_tokens: 512}
+  timeouts: {startup: 3000}
 
 # A recipe with no `model` block is for DeepSeek-V4.
 deepseek_v4:
@@ -34,3 +35,55 @@ deepseek_v4:
     AITER_BF16_FP8_MOE_BOUND: "0"
 
 mtp: {algorithm: EAGLE, num_steps: 3, eagle_topk: 1, num_draft_tokens: 4}
+
+# Where some worker spans nodes.
+wide_env:
+  MORI_IB_GID_INDEX: "1"
+  MORI_SHMEM_MODE: ISOLATION
+  MORI_EP_LAUNCH_CONFIG_MODE: AUTO
+  MORI_APP_LOG_LEVEL: INFO
+  MORI_BOOTSTRAP_TIMEOUT: "300"
+  MORI_RDMA_SL: "3"
+  MORI_RDMA_TC: "104"
+  MORI_IO_SL: "3"
+  MORI_IO_TC: "104"
+  MORI_IO_TC_DISABLE: "0"
+  MORI_IO_SQ_BACKOFF_TIMEOUT_US: "50000"
+  MORI_IO_QP_MAX_SEND_WR: "16384"
+  MORI_IO_QP_MAX_CQE: "32768"
+  MORI_IO_QP_MAX_SGE: "4"
+  SGLANG_MORI_DISPATCH_DTYPE: bf16
+  SGLANG_MORI_COMBINE_DTYPE: bf16
+  SGLANG_MORI_QP_PER_TRANSFER: "4"
+  SGLANG_MORI_NUM_WORKERS: "4"
+  SGLANG_MORI_DISPATCH_INTER_KERNEL_SWITCH_THRESHOLD: "4096"
+  SGLANG_DISAGGREGATION_BOOTSTRAP_TIMEOUT: "3600"
+  SGLANG_DISAGGREGATION_WAITING_TIMEOUT: "3600"
+  SGLANG_DISAGGREGATION_NUM_PRE_ALLOCATE_REQS: "32"
+  SGLANG_EAGER_INPUT_NO_COPY: "true"
+wide_env_without_mtp: {SGLANG_ENABLE_OVERLAP_PLAN_STREAM: "1"}
+
+# The size follows. 0.5.22 is the first release with the new flag, and 1.0 refuses the old pair.
+attention_dp:
+  "<0.5.22": [--enable-dp-attention, --dp-size]
+  ">=0.5.22": [--attn-dp-size]
+
+unknown_release:
+  engine_version: "1.0"
+  caveats: ["nothing names SGLang's release, so DP attention has the flag of 1.0; --set engine_version says otherwise"]
+
+mooncake:
+  env: {MC_GID_INDEX: "1"}
+
+# The launcher installs its checkout over the image's SGLang.
+checkout:
+  env: {PYTHONPATH: "${SOURCE}/python"}
+  caveats: ["the servers run the checkout's Python code, but its dependencies and its router are not installed"]
+image_alone:
+  caveats: ["the image's own SGLang is tested; with --repo, a checkout is laid over it as upstream does"]
+no_image:
+  caveats: ["no image is named, so the hosts' own SGLang is tested; export IMAGE"]
+
+not_read:
+  CLUSTER: env
+  EXTRA_DOCKER_ARGS: runner.run_options

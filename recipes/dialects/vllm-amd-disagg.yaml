@@ -2,7 +2,18 @@
 # Layers whose names end in "apart" hold where prefill and decode have a node each, and so can use the same ports.
 always:
   vendor: amd
-  engine: {extends: vllm, default_transfer: moriio}
+  model: {path: "${MODEL_DIR:-/data/models2}/${MODEL_NAME}"}
+  engine:
+    extends: vllm
+    default_transfer: moriio
+    variables: {ROUTER_DP: "${ROUTER_DP_LOCAL:-1}", POLICY: "${ROUTER_POLICY:-round_robin}"}
+    transfers:
+      moriio:
+        router: >-
+          vllm-router --vllm-pd-disaggregation --kv-connector moriio --vllm-discovery-address ${HOST}:${DISCOVERY_PORT}
+          --host ${HOST} --port ${PORT} --intra-node-data-parallel-size ${ROUTER_DP}
+          --policy ${POLICY} --prefill-policy ${POLICY} --decode-policy ${POLICY}
+          --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
   eval: {protocol: lm-eval, concurrency: "${ACCURACY_NUM_CONCURRENT:-64}", retries: "${ACCURACY_MAX_RETRIES:-3}", timeout: "${ACCURACY_TIMEOUT:-3600}"}
   gate: {min_accuracy: "${ACCURACY_THRESHOLD:-0.90}"}
   timeouts: {startup: "${HEALTH_TIMEOUT_S:-5400}"}
@@ -36,6 +47,11 @@ always:
     MORI_ENABLE_HOST_PROXY: ${MORI_ENABLE_HOST_PROXY:-1}
     MORI_GPU_ARCHS: ${MORI_GPU_ARCHS:-gfx950}
 
+# A recipe written by hand has no image unless it names one.
+job: {image: "vllm/vllm-openai-rocm:nightly"}
+router_image:
+  roles: {router: {image: "vllm/vllm-router:nightly"}}
+
 apart:
   engine:
     transfers:
@@ -50,7 +66,7 @@ ep:
       dp: --data-parallel-size
       ep:
         - --data-parallel-size-local
-        - ${ROLE_DP}
+        - ${NODE_DP}
         - --data-parallel-address
         - ${LEADER_HOST}
         - --data-parallel-rpc-port
@@ -63,7 +79,13 @@ ep:
         - --no-enable-prefix-caching
         - --distributed-timeout-seconds
         - ${DISTRIBUTED_TIMEOUT_SECONDS:-7200}
+    multi_node:
+      flags: []
+      leader: ["--api-server-count=${NODE_DP}"]
+      followers: [--data-parallel-start-rank, "${NODE_DP_RANK}", --headless]
     variables:
+      ROUTER_DP: ${ROUTER_DP_LOCAL:-${PREFILL_NODE_DP:-1}}
+      PEERS: ""
       ROLE_BACKEND: {server: mori_low_latency, prefill: mori_high_throughput, decode: mori_low_latency}
     env:
       VLLM_ALL2ALL_BACKEND: ${VLLM_ALL2ALL_BACKEND:-${ALL2ALL_BACKEND:-${ROLE_BACKEND}}}
@@ -76,13 +98,18 @@ ep:
           kv: {prefill: 9711, decode: 9811, per_rank: true}
           local_ping: {prefill: 61555, decode: 62555, per_rank: true}
         prefill:
-          - --api-server-count=${ROLE_DP}
           - --kv-transfer-config
-          - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_producer","kv_port":"${KV_PORT}","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_port":"${PROXY_PORT:-10001}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","local_ping_port":"${LOCAL_PING_PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${MORIIO_OPTIONS}}}'
+          - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_producer","kv_port":"${KV_PORT}","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_port":"${PROXY_PORT:-10001}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","local_ping_port":"${LOCAL_PING_PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${PEERS}${MORIIO_OPTIONS}}}'
         decode:
-          - --api-server-count=${ROLE_DP}
           - --kv-transfer-config
-          - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_consumer","kv_port":"${KV_PORT}","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_port":"${PROXY_PORT:-10001}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","local_ping_port":"${LOCAL_PING_PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${MORIIO_OPTIONS}}}'
+          - '{"kv_connector":"MoRIIOConnector","kv_role":"kv_consumer","kv_port":"${KV_PORT}","kv_connector_extra_config":{"proxy_ip":"${ROUTER_HOST}","proxy_port":"${PROXY_PORT:-10001}","proxy_ping_port":"${ROUTER_DISCOVERY_PORT}","http_port":"${PORT}","local_ping_port":"${LOCAL_PING_PORT}","handshake_port":"${HANDSHAKE_PORT}","notify_port":"${NOTIFY_PORT}"${PEERS}${MORIIO_OPTIONS}}}'
+
+peers:
+  engine:
+    variables:
+      PEERS:
+        prefill: ',"remote_hosts":${DECODE_HOSTS_JSON},"remote_dp_size_local":${DECODE_NODE_DP}'
+        decode: ',"remote_hosts":${PREFILL_HOSTS_JSON},"remote_dp_size_local":${PREFILL_NODE_DP}'
 
 ep_apart:
   engine:
@@ -96,14 +123,75 @@ read_mode:
     variables: {MORIIO_OPTIONS: ',"read_mode":true'}
 
 chat:
-  eval: {protocol: lm-eval-chat}
+  eval: {protocol: lm-eval-chat, max_tokens: 8192}
+
+# The proxy's discovery port has no flag before vLLM 0.35, nor has it a health path.
+proxy:
+  engine:
+    transfers:
+      moriio:
+        ports: {http: {router: 10001}}
+        router: [python3, "${PROXY_SCRIPT:-/app/vllm/examples/disaggregated/disaggregated_serving/moriio_toy_proxy_server.py}", --port, "${PORT}"]
+        router_health: null
+  roles: {router: {ports: {discovery: 36367}}}
+
+# With "recompute" a failed transfer fails no request, but the proof of the transfer still shows it.
+nixl:
+  engine:
+    transfers:
+      nixl:
+        prefill:
+          - --kv-transfer-config
+          - '{"kv_connector":"${KV_CONNECTOR:-NixlConnector}","kv_role":"kv_producer","kv_load_failure_policy":"recompute","kv_connector_extra_config":{"backends":["UCX"],"kv_lease_duration":180}${NIXL_OPTIONS}}'
+        decode:
+          - --kv-transfer-config
+          - '{"kv_connector":"${KV_CONNECTOR:-NixlConnector}","kv_role":"kv_consumer","kv_load_failure_policy":"recompute","kv_connector_extra_config":{"backends":["UCX"],"kv_lease_duration":180}${NIXL_OPTIONS}}'
+        router: >-
+          vllm-router --vllm-pd-disaggregation --kv-connector nixl --prefill ${PREFILL_URL} --decode ${DECODE_URL}
+          --host ${HOST} --port ${PORT} --intra-node-data-parallel-size ${ROUTER_DP}
+          --policy ${POLICY} --prefill-policy ${POLICY} --decode-policy ${POLICY}
+          --worker-startup-check-interval 1 --worker-startup-timeout-secs 86400
+          --prometheus-host 127.0.0.1 --prometheus-port ${METRICS_PORT}
+  eval: {concurrency: "${ACCURACY_NUM_CONCURRENT:-1}"}
+  env:
+    UCX_TLS: ${UCX_TLS:-rc_verbs,ud_verbs,self,rocm}
+    UCX_IB_GID_INDEX: ${UCX_IB_GID_INDEX:-${NCCL_IB_GID_INDEX:-1}}
+    UCX_UD_VERBS_ETH_DGID_CHECK: ${UCX_UD_VERBS_ETH_DGID_CHECK:-n}
+    UCX_UD_VERBS_RX_QUEUE_LEN: ${UCX_UD_VERBS_RX_QUEUE_LEN:-1024}
+    UCX_IB_GPU_DIRECT_RDMA: ${UCX_IB_GPU_DIRECT_RDMA:-yes}
+    UCX_RMA_PPLN_ENABLE: ${UCX_RMA_PPLN_ENABLE:-y}
+    UCX_PROTO_EMULATION_ENABLE: ${UCX_PROTO_EMULATION_ENABLE:-n}
+    UCX_KEEPALIVE_INTERVAL: ${UCX_KEEPALIVE_INTERVAL:-inf}
+    UCX_RCACHE_MAX_UNRELEASED: ${UCX_RCACHE_MAX_UNRELEASED:-1024}
+    UCX_ROCM_COPY_DMABUF: ${UCX_ROCM_COPY_DMABUF:-no}
+    UCX_NET_DEVICES: ${UCX_NET_DEVICES:-ionic_0:1,ionic_1:1,ionic_2:1,ionic_3:1,ionic_4:1,ionic_5:1,ionic_6:1,ionic_7:1}
+wide_nixl_prefill: --gpu-memory-utilization 0.75
+
+# What a pipeline's step tests, with the value that each has where the step does not say.
+of_the_step:
+  MODEL_NAME: DeepSeek-V3
+  xP: "1"
+  yD: "1"
+  WIDE_EP_MODE: "0"
+  KV_CONNECTOR: MoRIIOConnector
+  MORIIO_READ_MODE: "0"
+  ROUTER_TYPE: vllm-router
+  TP_SIZE: ""
+  DP_SIZE: ""
+  EP_SIZE: ""
+
+sets: {MODEL_NAME: model.model, IMAGE: image, VLLM_ROUTER_IMAGE: roles.router.image}
+refused:
+  MODELS_YAML: ["", pass the file as --models]
+  CLUSTER_ENV: ["", "it is a shell script, so export what it sets"]
+  CLUSTER_ENV_IN: ["", "it is a shell script, so export what it sets"]
+  AINIC_SWAP_CHANNEL: ["", build that image and name it in IMAGE]
+  ACCURACY_TASKS: [gsm8k, set eval.dataset]
+  ACCURACY_METRIC: [exact_match, set gate.metric]
+ignored: [NODES, WAIT, PREFLIGHT*, SBATCH_*, SLURM_*, "*_TIMEOUT_S", "*_GRACE_S", BENCHMARK_*, LOG_ROOT, SHARED_MOUNT]
 
 # The launcher's variables that are not read here, and what a recipe says instead.
 not_read:
-  WIDE_EP_MODE: topology.ep
-  KV_CONNECTOR: transfer
-  ROUTER_TYPE: engine.router
-  ROUTER_POLICY: roles.router.flags
   PROXY_IP: roles.router.host
   ROUTER_PORT: roles.router.port
   PROXY_PING_PORT: roles.router.ports
@@ -115,6 +203,3 @@ not_read:
   RPC_PORT: roles.ROLE.ports
   KV_PORT: roles.ROLE.ports
   LOCAL_PING_PORT: roles.ROLE.ports
-  ACCURACY_TASKS: eval.dataset
-  ACCURACY_METRIC: gate.metric
-  CLUSTER_ENV: env

@@ -27,17 +27,22 @@ void RecipeArguments::declare(Arguments& arguments) {
               "Override a recipe key, such as topology.tp=4; KEY+=VALUE appends flags");
 }
 
-RecipeFile RecipeArguments::load(const fs::path& file) const {
-  return load_recipe(file,
-                     {models, vendor, gpu_vendor(), sets,
-                      variations.empty() ? Strings() : split(join(variations, ","), ','), target.pins()});
+RecipeFile RecipeArguments::load(const fs::path& file, const Strings& filters) const {
+  return load_recipe(
+      file, {models, vendor, gpu_vendor(), sets,
+             variations.empty() ? Strings() : split(join(variations, ","), ','), target.pins(), filters});
 }
 
 Experiment RecipeArguments::one_cell(const fs::path& file, const std::string& filter,
                                      std::string* not_run) const {
-  RecipeFile recipe = load(file);
+  RecipeFile recipe = load(file, filter.empty() ? Strings() : Strings{filter});
   std::vector<Experiment>& cells = recipe.cells;
-  if (filter.empty() || (filter == cells.at(0).name && cells.size() > 1)) {
+  if (recipe.lists_jobs && filter.empty()) {
+    if (cells.size() == 1) return cells[0];
+    throw InputError({file}, fmt::format("lists {} jobs; --cell picks one, and `nightly` runs all:{}",
+                                         cells.size(), list_cells(cells)));
+  }
+  if (!recipe.lists_jobs && (filter.empty() || (filter == cells.at(0).name && cells.size() > 1))) {
     std::erase_if(cells, [](const Experiment& cell) { return cell.axes.empty(); });
     if (!cells.empty() && filter.empty()) {
       const std::string said = fmt::format(
@@ -57,11 +62,12 @@ Experiment RecipeArguments::one_cell(const fs::path& file, const std::string& fi
 
 Experiment RecipeArguments::failing_cell(const fs::path& file, const std::string& filter,
                                          const Store& store) const {
-  const std::vector<Experiment> cells = load(file).cells;
   if (!filter.empty()) return one_cell(file, filter);
+  const RecipeFile recipe = load(file, {});
+  const std::vector<Experiment>& cells = recipe.cells;
   if (cells.size() == 1) return cells[0];
   std::map<std::string, bool> fails;
-  for (const Run& run : store.runs({.name = cells.at(0).name})) {
+  for (const Run& run : store.runs({.name = recipe.lists_jobs ? "" : cells.at(0).name})) {
     if (run.is_probe() || run.patched || run.exit_code() == kExitNoVerdict) continue;
     // A pass on a side branch does not mend the main one.
     if (run.branch.empty() || run.exit_code() == kExitFault) fails[run.cell] = run.exit_code() == kExitFault;
@@ -72,6 +78,11 @@ Experiment RecipeArguments::failing_cell(const fs::path& file, const std::string
   if (failing.size() == 1) {
     say(fmt::format("Taking {}, the one cell that last failed; --cell picks another", failing[0].label()));
     return failing[0];
+  }
+  if (recipe.lists_jobs) {
+    throw InputError(
+        {file}, fmt::format("lists {} jobs, of which {} last failed; pass --cell to pick one:{}",
+                            cells.size(), failing.size(), list_cells(failing.empty() ? cells : failing)));
   }
   // With variations alone, the recipe as it is written is a cell too.
   if (failing.empty() && cells[0].axes.empty()) return one_cell(file, "");

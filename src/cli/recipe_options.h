@@ -23,8 +23,8 @@ struct RecipeArguments {
   Strings sets, variations;
   TargetArguments target;
 
-  void declare(Arguments& arguments);  // --models, --vendor and --set.
-  RecipeFile load(const fs::path& file) const;
+  void declare(Arguments& arguments);                                   // --models, --vendor and --set.
+  RecipeFile load(const fs::path& file, const Strings& filters) const;  // It selects no cell yet.
 
   // The cell that `filter` picks, else the recipe without its matrix; `not_run` then names the cells.
   Experiment one_cell(const fs::path& file, const std::string& filter, std::string* not_run = nullptr) const;

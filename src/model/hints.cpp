@@ -48,6 +48,8 @@ std::string extraction_hint(const Tally& tally) {
       std::lround(by_value->second * tally.answered), tally.answered, tally.metric);
 }
 
+std::vector<std::string> caveats_of(const Run& run) { return run.recipe.values()["caveats"]; }
+
 std::vector<std::string> hints_for(const Run& run) {
   const Tally& tally = run.tally;
   std::vector<std::string> hints;

@@ -2,26 +2,36 @@
 
 #include <fmt/format.h>
 
+#include "recipe/dialects/dialects.h"
 #include "recipe/keys.h"
 #include "recipe/yaml/yaml.h"
 
 namespace evalbisect {
-namespace {
 
-fs::path nearest_model_file(const fs::path& recipe) {
-  for (fs::path dir = fs::absolute(recipe).lexically_normal().parent_path();; dir = dir.parent_path()) {
-    if (fs::exists(dir / "models.yaml"))
-      return recipe.is_relative() ? fs::proximate(dir / "models.yaml") : dir / "models.yaml";
+fs::path find_above(const fs::path& file, const fs::path& relative) {
+  for (fs::path dir = fs::absolute(file).lexically_normal().parent_path();; dir = dir.parent_path()) {
+    if (fs::exists(dir / relative))
+      return file.is_relative() ? fs::proximate(dir / relative) : dir / relative;
     if (dir == dir.parent_path()) return {};
   }
 }
 
-}  // namespace
+std::vector<Node> model_entries(const Node& root) {
+  if (root.find("models") != nullptr) return root["models"].items();
+  std::vector<Node> entries;
+  for (const Node& entry : root.entries()) {
+    if (entry.key.starts_with('_')) continue;  // It holds anchors.
+    entries.push_back(entry);
+    if (entry.is_map() || !entry) entries.back().put("model", Node::scalar(entry.key, entry.where));
+  }
+  return entries;
+}
 
 ModelFile::ModelFile(fs::path file, fs::path recipe) : file_(std::move(file)), recipe_(std::move(recipe)) {}
 
-void ModelFile::load(const Node& name) {
-  if (file_.empty()) file_ = nearest_model_file(recipe_);
+const std::vector<Node>& ModelFile::entries(const Node& name) {
+  if (!entries_.empty()) return entries_;
+  if (file_.empty()) file_ = find_above(recipe_, "models.yaml");
   if (file_.empty()) {
     name.fail(fmt::format(
         "there is no models.yaml at or above the recipe in which to look up '{}'; pass --models FILE, "
@@ -30,24 +40,25 @@ void ModelFile::load(const Node& name) {
   }
   Node root = read_yaml(file_);
   if (!root.is_map()) root.fail("a model file is a map with a 'models' list");
-  std::erase_if(root.children,
-                [](const Node& entry) { return entry.key.starts_with('_'); });  // They hold anchors.
-  if (root.find("models") != nullptr || std::ranges::any_of(root.children, &Node::is_list)) {
+  refuse_unread_kind(root);
+  if (!list_jobs(root, file_, {}).empty())
+    root.fail("this is a list of jobs, not a model file; give it in the recipe's place");
+  std::erase_if(root.children, [](const Node& entry) { return entry.key.starts_with('_'); });
+  if (root.find("models") != nullptr || std::ranges::any_of(root.children, &Node::is_list))
     root.allow_keys({"models"});
-    entries_ = root["models"].items();
-  } else {  // vLLM's launcher also accepts a map by name.
-    entries_ = root.children;
-    for (Node& entry : entries_) entry.put("model", Node::scalar(entry.key, entry.where));
-  }
+  entries_ = model_entries(root);
   for (const Node& entry : entries_) {
     if (entry["model"]) continue;
     check_keys(entry, "model");
     if (!entry["path"]) entry.require("model");
   }
+  return entries_;
 }
 
-Node ModelFile::find(const Node& name, const std::string& engine) {
-  if (entries_.empty()) load(name);
+Node ModelFile::find(const Node& name, const std::string& engine, const std::string& suffix) {
+  for (const Node& entry : entries(name)) {
+    if (!suffix.empty() && entry["model"].string() == name.text + suffix) return entry;
+  }
   const auto engine_of = [](const Node& entry) {
     return entry["engine"].is_scalar() ? entry["engine"].text : "";
   };

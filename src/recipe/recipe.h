@@ -16,11 +16,13 @@ struct RecipeOptions {
   Strings sets;                // --set
   Strings variations;          // Added to the recipe's own.
   Pins pins;                   // They beat the recipe's `source`, but not a commit that its matrix names.
+  Strings cells;  // --cell. In a list of jobs, a faulty one that matches none of these is no error.
 };
 
 struct RecipeFile {
   std::vector<Experiment> cells;      // Its matrix, with each cell's variations after it.
   std::function<Experiment()> plain;  // Reads the recipe without them, which need not be complete.
+  bool lists_jobs = false;            // The cells are those of several jobs, and `plain` reads the first.
 };
 
 RecipeFile load_recipe(const fs::path& file, const RecipeOptions& options);

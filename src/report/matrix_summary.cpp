@@ -3,15 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/unicode.h"
+#include "model/hints.h"
 #include "report/matrix_table.h"
 #include "report/run_summary.h"
 
 namespace evalbisect {
 namespace {
 
-constexpr size_t kListedFindings = 30;
+constexpr size_t kListedFindings = 30, kNamedCells = 3;
 
 size_t count_exits(std::span<const Run> runs, int code) {
   return std::ranges::count(runs, code, &Run::exit_code);
@@ -68,6 +70,22 @@ Strings warning_lines(std::span<const Run> runs) {
       lines.push_back(
           fmt::format("{}: {} of {} replies are damaged text", run.cell, damaged, run.tally.answered));
     }
+  }
+  return lines;
+}
+
+// Each once, with the cells that it is true of.
+Strings caveat_lines(std::span<const Run> runs) {
+  std::map<std::string, Strings> cells_by_caveat;
+  for (const Run& run : runs) {
+    for (const std::string& caveat : caveats_of(run)) cells_by_caveat[caveat].push_back(run.cell);
+  }
+  Strings lines;
+  for (const auto& [caveat, cells] : cells_by_caveat) {
+    const std::string where = cells.size() == runs.size()  ? "every cell"
+                              : cells.size() > kNamedCells ? count_of(cells.size(), "cell")
+                                                           : join(cells, ", ");
+    lines.push_back(fmt::format("{} ({})", caveat, where));
   }
   return lines;
 }
@@ -134,6 +152,7 @@ Document describe_runs(std::span<const Run> runs) {
   add_findings(document, "Failed:", failure_lines(runs, kExitFault));
   add_findings(document, "No verdict:", failure_lines(runs, kExitNoVerdict));
   add_findings(document, "Warnings:", warning_lines(runs));
+  add_findings(document, "Caveats:", caveat_lines(runs));
   add_coverage(document, runs);
   return document;
 }

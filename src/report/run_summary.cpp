@@ -143,6 +143,7 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
     const bool told = drift.drifted && contains(said, drift.against) && contains(said, drift.onset);
     if (!told) document.fact("fingerprint", describe_drift(drift));
   }
+  for (const std::string& caveat : caveats_of(run)) document.fact("caveat", caveat);
   for (const std::string& note : run.notes) document.fact("note", note);
   const std::string nearby = run.dir.empty() ? "" : std::filesystem::proximate(run.dir);
   document.fact("run", nearby.starts_with("..") ? run.dir : nearby);

@@ -40,16 +40,17 @@ def launcher_command(entry: dict[str, Any], role: str, mode: str) -> list[Any]:
              "handshake_port": "6301", "notify_port": "61005"}  # fmt: skip
     kv_role = "kv_producer" if role == "prefill" else "kv_consumer"
     config = {"kv_connector": "MoRIIOConnector", "kv_role": kv_role, "kv_connector_extra_config": extra}
-    flags = f"{entry.get('base_flags', '')} {entry[role].get(mode, '')} {entry.get('experimental_flags') or ''}"
-    words = f"--host {host} --port {port} --tensor-parallel-size 8 {flags}"
+    own, last = f"{entry.get('base_flags', '')} {entry[role].get(mode, '')}", entry.get("experimental_flags") or ""
+    words = f"--host {host} --port {port} --tensor-parallel-size 8 {own} {last}"
     if mode == "ep":
         config["kv_port"] = "9711"
-        extra |= {"proxy_port": "10001", "local_ping_port": "61555"}
+        extra |= {"proxy_port": "10001", "local_ping_port": "61555", "remote_dp_size_local": 8}
+        extra["remote_hosts"] = [address for address in NODES.values() if address != host]
         words = (
             f"-tp 1 --data-parallel-size 8 --data-parallel-size-local 8 --data-parallel-address {host} "
             "--data-parallel-rpc-port 13345 --enable-expert-parallel --all2all-backend "
             f"{'mori_high_throughput' if role == 'prefill' else 'mori_low_latency'} --port {port} "
-            f"--no-enable-prefix-caching --distributed-timeout-seconds 7200 {flags} --api-server-count=8"
+            f"--no-enable-prefix-caching --distributed-timeout-seconds 7200 {own} --api-server-count=8 {last}"
         )
     return ["vllm", "serve", f"/weights/{entry['model']}", *words.split(), "--kv-transfer-config", config]
 
@@ -82,13 +83,13 @@ def catalogue_recipe(evalbisect: Evalbisect, **topology: Any) -> Path:
 
 
 def test_the_caller_beats_the_launchers_defaults_which_beat_the_model(evalbisect: Evalbisect) -> None:
-    caller = {"A": "2", "IB_DEVICES": "mlx5_0", "MORIIO_READ_MODE": "1", "TP_SIZE": "4", "WIDE_EP_MODE": "1"}
+    caller = {"A": "2", "IB_DEVICES": "mlx5_0", "MORIIO_READ_MODE": "1", "TP_SIZE": "4", "KV_PORT": "1"}
     launch = plan(evalbisect, catalogue_recipe(evalbisect), env=caller)
     expected = {"A": "2", "B": "True", "NCCL_IB_TC": "104", "NCCL_IB_HCA": "mlx5_0"}
     assert expected.items() <= launch["prefill"]["env"].items()
     assert "--tensor-parallel-size 4 --p " in line(launch["prefill"])
     assert json.loads(launch["decode"]["argv"][-1])["kv_connector_extra_config"]["read_mode"] is True
-    assert any("WIDE_EP_MODE" in warning and "topology.ep" in warning for warning in launch["warnings"])
+    assert any("KV_PORT" in warning and "roles.ROLE.ports" in warning for warning in launch["warnings"])
 
 
 def test_expert_parallel_roles_can_share_a_node(evalbisect: Evalbisect) -> None:
@@ -168,12 +169,12 @@ def test_a_slurm_recipe_with_no_model_block_is_deepseek_v4(evalbisect: Evalbisec
 
 
 @needs_samples
-def test_what_a_wide_slurm_recipe_cannot_have_is_named(evalbisect: Evalbisect) -> None:
+def test_a_wide_slurm_recipe_has_its_workers_and_nodes(evalbisect: Evalbisect) -> None:
     launch = plan(evalbisect, SAMPLES / "sglang-slurm/mi355x-fp8-kimik26-2p1d-ep16-mxfp4.yaml")
-    warnings = "\n".join(launch["warnings"])
-    for named in ("resources.prefill_workers", "decode with TP 16", "dist_socket_ifname", "bench.concurrencies"):
-        assert named in warnings
-    assert "unknown" not in warnings
+    places = [(process["role"], process["worker"], process["node"]) for process in launch["processes"]]
+    assert places[:4] == [("prefill", 0, 0), ("prefill", 1, 0), ("decode", 0, 0), ("decode", 0, 1)]
+    assert launch["decode"]["env"]["GLOO_SOCKET_IFNAME"] == "eno0"
+    assert "unknown" not in "\n".join(launch["warnings"])
     wanted = {"tp-size 16", "ep-size 16", "dp-size 16", "enable-dp-attention", "mem-fraction-static 0.85"}
     assert wanted <= set(options(launch["decode"]["argv"]))
     assert '{"enable_multithread_load": true}' in launch["prefill"]["argv"]

@@ -65,7 +65,7 @@ def test_too_few_or_busy_gpus_are_found_before_launch(
 @pytest.mark.parametrize(
     ("engine", "flags", "count"),
     [("vllm", "-tp 2 --pipeline-parallel-size=3", 6), ("sglang", "--tp 4 --dp 2", 8),
-     ("sglang", "--tp 4 --dp 2 --enable-dp-attention", 4)],
+     ("sglang", "--tp 4 --dp 2 --enable-dp-attention", 4), ("sglang", "--tp 4 --attn-dp-size 2", 4)],
 )  # fmt: skip
 def test_the_profiles_count_gpus_from_the_flags(evalbisect: Evalbisect, engine: str, flags: str, count: int) -> None:
     Nvidia(evalbisect, 1)

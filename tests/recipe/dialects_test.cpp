@@ -1,7 +1,6 @@
-#include "recipe/dialects/dialects.h"
-
 #include <gmock/gmock.h>
 
+#include "recipe/dialects/readers.h"
 #include "recipe/dialects/translation.h"
 #include "recipe/flags.h"
 #include "recipe/plan/variables.h"
@@ -52,7 +51,7 @@ bench: {accuracy: {enabled: true, num_questions: 100, threshold: 0.9}}
 )";
 
 Node read_slurm(const Node& root) {
-  return read_sglang_slurm_recipe(root, "/r.yaml", {{"MODEL_PATH", "/m"}});
+  return read_sglang_slurm_recipe(root, "/r.yaml", {}, {{"MODEL_PATH", "/m"}});
 }
 
 TEST(SlurmRecipe, WantsAScoreStrictlyAboveItsThreshold) {
@@ -63,7 +62,7 @@ TEST(SlurmRecipe, WantsAScoreStrictlyAboveItsThreshold) {
   EXPECT_FALSE(recipe["caveats"]);
 }
 
-TEST(SlurmRecipe, NamesAnyKeyThatItDoesNotKnow) {
+TEST(SlurmRecipe, RefusesAnyUnknownKeyThatMayChangeTheLaunch) {
   EXPECT_PROPERTY([] {
     const std::string path =
         *rc::gen::elementOf(Strings{"", "runtime.", "runtime.wide_ep.", "bench.accuracy.", "model.",
@@ -71,9 +70,14 @@ TEST(SlurmRecipe, NamesAnyKeyThatItDoesNotKnow) {
         "x" + *rc::gen::resize(20, text_made_of("ab_-"));
     Node root = parse_yaml(kSmallSlurmRecipe, "r.yaml");
     root.set(path, Node::scalar("1"));
-    const Strings caveats = read_slurm(root)["caveats"].strings();
-    RC_ASSERT(caveats.size() == size_t{1});
-    RC_ASSERT(contains(caveats[0], "'" + path + "' is not honoured"));
+    try {
+      const Strings caveats = read_slurm(root)["caveats"].strings();
+      RC_ASSERT(path.starts_with("bench."));
+      RC_ASSERT(contains(caveats.at(0), "'" + path + "' is not honoured"));
+    } catch (const InputError& error) {
+      RC_ASSERT(!path.starts_with("bench."));
+      RC_ASSERT(contains(error.what(), "'" + path + "' is unknown"));
+    }
   });
 }
 

@@ -71,8 +71,9 @@ void describe_host(Document& document, const HostCheckup& host, double busy_abov
 
 int run_doctor(const DoctorOptions& options) {
   const std::vector<Experiment> all =
-      options.file.empty() ? std::vector<Experiment>()
-                           : select_cells(options.recipe.load(options.file).cells, options.cells);
+      options.file.empty()
+          ? std::vector<Experiment>()
+          : select_cells(options.recipe.load(options.file, options.cells).cells, options.cells);
   std::vector<Experiment> cells;
   for (const std::vector<size_t>& launch : group_by_launch(all)) cells.push_back(all[launch[0]]);
   // With no recipe, --set alone describes the runner.

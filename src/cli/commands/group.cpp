@@ -34,6 +34,13 @@ bool has_cell(const fs::path& file, const RecipeOptions& options, const auto& is
   }
 }
 
+// Empty if the file needs no --cell to give this run's.
+std::string cell_filter(const fs::path& file, const RecipeOptions& options, const Run& run) {
+  const bool has_others =
+      has_cell(file, options, [&](const Experiment& cell) { return cell.name != run.name; });
+  return run.axes.empty() && !has_others ? "" : run.cell;
+}
+
 // A run holds its recipe's text and folder, but not the file's name. The file is the one that still says the
 // same.
 Strings recipe_of_run(const Run& run, const std::string& models) {
@@ -45,7 +52,7 @@ Strings recipe_of_run(const Run& run, const std::string& models) {
     for (const std::string& vendor : {std::string(), run.inputs.vendor}) {
       const RecipeOptions options{.models = models, .vendor = vendor, .machine_vendor = run.inputs.vendor};
       if (has_cell(file, options, is_same))
-        return recipe_words(file, options, run.axes.empty() ? "" : run.cell);
+        return recipe_words(file, options, cell_filter(file, options, run));
     }
   }
   return {};
@@ -54,10 +61,9 @@ Strings recipe_of_run(const Run& run, const std::string& models) {
 Strings recipe_arguments(const GroupOptions& options, const std::optional<Run>& run) {
   if (options.recipe.empty()) return run ? recipe_of_run(*run, options.models) : Strings();
   const RecipeOptions given{.models = options.models};
-  const bool is_its_cell =
-      run && !run->axes.empty() &&
-      has_cell(options.recipe, given, [&](const Experiment& cell) { return cell.label() == run->cell; });
-  return recipe_words(options.recipe, given, is_its_cell ? run->cell : "");
+  const bool is_its_cell = run && has_cell(options.recipe, given,
+                                           [&](const Experiment& cell) { return cell.label() == run->cell; });
+  return recipe_words(options.recipe, given, is_its_cell ? cell_filter(options.recipe, given, *run) : "");
 }
 
 int group_results(const GroupOptions& options) {

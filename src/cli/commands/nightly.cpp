@@ -32,7 +32,7 @@ std::vector<Experiment> nightly_cells(const NightlyArguments& arguments) {
   std::vector<Experiment> cells;
   std::set<std::string> labels;
   for (const std::string& file : arguments.files) {
-    for (Experiment& cell : arguments.recipe.load(file).cells) {
+    for (Experiment& cell : arguments.recipe.load(file, arguments.cells).cells) {
       if (!labels.insert(cell.label()).second) {
         throw InputError(
             {file},

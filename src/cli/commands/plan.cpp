@@ -43,7 +43,8 @@ Json process_json(const PlannedProcess& process) {
 }
 
 int print_plan(const PlanOptions& options) {
-  const std::vector<Experiment> all = select_cells(options.recipe.load(options.file).cells, options.cells);
+  const std::vector<Experiment> all =
+      select_cells(options.recipe.load(options.file, options.cells).cells, options.cells);
   const auto launches = group_by_launch(all);
   Json json{{"launches", Json::array()}};
   Strings scripts;

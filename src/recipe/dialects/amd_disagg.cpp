@@ -2,85 +2,108 @@
 
 #include <algorithm>
 
-#include "recipe/dialects/dialects.h"
-#include "recipe/dialects/translation.h"
-#include "recipe/keys.h"
+#include "recipe/dialects/overlay.h"
+#include "recipe/dialects/readers.h"
+#include "recipe/flags.h"
 #include "recipe/plan/variables.h"
 #include "recipe/services.h"
 
 namespace evalbisect {
 namespace {
 
-constexpr int kDisaggGpusPerNode = 8;
-
-bool has_only_keys(const Node& map, const Strings& keys) {
-  return !map.is_list() && std::ranges::all_of(map.children, [&](const Node& entry) {
-    return std::ranges::count(keys, entry.key) > 0;
-  });
-}
-
-// Null if the variable is unset or empty.
-Node launcher_variable(const Environment& caller, const std::string& name) {
-  const auto found = caller.find(name);
-  if (found == caller.end() || found->second.empty()) return {};
-  Node value = Node::scalar(found->second, {"the caller's environment"});
-  value.key = name;
-  return value;
-}
-
-// Gives each role the GPUs of one node, as far as the recipe does not say otherwise.
-void fill_disagg_topology(Node& recipe, const Strings& roles, bool expert_parallel,
-                          const Environment& caller) {
-  const int gpus = launcher_variable(caller, "GPUS_PER_NODE").integer(1, 4096).value_or(kDisaggGpusPerNode);
-  const Position where = recipe["topology"] ? recipe["topology"].where : recipe.where;
-  const auto number = [&](int value) { return Node::scalar(std::to_string(value), where); };
-  if (!recipe["topology"]["tp"]) {
-    const int tp = launcher_variable(caller, "TP_SIZE").integer(1, 4096).value_or(gpus);
-    recipe.set("topology.tp", number(expert_parallel ? 1 : tp));
+// DP_SIZE and EP_SIZE are of one node.
+void fill_disagg_ranks(Overlay& out, const std::string& role) {
+  const int tp = *out.size(role, "tp").integer();
+  const int nodes = out.size(role, "nodes").integer().value_or(1);
+  const Node dp = out.variable("DP_SIZE");
+  const Node ep = out.variable("EP_SIZE");
+  const int gpus = ep.integer(1, 4096).value_or(out.gpus_per_node());
+  const int local = dp.integer(1, 4096).value_or(std::max(1, gpus / tp));
+  if (ep && gpus != local * tp)
+    ep.fail(fmt::format("EP_SIZE is {}, but DP {} times TP {} is {}", gpus, local, tp, local * tp));
+  if (Node whole = dp ? dp : ep) {
+    whole.text = std::to_string(local * nodes);
+    out.follow_size(role, "dp", whole);
   }
-  for (const std::string& role : roles) {
-    Layout layout = read_layout(recipe["topology"], role);
-    if (expert_parallel && !layout.dp) {
-      const Node& ep =
-          recipe["topology"][role]["ep"] ? recipe["topology"][role]["ep"] : recipe["topology"]["ep"];
-      layout.dp = std::max(1, (parse_double(ep.text) ? *layout.ep : gpus) / *layout.tp);
-      recipe.set(role == "server" ? "topology.dp" : "topology." + role + ".dp", number(*layout.dp));
-    }
-    if (layout.ranks() <= gpus) continue;
-    add_caveat(recipe, where,
-               fmt::format("{} takes {} GPUs and would span nodes of {}, but a server runs on one node here",
-                           role, layout.ranks(), gpus));
-  }
+  const auto experts = parse_int(out.size(role, "ep").text);
+  out.fill_size(role, "dp", experts ? std::max(1, static_cast<int>(*experts) / tp) : local * nodes);
 }
 
-// Takes the roles' addresses from the launcher's variables. Returns whether the roles have a node each.
-bool place_disagg_roles(Node& recipe, const Environment& caller) {
-  const Strings listed = split(launcher_variable(caller, "IPADDRS").string(), ',');
+// Gives each role the GPUs of its nodes, as far as the recipe does not say otherwise. Returns whether this is
+// the launcher's EP mode.
+bool fill_disagg_topology(Overlay& out) {
+  const Node mode = out.variable("WIDE_EP_MODE");
+  const bool asks_wide = mode.one_of({"0", "1"}) == "1";
+  const auto is_parallel = [&](const std::string& role) {
+    return read_layout(out.recipe()["topology"], role).expert_parallel;
+  };
+  out.follow_counts(asks_wide || (is_parallel("prefill") && is_parallel("decode")));
+  bool wide = true;
+  for (const std::string& role : out.roles()) wide &= out.follow_ep(role, mode, asks_wide);
+  for (const std::string& role : out.roles()) {
+    out.follow_size(role, "tp", out.variable("TP_SIZE"));
+    const int nodes = out.size(role, "nodes").integer().value_or(1);
+    out.fill_size(role, "tp", wide ? 1 : out.gpus_per_node() * nodes);
+    if (wide) fill_disagg_ranks(out, role);
+    out.span_nodes(role, read_layout(out.recipe()["topology"], role).ranks());
+  }
+  return wide;
+}
+
+// Takes the roles' addresses from the launcher's variables. Returns whether the roles have nodes of their
+// own.
+bool place_disagg_roles(Overlay& out) {
+  const Mode mode = read_mode(out.recipe()["topology"]["mode"]);
+  const int prefill = mode.prefill * out.size("prefill", "nodes").integer().value_or(1);
+  const int all = prefill + mode.decode * out.size("decode", "nodes").integer().value_or(1);
+  const Node addresses = out.variable("IPADDRS");
+  const Strings listed = addresses ? split(addresses.text, ',') : Strings();
+  if (listed.size() > 1 && std::ssize(listed) != all)
+    addresses.fail(
+        fmt::format("IPADDRS has {} addresses, but this layout takes {} nodes", listed.size(), all));
   for (const std::string role : {"prefill", "decode"}) {
-    Node host = launcher_variable(caller, upper(role) + "_IP");
-    if (listed.size() > 1)
-      host = Node::scalar(role == "prefill" ? listed.front() : listed.back(), {"IPADDRS"});
-    if (host && !recipe["roles"][role]["host"]) recipe.set("roles." + role + ".host", literal(host));
+    Node host = out.variable(upper(role) + "_IP");
+    if (listed.size() > 1) {
+      const auto middle = listed.begin() + prefill;
+      host = Node::scalar(
+          join(role == "prefill" ? Strings(listed.begin(), middle) : Strings(middle, listed.end()), ","),
+          addresses.where);
+    }
+    if (!out.recipe()["roles"][role]["host"]) out.set("roles." + role + ".host", host);
   }
-  const Variables variables(caller);
-  return variables.expand(recipe["roles"]["prefill"]["host"]) !=
-         variables.expand(recipe["roles"]["decode"]["host"]);
+  const Variables variables(out.inputs().caller);
+  return variables.expand(out.recipe()["roles"]["prefill"]["host"]) !=
+         variables.expand(out.recipe()["roles"]["decode"]["host"]);
 }
 
-void name_disagg_differences(Node& recipe, const Node& constants, const Environment& caller) {
-  for (const Node& instead : constants["not_read"].entries()) {
-    if (const Node value = launcher_variable(caller, instead.key)) {
-      add_caveat(recipe, value.where,
-                 fmt::format("vLLM's launcher reads {}, but here it is the recipe's '{}'", instead.key,
-                             instead.text));
-    }
+void choose_disagg_transfer(Overlay& out, bool wide) {
+  const Node connector = out.variable("KV_CONNECTOR");
+  const bool is_nixl = connector.text.starts_with("Nixl");
+  if (connector && !is_nixl && connector.text != "MoRIIOConnector")
+    connector.fail("KV_CONNECTOR must be MoRIIOConnector or one of NIXL's, not '" + connector.text + "'");
+  out.follow("transfer", connector, is_nixl ? "nixl" : "moriio");
+  const std::string transfer = lower(out.recipe()["transfer"].string("moriio"));
+  const Node router = out.variable("ROUTER_TYPE");
+  const bool is_proxy = router.one_of({"vllm-router", "proxy", "toy"}, "vllm-router") != "vllm-router";
+  if (is_proxy && transfer != "moriio")
+    router.fail(
+        fmt::format("ROUTER_TYPE={} is MoRIIO's proxy, which cannot serve {}", router.text, transfer));
+  out.use("nixl", transfer == "nixl");
+  if (const Node devices = out.variable("IB_DEVICES");
+      devices && transfer == "nixl" && !out.variable("UCX_NET_DEVICES")) {
+    Draft layer({});
+    layer.set("env.UCX_NET_DEVICES",
+              Node::scalar(replace_all(devices.text, ",", ":1,") + ":1", devices.where));
+    out.use(layer.recipe());
   }
-  for (const char* count : {"xP", "yD"}) {
-    if (const Node nodes = launcher_variable(caller, count); nodes && nodes.text != "1")
-      add_caveat(recipe, nodes.where, fmt::format("{} is not honoured: each role gets one node", count));
-  }
-  if (recipe["vendor"].string() == "nvidia" && !recipe["transfer"]) {
-    add_caveat(recipe, recipe["model"].where,
+  out.use("proxy", is_proxy);
+  out.use("router_image",
+          !is_proxy && (out.recipe()["image"] || out.variable("IMAGE") || out.inputs().job_variables));
+  out.use("read_mode", out.is_on("MORIIO_READ_MODE"));
+  if (wide && transfer == "nixl" && out.size("prefill", "nodes").integer() > 1)
+    out.add_words("model.prefill.flags", split_flags(out.constants()["wide_nixl_prefill"]));
+  if (out.recipe()["vendor"].string() == "nvidia" && !out.recipe()["transfer"]) {
+    add_caveat(out.recipe(), out.recipe()["model"].where,
                "this model file is for vLLM's AMD launcher, whose MoRIIO needs ROCm; to plan without the "
                "launcher, give the entry 'engine: vllm'");
   }
@@ -94,51 +117,36 @@ void print_env_as_python(Node& recipe) {
   }
 }
 
-}  // namespace
-
-bool is_amd_disagg_catalogue(const std::vector<Node>& entries) {
-  const auto is_upstream = [](const Node& entry) {
-    return entry.is_map() &&
-           has_only_keys(entry, {"model", "env", "tp_env", "ep_env", "base_flags", "prefill", "decode",
-                                 "experimental_flags"}) &&
-           has_only_keys(entry["prefill"], {"tp", "ep"}) && has_only_keys(entry["decode"], {"tp", "ep"});
-  };
-  return std::ranges::all_of(entries, is_upstream) &&
-         std::ranges::any_of(entries, [](const Node& entry) { return entry["prefill"] || entry["decode"]; });
+void translate_amd_disagg(Overlay& out) {
+  const bool wide = fill_disagg_topology(out);
+  const bool apart = out.roles().size() > 1 && place_disagg_roles(out);
+  print_env_as_python(out.recipe());
+  out.add_words("model.experimental_flags", split_flags(out.variable("CLUSTER_SERVE_FLAGS")));
+  if (const Node workload = out.variable("RUN_AFTER_HEALTH"); workload && workload.text != "accuracy")
+    add_caveat(out.recipe(), workload.where, "GSM8K is scored, whatever RUN_AFTER_HEALTH says");
+  out.use("always");
+  out.use("job", !out.inputs().job_variables.is_null());
+  out.use("apart", apart);
+  if (wide) add_vllm_wide_layers(out);
+  out.use("peers", wide && lower(out.recipe()["topology"]["mode"].text) == "1p1d");
+  out.use("ep_apart", wide && apart);
+  choose_disagg_transfer(out, wide);
+  const Node chat = out.variable("ACCURACY_CHAT");
+  out.use("chat", says_yes(chat ? chat : out.recipe()["model"]["env"]["ACCURACY_CHAT"]));
 }
 
-Node over_amd_disagg_launcher(Node recipe, const Environment& caller) {
-  const bool has_profile = recipe["engine"].is_map();
-  if (lower((has_profile ? recipe["engine"]["extends"] : recipe["engine"]).string()) != "vllm") return recipe;
-  if (!has_profile) recipe.erase("engine");
-  check_keys(recipe["topology"], "topology");
-  const Node& constants = launcher_constants("vllm-amd-disagg");
-  const bool disaggregated = read_mode(recipe["topology"]["mode"]).prefill > 0;
-  const Strings roles = disaggregated ? Strings{"prefill", "decode"} : Strings{"server"};
-  const bool expert_parallel = std::ranges::all_of(
-      roles, [&](const std::string& role) { return read_layout(recipe["topology"], role).expert_parallel; });
-  fill_disagg_topology(recipe, roles, expert_parallel, caller);
-  const bool apart = disaggregated && place_disagg_roles(recipe, caller);
-  name_disagg_differences(recipe, constants, caller);
-  print_env_as_python(recipe);
+}  // namespace
 
-  const auto is_on = [](const Node& value) {
-    return std::ranges::count(Strings{"1", "true", "yes", "on"}, lower(value.string())) > 0;
-  };
-  const Node chat = launcher_variable(caller, "ACCURACY_CHAT");
-  const std::vector<std::pair<const char*, bool>> layers{
-      {"always", true},
-      {"apart", apart},
-      {"ep", expert_parallel},
-      {"ep_apart", expert_parallel && apart},
-      {"read_mode", is_on(launcher_variable(caller, "MORIIO_READ_MODE"))},
-      {"chat", is_on(chat ? chat : recipe["model"]["env"]["ACCURACY_CHAT"])}};
-  Node whole{.kind = Node::Kind::kMap, .where = recipe.where};
-  for (const auto& [name, applies] : layers) {
-    if (applies) whole.merge(constants[name]);
+const Dialect kAmdDisagg{"vllm-amd-disagg", "vllm", "vLLM's launcher", translate_amd_disagg};
+
+void add_vllm_wide_layers(Overlay& overlay) {
+  const Node& constants = launcher_constants(kAmdDisagg.constants);
+  overlay.use(constants["ep"]);
+  // A worker that spans nodes gets this from the profile, on its first node alone.
+  for (const std::string& role : overlay.roles()) {
+    if (overlay.size(role, "nodes").integer().value_or(1) == 1)
+      overlay.add_words("model." + role + ".flags", constants.at_path("ep.engine.multi_node.leader").items());
   }
-  whole.merge(recipe);
-  return whole;
 }
 
 }  // namespace evalbisect

@@ -1,29 +1,13 @@
 #include <fmt/format.h>
 
-#include "recipe/dialects/dialects.h"
+#include "recipe/dialects/readers.h"
 #include "recipe/dialects/translation.h"
-#include "recipe/flags.h"
 
 namespace evalbisect {
 namespace {
 
 constexpr double kVllmTolerance = 0.08;
 constexpr const char* kVllmConnections = "100";  // Its client's limit, where a config sets none.
-
-// Removes every use of a flag, and gives the value of the last.
-Node lift_flag(std::vector<Node>& words, const Strings& spellings, bool has_value = true) {
-  Node lifted;
-  for (;;) {
-    Strings argv;
-    for (const Node& word : words) argv.push_back(word.text);
-    const auto use = find_flag(argv, spellings);
-    if (!use) return lifted;
-    const auto first = words.begin() + static_cast<ptrdiff_t>(use->index);
-    if (!lifted) lifted = Node::scalar(has_value ? use->value : "true", first->where);
-    const bool two_words = has_value && !use->value.empty() && !contains(first->text, "=");
-    words.erase(first, first + (two_words ? 2 : 1));
-  }
-}
 
 // The parallel sizes move from the flags into `topology`, where GPUs are counted and --set can change them.
 void translate_server_args(Translation& out, const Position& file) {
@@ -74,10 +58,6 @@ void translate_vllm_eval(Translation& out, const Position& file, const std::stri
 
 }  // namespace
 
-bool is_vllm_gsm8k_config(const Node& root) {
-  return !root["model"] && (root["model_name"] || root["accuracy_threshold"]);
-}
-
 Node read_vllm_gsm8k_config(const Node& root, const std::string& vendor) {
   Translation out(root);
   const Position launcher{"vLLM's GSM8K test"};
@@ -89,16 +69,15 @@ Node read_vllm_gsm8k_config(const Node& root, const std::string& vendor) {
   translate_vllm_eval(out, launcher, vendor);
 
   out.set("env.VLLM_WORKER_MULTIPROC_METHOD", Node::scalar("spawn", launcher));
-  Node env = out.recipe()["env"];
-  for (const Node& entry : out.take("env").entries()) env.put(entry.key, literal(as_python_prints(entry)));
-  out.recipe().put("env", std::move(env));
+  out.take("env").entries();  // It must be a map.
+  out.add_variables("env", root["env"]);
   for (const char* path : {"timeouts.startup", "env.VLLM_ENGINE_READY_TIMEOUT_S"}) {
     out.set(path, Node::scalar("1200", launcher));
     out.set(path, out.take("startup_max_wait_seconds"));
   }
   for (const char* key : {"startup_rpc_checks", "final_rpc_checks"})
     out.decline(key, "no method is called on the workers");
-  return out.finish();
+  return out.finish("");
 }
 
 }  // namespace evalbisect
