@@ -139,7 +139,7 @@ std::string cell_label(const std::string& name, const Axes& axes) {
 bool cell_matches(const std::string& filter, const std::string& name, const Axes& axes) {
   if (filter == cell_label(name, axes)) return true;
   return std::ranges::all_of(split(filter, ','), [&](const std::string& text) {
-    const std::string term(trim(text));
+    const std::string term = replace_all(std::string(trim(text)), "*", "**");  // A name is no path.
     const size_t equals = term.find('=');
     const bool bare = equals == std::string::npos;
     return (bare && glob_matches(term, name)) || std::ranges::any_of(axes, [&](const auto& axis) {

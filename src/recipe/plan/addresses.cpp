@@ -114,22 +114,26 @@ class AddressPlanner {
       }
     }
     process.url = http_url(process.address, process.ports[0]);
+    const int node_dp = std::max(1, service.layout.dp.value_or(1) / service.nodes);
     names.insert({{"HOST", process.host},
                   {"ADVERTISED_HOST", process.address},
                   {"URL", process.url},
                   {"ROLE", process.role},
                   {"WORKER", std::to_string(process.worker)},
                   {"NODE_RANK", std::to_string(process.node)},
-                  {"NODES", std::to_string(service.nodes)}});
+                  {"NODES", std::to_string(service.nodes)},
+                  {"NODE_DP", std::to_string(node_dp)},
+                  {"NODE_DP_RANK", std::to_string(node_dp * process.node)}});
     if (!placed_host(process).empty()) names[variable_prefix(process.role) + "IP"] = placed_host(process);
   }
 
   void introduce() {
-    std::map<std::string, Strings> urls;
+    std::map<std::string, Strings> urls, hosts;
     for (size_t index = 0; index < processes_.size(); ++index) {
       const PlannedProcess& process = processes_[index];
       if (is_first(process)) name_peer(variables_, process.role, names_[index]);
       if (process.node == 0) urls[process.role].push_back(process.url);
+      hosts[process.role].push_back(process.address);
       const size_t leader = index - process.node;
       Strings followers;
       for (size_t next = leader + 1; next < processes_.size() && processes_[next].node > 0; ++next)
@@ -140,6 +144,8 @@ class AddressPlanner {
         names_[index]["LEADER_" + port.variable] = names_[leader].at(port.variable);
     }
     for (const auto& [role, all] : urls) variables_.set(variable_prefix(role) + "URLS", join(all, ","));
+    for (const auto& [role, all] : hosts)
+      variables_.set(variable_prefix(role) + "HOSTS_JSON", dump_json(Json(all)));
   }
 
   std::vector<PlannedProcess>& processes_;
@@ -161,7 +167,8 @@ int whole_number(const Text& text, const Variables& variables, int most) {
 void name_peer(Variables& variables, const std::string& role, const Environment& its_own) {
   const std::string prefix = variable_prefix(role);
   for (const auto& [name, value] : its_own) {
-    if (name == "URL" || name == "ROLE" || (name.ends_with("PORT") && !name.starts_with("LEADER_")))
+    if (name == "URL" || name == "ROLE" || name == "NODE_DP" ||
+        (name.ends_with("PORT") && !name.starts_with("LEADER_")))
       variables.set(prefix + name, value);
   }
   variables.set(prefix + "HOST", its_own.at("ADVERTISED_HOST"));

@@ -30,6 +30,7 @@ class Descent {
       deeper = search_inside_merge();
     }
     name_missing_inputs();
+    std::ranges::copy(cell_->recipe.warnings, std::back_inserter(result_.notes));
     add_commands();
     add_costs();
     return std::move(result_);
