@@ -9,4 +9,5 @@
 - {keys: [apiVersion, kind], is: a Kubernetes manifest}
 - {keys: [context_servers, generation_servers], is: "a configuration of TensorRT-LLM's disaggregated server"}
 - {keys: [model_name, tasks], is: "a configuration of vLLM's lm-eval-harness tests"}
+- {keys: [common], is: "a list of vLLM's GSM8K configurations (give one of the files that it names)"}
 - {keys: [task, dataset_path], is: a task of lm-eval}

@@ -173,6 +173,9 @@ def test_each_job_of_sglangs_index_gets_its_model_layout_and_transfer(evalbisect
     assert "--speculative-draft-model-path org/draft " in line(planned["wide"], "decode")
     assert "srt-slurm" in refusal(evalbisect, file, "--cell", "gb200")
     assert "unset MODEL_PATH" in refusal(evalbisect, file, MODEL_PATH="/one")
+    index = evalbisect.dir / file
+    index.write_text(index.read_text().replace("framework: sglang", "framework: sglnag"))
+    assert "'sglnag'" in refusal(evalbisect, file)
 
 
 @pytest.mark.parametrize(
@@ -321,7 +324,7 @@ def test_every_sample_entry_plans_in_each_mode(evalbisect: Evalbisect, pattern: 
     ("content", "kind"),
     [({"model": {"path": "m"}, "resources": {"gpu_type": "gb200"}, "backend": {"sglang_config": {}}}, "srt-slurm"),
      ({"steps": [{"command": "make"}]}, "Buildkite"), ({"on": "push", "jobs": {}}, "GitHub Actions"),
-     ({"model_name": "m", "tasks": []}, "lm-eval-harness")],
+     ({"model_name": "m", "tasks": []}, "lm-eval-harness"), ({"common": ["m.yaml"]}, "a list of vLLM's")],
 )  # fmt: skip
 def test_a_kind_of_file_with_no_reader_is_named(evalbisect: Evalbisect, content: Any, kind: str) -> None:
     file = write(evalbisect, "other.yaml", content)

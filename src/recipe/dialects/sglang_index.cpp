@@ -32,6 +32,7 @@ Strings names_of_config(const std::string& listed) {
 Job read_indexed_job(const Node& entry, const Node& listed, const fs::path& index,
                      const Environment& caller) {
   entry.require("model");
+  entry["framework"].one_of({"sglang"});
   // Each would give every job the same value.
   for (const auto& [name, key] :
        {std::pair("MODEL", "model"), {"MODEL_PATH", "model_path"}, {"PRECISION", "precision"}}) {
@@ -73,7 +74,7 @@ std::vector<ListedJob> list_sglang_jobs(const Node& index, const fs::path& file,
   std::vector<ListedJob> jobs;
   for (const Node& entry : index.entries()) {
     if (entry.key.starts_with('_')) continue;
-    const bool is_ours = entry.require("framework").string() == "sglang";
+    const bool is_ours = !entry.require("framework").string().starts_with("dynamo");
     entry.require("seq-len-configs");
     const std::vector<Node> files = config_files(entry);
     for (const Node& listed : files) {
