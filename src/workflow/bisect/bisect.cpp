@@ -32,6 +32,7 @@ class Descent {
       deeper = search_inside_merge();
     }
     name_missing_inputs();
+    std::ranges::copy(cell_->recipe.warnings, std::back_inserter(result_.notes));
     add_commands();
     result_.source = search_.options.source;
     if (search_.options.descend && result_.culprit) {
