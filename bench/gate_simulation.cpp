@@ -17,8 +17,8 @@ namespace {
 
 constexpr double kCollapse = 0.9;
 constexpr std::array kDrops{0.0, 0.02, 0.03, 0.05, kCollapse};
-constexpr int kLaunchBudget = 3;
-constexpr std::array kGates{"evalbisect, up to 3 launches",
+constexpr int kLaunchBudget = 5;
+constexpr std::array kGates{"evalbisect, up to 5 launches",
                             "evalbisect, 1 launch",
                             "TensorRT-LLM's rule",
                             "vLLM's rule",
@@ -106,7 +106,10 @@ void simulate(std::size_t runs, double tau, int trials, Random& random) {
       std::vector<Marks> after(kLaunchBudget);
       for (Marks& marks : before) marks = launch(questions, tau, 0, random);
       for (Marks& marks : after) marks = launch(questions, tau, drop, random);
-      const auto judged = judge(summarise_runs(before), after, random);
+      BaselineSummary baseline = summarise_runs(before);
+      baseline.noise = learn_noise(
+          scatter_of(baseline.scores, sampling_variance(disagreement(baseline), baseline.questions())));
+      const auto judged = judge(baseline, after, random);
       for (std::size_t gate = 0; gate < kGates.size(); ++gate) nights[gate][drop].push_back(judged[gate]);
     }
   }

@@ -26,9 +26,13 @@ struct Baseline {
   std::string metric;
   std::vector<BaselineRun> runs;
   std::vector<Fingerprint> fingerprints;
-  double damaged = 0;  // The largest share of damaged replies among its runs.
+  double damaged = 0;     // The largest share of damaged replies among its runs.
+  int later_runs = 0;     // Sound runs after these, which count only by their scores.
+  double correction = 0;  // What they add to the mean score.
+  std::vector<std::pair<double, double>>
+      noise;  // Launch noise as the store knew it: values and their chances.
 };
-EVALBISECT_FIELDS(Baseline, protocol_key, metric, runs, fingerprints, damaged)
+EVALBISECT_FIELDS(Baseline, protocol_key, metric, runs, fingerprints, damaged, later_runs, correction, noise)
 
 // What is left of a baseline when none of its runs can serve.
 struct LostBaseline {
@@ -40,6 +44,7 @@ struct LostBaseline {
 struct Reference {
   std::optional<Baseline> baseline;
   std::optional<LostBaseline> lost_baseline;
+  double share_of_alpha = 1;         // The cells of a night share the error rate.
   int launch_budget = 1;             // The error rate is shared among this many launches.
   std::vector<BaselineRun> earlier;  // Those of them that have been made, and were inconclusive.
   std::map<std::string, Fingerprint>

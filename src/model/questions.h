@@ -80,7 +80,7 @@ struct Gate {
   std::string metric;
   bool fingerprint = false, early_stop = true;
   std::optional<double> alpha, margin, tau;
-  int launches = 3;  // The most that are spent on a result that stays in doubt.
+  int launches = 5;  // The most that are spent on a result that stays in doubt.
 };
 EVALBISECT_FIELDS(Gate, min_accuracy, min_accept_length, metric, fingerprint, early_stop, alpha, margin, tau,
                   launches)

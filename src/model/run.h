@@ -65,9 +65,11 @@ struct GateRecord {
   std::optional<std::pair<double, double>> band;    // Where a healthy score falls.
   bool launch_again = false;                        // Inconclusive, and the budget allows another launch.
   std::vector<std::string> earlier_launches;        // Runs pooled with this one, when it is a relaunch.
+  std::optional<double> alpha, tau;    // This cell's share of false alarms, and the launch noise allowed for.
+  std::optional<double> disagreement;  // The share of questions on which two of the runs compared differ.
 };
 EVALBISECT_FIELDS(GateRecord, floor, baseline_runs, baseline_accuracy, drop, drop_bound, p_value, band,
-                  launch_again, earlier_launches)
+                  launch_again, earlier_launches, alpha, tau, disagreement)
 
 // How far a run's fingerprint of log-probabilities lies from another's.
 struct Drift {
@@ -130,6 +132,7 @@ struct Run {
 
   Tally tally;
   bool stopped_early = false;
+  int stragglers = 0;        // Slow replies that could not change a search's mind, and were not waited for.
   bool out_of_time = false;  // A time budget ended it.
   bool gated = false;
   GateRecord gate;

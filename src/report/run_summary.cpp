@@ -101,7 +101,8 @@ Strings further_hints(const Run& run) {
 std::string describe_drift(const Drift& drift) {
   const std::string against = drift.against.empty() ? "the baseline" : drift.against;
   if (!drift.drifted)
-    return fmt::format("matches {} (distance {:.2g}, limit {:.2g})", against, drift.distance, drift.limit);
+    return fmt::format("within noise of {} (distance {:.2g}, limit {:.2g})", against, drift.distance,
+                       drift.limit);
   return fmt::format("differs from {} by {:.2g} (limit {:.2g}){}", against, drift.distance, drift.limit,
                      drift.onset.empty() ? "" : ": " + drift.onset);
 }
@@ -141,7 +142,11 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
   const std::string said = run.reason + join(run.notes, "\n");
   for (const Drift& drift : drifts_of(run)) {
     const bool told = drift.drifted && contains(said, drift.against) && contains(said, drift.onset);
-    if (!told) document.fact("fingerprint", describe_drift(drift));
+    const bool blind = !drift.drifted && run.outcome == Outcome::kAccuracyRegression;
+    if (!told)
+      document.fact(
+          "fingerprint",
+          describe_drift(drift) + (blind ? "; it sees only a few tokens, and does not clear this run" : ""));
   }
   for (const std::string& note : run.notes) document.fact("note", note);
   const std::string nearby = run.dir.empty() ? "" : std::filesystem::proximate(run.dir);

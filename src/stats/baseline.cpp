@@ -44,7 +44,6 @@ double baseline_accuracy(const BaselineSummary& baseline) {
 }
 
 double disagreement(const BaselineSummary& baseline) {
-  constexpr double kTypicalDisagreement = 0.04;
   double sum = 0;
   int repeated = 0;
   for (std::size_t question = 0; question < baseline.questions(); ++question) {
@@ -54,7 +53,30 @@ double disagreement(const BaselineSummary& baseline) {
     sum += 2.0 * passes * (runs - passes) / (runs * (runs - 1));
     ++repeated;
   }
-  return repeated == 0 ? kTypicalDisagreement : sum / repeated;
+  return repeated == 0 ? kUsualDisagreement : sum / repeated;
+}
+
+double disagreement_with(BaselineSummary baseline, const Marks& run) {
+  baseline.answered.resize(baseline.questions(), baseline.runs());
+  for (std::size_t question = 0; question < std::min(run.size(), baseline.questions()); ++question) {
+    baseline.answered[question] += run[question].has_value() ? 1 : 0;
+    baseline.passes[question] += run[question].value_or(false) ? 1 : 0;
+  }
+  return disagreement(baseline);
+}
+
+double sampling_variance(double disagreement, std::size_t questions) {
+  return disagreement / (2.0 * static_cast<double>(std::max<std::size_t>(1, questions)));
+}
+
+LaunchNoise noise_of(const BaselineSummary& baseline) {
+  return baseline.tau || baseline.noise.empty() ? LaunchNoise{{launch_noise(baseline), 1}} : baseline.noise;
+}
+
+LaunchNoise shift_from(const BaselineSummary& baseline, int launches) {
+  const LaunchNoise shift =
+      shift_between(noise_of(baseline), std::max(1, baseline.runs() + baseline.later_runs), launches);
+  return baseline.tau ? shift : with_harmless_change(shift);
 }
 
 double launch_noise(const BaselineSummary& baseline) {
@@ -65,13 +87,12 @@ double launch_noise(const BaselineSummary& baseline) {
   const double mean = std::accumulate(baseline.scores.begin(), baseline.scores.end(), 0.0) / runs;
   double squares = 0;
   for (const double score : baseline.scores) squares += (score - mean) * (score - mean);
-  const double sampling = disagreement(baseline) / (2.0 * static_cast<double>(baseline.questions()));
+  const double sampling = sampling_variance(disagreement(baseline), baseline.questions());
   const double excess = std::max(0.0, squares / (runs - 1) - sampling);
   return std::sqrt((kPriorRuns * kDefaultTau * kDefaultTau + (runs - 1) * excess) / (kPriorRuns + runs - 1));
 }
 
 double score_difference_noise(int questions) {
-  constexpr double kUsualDisagreement = 0.04;
   return std::sqrt(2 * kDefaultTau * kDefaultTau + kUsualDisagreement / std::max(1, questions));
 }
 

@@ -1,18 +1,23 @@
 #include "stats/drift.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
 
 namespace evalbisect {
 namespace {
 
-// Harmless changes of kernel or batch size were seen to move a fingerprint up to twice as far as batching
-// does.
-constexpr double kLimitOverNoise = 3;
+// With llama.cpp on an H100, harmless changes moved a fingerprint at most as far as batching does, and faults
+// that cost 2 points at least 2.5 times as far.
+constexpr double kLimitOverNoise = 2;
 
 // An engine that repeats exactly shows no noise, yet any other kernel will round differently. So the limit is
 // at least the rounding error of these log-probabilities in BF16.
 constexpr double kRelativeRounding = 1.0 / 256;
+
+// BF16 logits between 16 and 32 are multiples of the first; those between 2 and 4, of the last.
+constexpr std::array kLogitSteps{1.0 / 8, 1.0 / 16, 1.0 / 32, 1.0 / 64};
 
 class Mean {
  public:
@@ -70,33 +75,78 @@ Distances compare_passes(const FingerprintPass& a, const FingerprintPass& b) {
   return distances;
 }
 
-double noise_limit(const std::vector<const Fingerprint*>& healthy) {
-  Mean within;
-  Mean between;
+// The step to which the engine rounded these logits, or 0. It shows in the gaps between log-probabilities.
+double logit_step(const TokenOdds& odds) {
+  constexpr size_t kFewestTokens = 4;
+  constexpr double kTolerance = 1e-4;
+  if (odds.top.size() < kFewestTokens) return 0;
+  const auto step = std::ranges::find_if(kLogitSteps, [&](double size) {
+    return std::ranges::all_of(odds.top, [&](const auto& entry) {
+      return std::abs(std::remainder(entry.second - odds.top.begin()->second, size)) < kTolerance;
+    });
+  });
+  return step == kLogitSteps.end() ? 0 : *step;
+}
+
+// Where the logits are rounded, the least change of arithmetic moves them by a whole step.
+double rounding_of(const FingerprintPass& pass) {
   Mean magnitude;
-  for (size_t i = 0; i < healthy.size(); ++i) {
-    const Distances repeat = compare_passes(healthy[i]->alone, healthy[i]->together);
-    if (!repeat.all.empty()) within.add(repeat.overall());
-    for (size_t j = 0; j < i; ++j)
-      between.add(compare_passes(healthy[i]->alone, healthy[j]->alone).overall());
-  }
-  for (const std::vector<TokenOdds>& steps : healthy[0]->alone) {
+  Mean rounding;
+  for (const std::vector<TokenOdds>& steps : pass) {
     for (const TokenOdds& step : steps) {
+      rounding.add(logit_step(step));
       for (const auto& entry : step.top) magnitude.add(-entry.second);
     }
   }
-  return std::max(kLimitOverNoise * std::max(within.value(), between.value()),
-                  kRelativeRounding * magnitude.value());
+  return std::max(kRelativeRounding * magnitude.value(), rounding.value());
 }
 
-std::string describe_onset(const Distances& distances, double limit) {
-  const auto quiet = [&](const Mean& part, const Mean& loud) {
-    return part.value() <= limit && part.value() * 3 < loud.value();
-  };
-  if (quiet(distances.short_prompts, distances.long_prompts)) return "only long prompts differ";
-  if (quiet(distances.first_token, distances.later_tokens))
+// How far healthy fingerprints move.
+class HealthyNoise {
+ public:
+  explicit HealthyNoise(const std::vector<const Fingerprint*>& healthy)
+      : rounding_(rounding_of(healthy[0]->alone)) {
+    for (size_t i = 0; i < healthy.size(); ++i) {
+      const Distances repeat = compare_passes(healthy[i]->alone, healthy[i]->together);
+      if (!repeat.all.empty()) within_.push_back(repeat);
+      for (size_t j = 0; j < i; ++j) between_.push_back(compare_passes(healthy[i]->alone, healthy[j]->alone));
+    }
+  }
+
+  double limit() const {
+    const auto overall = &Distances::overall;
+    return std::max(kLimitOverNoise * std::max(mean_of(within_, overall), mean_of(between_, overall)),
+                    rounding_);
+  }
+
+  // Whether a part is as close as another launch of the same build would be. Being under the limit is not
+  // enough, since that allows for a change of kernel.
+  bool agrees(const Distances& distances, Mean Distances::* part) const {
+    constexpr double kSlack = 1.5;
+    const double usual = mean_of(between_.empty() ? within_ : between_,
+                                 [&](const Distances& one) { return (one.*part).value(); });
+    return (distances.*part).value() <= std::max(kSlack * usual, rounding_ / 2);
+  }
+
+ private:
+  template <class Measure>
+  static double mean_of(const std::vector<Distances>& all, const Measure& measure) {
+    Mean mean;
+    for (const Distances& one : all) mean.add(std::invoke(measure, one));
+    return mean.value();
+  }
+
+  std::vector<Distances> within_, between_;  // Under the other batching, and from each other.
+  double rounding_;
+};
+
+std::string describe_onset(const Distances& distances, const HealthyNoise& noise) {
+  const bool mostly_long = distances.short_prompts.value() * 3 < distances.long_prompts.value();
+  if (mostly_long && noise.agrees(distances, &Distances::short_prompts)) return "only long prompts differ";
+  if (distances.first_token.value() * 3 < distances.later_tokens.value() &&
+      noise.agrees(distances, &Distances::first_token))
     return "the first token, which prefill makes, agrees and later ones differ";
-  return "it differs from the first token on";
+  return mostly_long ? "short prompts differ, and long ones far more" : "it differs from the first token on";
 }
 
 }  // namespace
@@ -114,9 +164,10 @@ std::optional<Drift> measure_drift(const Fingerprint& candidate, std::span<const
   if (comparable.empty()) return std::nullopt;
   std::ranges::sort(distances, {}, &Distances::overall);
   const Distances& median = distances[(distances.size() - 1) / 2];
-  Drift drift{median.overall(), noise_limit(comparable)};
+  const HealthyNoise noise(comparable);
+  Drift drift{median.overall(), noise.limit()};
   drift.drifted = drift.distance > drift.limit;
-  if (drift.drifted) drift.onset = describe_onset(median, drift.limit);
+  if (drift.drifted) drift.onset = describe_onset(median, noise);
   return drift;
 }
 

@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <span>
 
-#include "stats/baseline.h"
+#include "stats/answers.h"
 
 namespace evalbisect {
 
@@ -29,7 +29,7 @@ struct GateResult {
   double drop = 0;             // The baseline's accuracy minus the candidate's.
   double upper_bound = 0;      // On the drop, at 95%.
   double p = 1;                // The chance that a healthy build looks at least this bad.
-  double tau = 0;              // The launch noise that was allowed for.
+  double tau = 0;              // The typical launch noise that was allowed for.
   double band_low = 0;         // noise_band(), for a chart.
   double band_high = 0;
 };
@@ -54,17 +54,23 @@ class BaselineGate {
 
   // True once the regression is certain enough to send no more questions.
   bool stopped() const;
+  // Whether it would be after these further answers.
+  bool would_stop(std::span<const SentAnswer> answers) const;
   // An e-value: a healthy launch ever reaches x with a probability of at most 1/x.
   double evidence() const;
   // Inconclusive, unless stopped(), while a question of the baseline has been neither added nor skipped.
   GateResult result() const;
 
  private:
+  using Wealth = std::array<double, 4>;
+  void bet(Wealth& wealth, SentAnswer answer) const;
+  bool suffices(const Wealth& wealth) const;
+
   BaselineSummary baseline_;
   GateSettings settings_;
   int launch_;
-  double tau_;
-  std::array<double, 4> wealth_{1, 1, 1, 1};
+  double rare_shift_;  // One launch's, of which the bets take no advantage.
+  Wealth wealth_{1, 1, 1, 1};
   Marks marks_;
   std::size_t seen_ = 0;
 };
@@ -81,6 +87,7 @@ class FloorGate {
   void skip();
 
   bool stopped() const { return stopped_; }
+  bool would_stop(std::span<const SentAnswer> answers) const;
   double evidence() const;
   GateVerdict verdict() const;
   // The right answers that the floor asks for, of the questions not skipped.
@@ -108,5 +115,10 @@ struct RelaunchDecision {
 // result is BaselineGate's.
 RelaunchDecision judge_launches(const BaselineSummary& baseline, std::span<const Marks> launches,
                                 const GateSettings& settings);
+
+// The share of a night's `alpha` that one of its `cells` may spend, given the others' p-values so far. It is
+// an equal share, and one more for each cell that shows a drop too: the step-up rule of Benjamini and
+// Hochberg, which keeps to alpha on a healthy night even where cells share their noise.
+double share_of_night(std::size_t cells, std::vector<double> others, double alpha);
 
 }  // namespace evalbisect

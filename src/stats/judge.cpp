@@ -51,8 +51,8 @@ Judge::Judge(const Gate& rules, const Reference& reference, const std::vector<in
     : rules_(rules),
       reference_(reference),
       rows_(rows),
-      settings_{rules.alpha.value_or(GateSettings().alpha), rules.margin.value_or(GateSettings().margin),
-                reference.launch_budget} {
+      settings_{rules.alpha.value_or(GateSettings().alpha) * reference.share_of_alpha,
+                rules.margin.value_or(GateSettings().margin), reference.launch_budget} {
   if (rows.empty()) return;
   if (rules.min_accuracy) floor_.emplace(*rules.min_accuracy, rows.size(), settings_.alpha);
   if (!reference.baseline) return;
@@ -60,18 +60,26 @@ Judge::Judge(const Gate& rules, const Reference& reference, const std::vector<in
   runs.reserve(reference.baseline->runs.size());
   for (const BaselineRun& run : reference.baseline->runs) runs.push_back(marks_of(run, rows));
   summary_ = summarise_runs(runs, rules.tau);
+  std::tie(summary_.noise, summary_.later_runs, summary_.correction) =
+      std::tie(reference.baseline->noise, reference.baseline->later_runs, reference.baseline->correction);
   if (summary_.runs() > 0) paired_.emplace(summary_, settings_, static_cast<int>(reference.earlier.size()));
 }
 
-void Judge::add(int row, const Answer* answer) {
-  const size_t question = std::ranges::lower_bound(rows_, row) - rows_.begin();
-  if (answer == nullptr) {
-    if (floor_) floor_->skip();
-    if (paired_) paired_->skip(question);
-  } else {
-    if (floor_) floor_->add(answer->correct);
-    if (paired_) paired_->add(question, answer->correct);
-  }
+size_t Judge::index_of(size_t row) const {
+  return std::ranges::lower_bound(rows_, static_cast<int>(row)) - rows_.begin();
+}
+
+void Judge::add(int row, std::optional<bool> correct) {
+  if (floor_) correct ? floor_->add(*correct) : floor_->skip();
+  if (paired_) correct ? paired_->add(index_of(row), *correct) : paired_->skip(index_of(row));
+}
+
+bool Judge::add_if_decisive(std::vector<SentAnswer> answers) {
+  if (!rules_.early_stop) return false;
+  for (SentAnswer& answer : answers) answer.question = index_of(answer.question);
+  if (!(floor_ && floor_->would_stop(answers)) && !(paired_ && paired_->would_stop(answers))) return false;
+  for (const SentAnswer& answer : answers) add(rows_[answer.question], answer.correct);
+  return true;
 }
 
 bool Judge::decided() const {
@@ -90,23 +98,24 @@ std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run) const {
 }
 
 std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<const Answer> answers) const {
-  GateResult result = paired_->result();
-  if (!run.stopped_early && !paired_->stopped()) {
-    std::vector<Marks> launches;
-    for (const BaselineRun& earlier : reference_.earlier) {
-      launches.push_back(marks_of(earlier, rows_));
-      run.gate.earlier_launches.push_back(earlier.id);
-    }
-    launches.push_back(marks_of(answers, rows_));
-    const RelaunchDecision decision = judge_launches(summary_, launches, settings_);
-    result = decision.result;
-    run.gate.launch_again = decision.launch_again;
+  std::vector<Marks> launches;
+  for (const BaselineRun& earlier : reference_.earlier) {
+    launches.push_back(marks_of(earlier, rows_));
+    run.gate.earlier_launches.push_back(earlier.id);
   }
+  launches.push_back(marks_of(answers, rows_));
+  const auto [result, launch_again] = run.stopped_early || paired_->stopped()
+                                          ? RelaunchDecision{paired_->result()}
+                                          : judge_launches(summary_, launches, settings_);
+  run.gate.launch_again = launch_again;
   for (const BaselineRun& earlier : reference_.baseline->runs) run.gate.baseline_runs.push_back(earlier.id);
-  run.gate.baseline_accuracy = baseline_accuracy(summary_);
+  run.gate.baseline_accuracy = baseline_accuracy(summary_) + summary_.correction;
+  std::tie(run.gate.alpha, run.gate.tau) = std::tie(settings_.alpha, result.tau);
+  run.gate.disagreement = disagreement_with(summary_, launches.back());
   run.gate.band = {result.band_low, result.band_high};
   const std::string baseline = fmt::format("the baseline's {:.3f}", *run.gate.baseline_accuracy);
-  if (result.stopped_early) return {result.verdict, "far below " + baseline};
+  if (result.stopped_early || (run.stopped_early && paired_->stopped()))
+    return {result.verdict, "far below " + baseline};
   if (run.stopped_early) return {GateVerdict::inconclusive, "against " + baseline};
 
   std::tie(run.gate.drop, run.gate.drop_bound, run.gate.p_value) =

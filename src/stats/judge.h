@@ -18,8 +18,11 @@ class Judge {
  public:
   Judge(const Gate& rules, const Reference& reference, const std::vector<int>& rows);
 
-  // In send order. `answer` is null for a question that stayed unanswered.
-  void add(int row, const Answer* answer);
+  // In send order. `correct` is empty for a question that stayed unanswered.
+  void add(int row, std::optional<bool> correct);
+
+  // Adds these, whose `question` is the row, only if decided() then holds, and says whether it did.
+  bool add_if_decisive(std::vector<SentAnswer> answers);
 
   // A regression is certain enough that no more questions need be sent.
   bool decided() const;
@@ -28,6 +31,8 @@ class Judge {
   void conclude(Run& run, std::span<const Answer> answers) const;
 
  private:
+  size_t index_of(size_t row) const;
+
   std::pair<GateVerdict, std::string> against_floor(const Run& run) const;
   std::pair<GateVerdict, std::string> against_baseline(Run& run, std::span<const Answer> answers) const;
 

@@ -32,7 +32,7 @@ std::vector<double> convolve(const std::vector<double>& first, const std::vector
 }
 
 // The chance that a count drawn from `law`, plus normal noise, reaches `observed`.
-double upper_tail(const std::vector<double>& law, int observed, double noise) {
+double upper_tail(const std::vector<double>& law, double observed, double noise) {
   double tail = 0;
   for (int count = 0; count < std::ssize(law); ++count) {
     const double gap = count - observed + 0.5;
@@ -43,7 +43,8 @@ double upper_tail(const std::vector<double>& law, int observed, double noise) {
 
 }  // namespace
 
-PairedTest paired_test(const BaselineSummary& baseline, const BaselineSummary& candidate, double tau) {
+PairedTest paired_test(const BaselineSummary& baseline, const BaselineSummary& candidate,
+                       const LaunchNoise& shift) {
   PairedTest test;
   std::vector<double> law{1};
   int observed = 0;
@@ -68,12 +69,20 @@ PairedTest paired_test(const BaselineSummary& baseline, const BaselineSummary& c
   if (test.compared == 0) return test;
 
   const auto compared = static_cast<double>(test.compared);
-  const double launch_weight = 1.0 / baseline.runs() + 1.0 / candidate.runs();
-  test.expected /= compared;
-  test.drop /= compared;
-  test.standard_error = std::sqrt(variance / (compared * compared) + tau * tau * launch_weight);
-  test.p = upper_tail(law, observed, compared * tau / std::sqrt(launch_weight));
+  const double failures_per_drop = compared / (1.0 / baseline.runs() + 1.0 / candidate.runs());
+  test.expected = test.expected / compared + baseline.correction;
+  test.drop = test.drop / compared + baseline.correction;
+  test.standard_error = std::hypot(std::sqrt(variance) / compared, typical_noise(shift));
+  test.p = 0;
+  for (const auto& [deviation, chance] : shift) {
+    test.p += chance * upper_tail(law, observed + baseline.correction * failures_per_drop,
+                                  deviation * failures_per_drop);
+  }
   return test;
+}
+
+PairedTest paired_test(const BaselineSummary& baseline, const BaselineSummary& candidate, double tau) {
+  return paired_test(baseline, candidate, shift_between({{tau, 1}}, baseline.runs(), candidate.runs()));
 }
 
 }  // namespace evalbisect

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "check/scoring/scoring.h"
+#include "store/records.h"
 #include "store/run_folder.h"
 
 namespace evalbisect {
@@ -37,7 +38,11 @@ BaselineRun marks_for(const Run& run, const Experiment& experiment) {
   return marked;
 }
 
-Baseline make_baseline(std::span<const Run> runs, const Experiment& experiment) {
+bool RunReader::has_whole_answers(const Run& run) const {
+  return unless_damaged("the baseline run " + run.id, [&] { return load_answers(run); }).has_value();
+}
+
+Baseline make_baseline(std::span<const Run> runs, const Experiment& experiment, const RunReader& reader) {
   Baseline baseline{experiment.protocol.key(), experiment.gate.metric};
   for (const Run& run : runs) {
     if (std::ranges::count(baseline.runs, run.id, &BaselineRun::id) > 0) continue;
@@ -50,7 +55,7 @@ Baseline make_baseline(std::span<const Run> runs, const Experiment& experiment) 
     const bool drifted = run.fingerprint && run.fingerprint->drifted && !baseline.runs.empty();
     const auto fingerprint = load_fingerprint(run);
     if (fingerprint && !drifted) baseline.fingerprints.push_back(*fingerprint);
-    const std::string& marks = baseline.runs.emplace_back(marks_for(run, experiment)).marks;
+    const std::string& marks = baseline.runs.emplace_back(reader.marks(run, experiment)).marks;
     if (!fingerprint && !marks.empty() && marks.find_first_not_of('-') == std::string::npos)
       throw InputError(
           fmt::format("run {} cannot be a baseline: it has answers to none of these questions", run.id));

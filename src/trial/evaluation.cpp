@@ -11,7 +11,7 @@
 #include "check/questions/exam.h"
 #include "check/questions/python_random.h"
 #include "check/scoring/grader.h"
-#include "stats/judge.h"
+#include "stats/send_order.h"
 #include "stats/workers.h"
 #include "store/records.h"
 #include "trial/provenance.h"
@@ -39,7 +39,8 @@ class Examiner {
         run_(run),
         order_(exam_.rows()),
         grader_(exam_, experiment_.gate.metric),
-        judge_(experiment_.gate, evaluation.reference, exam_.rows()) {
+        judge_(experiment_.gate, evaluation.reference, exam_.rows()),
+        send_order_(judge_, evaluation.stop_when, order_, settings_.concurrency) {
     if (run.order_seed) PythonRandom(*run.order_seed).shuffle(order_);
   }
 
@@ -62,6 +63,7 @@ class Examiner {
     count_answers(run_.tally, answers_);
     if (failures_.empty() || (!too_many_failures() && !answers_.empty())) {
       run_.stopped_early = answers_.size() + failures_.size() < order_.size();
+      run_.stragglers = send_order_.stragglers();
       judge_.conclude(run_, answers_);
       apply_drift(experiment_.gate, run_);
       judge_workers(run_, answers_);
@@ -116,19 +118,19 @@ class Examiner {
   bool receive(Delivery delivery) {
     const int position = static_cast<int>(delivery.index);
     run_.tally.retries += delivery.attempts - 1;
+    std::optional<bool> correct;
     if (const auto* error = std::get_if<RequestError>(&delivery.result)) {
       writer_.add(failures_.emplace_back(
           FailedRequest{order_[position], position, error->kind, error->message, delivery.attempts}));
       ++run_.tally.failed_requests;
       ++failures_in_a_row_;
-      unjudged_[position] = std::nullopt;
     } else {
       failures_in_a_row_ = 0;
-      unjudged_[position] = answers_.size();
       add_answer(position, delivery);
+      correct = answers_.back().correct;
     }
     report_progress();
-    if (!too_many_failures()) return judge_in_order();
+    if (!too_many_failures()) return !send_order_.add(position, correct);
     return failures_in_a_row_ < kMostFailuresInARow &&
            run_.tally.failed_requests < settings_.allow_failures + kMostFailuresPastAllowance;
   }
@@ -151,18 +153,6 @@ class Examiner {
     writer_.add(answer);
     run_.tally.correct += answer.correct ? 1 : 0;
     answers_.push_back(std::move(answer));
-  }
-
-  // Answers wait for those sent before them: long ones finish last, so the order of arrival is biased.
-  bool judge_in_order() {
-    while (auto entry = unjudged_.extract(judged_)) {
-      const Answer* answer = entry.mapped() ? &answers_[*entry.mapped()] : nullptr;
-      judge_.add(order_[judged_++], answer);
-      const bool told_to_stop = answer != nullptr && evaluation_.stop_when && evaluation_.stop_when(*answer);
-      const bool all_in = answers_.size() + failures_.size() == order_.size();
-      if ((judge_.decided() || told_to_stop) && !all_in) return false;
-    }
-    return true;
   }
 
   void report_progress() const {
@@ -197,10 +187,9 @@ class Examiner {
   std::vector<int> order_;  // Rows by send position.
   Grader grader_;
   Judge judge_;
+  SendOrder send_order_;
   std::vector<Answer> answers_;
   std::vector<FailedRequest> failures_;
-  std::map<int, std::optional<size_t>> unjudged_;  // Send position -> index in answers_, or a failure.
-  int judged_ = 0;
   int failures_in_a_row_ = 0;
   double start_ = now();
 };

@@ -6,19 +6,16 @@
 
 #include "model/baseline.h"
 #include "model/run.h"
+#include "stats/send_order.h"
 
 namespace evalbisect {
-
-// Sees the answers in send order, and returns true to send no more. The run is then `inconclusive`, unless
-// its gate had already failed it.
-using StopRule = std::function<bool(const Answer&)>;
 
 // One experiment to be scored, which makes one run.
 struct Evaluation {
   Experiment experiment;  // Pinned.
   Reference reference;
-  StopRule stop_when;
-  size_t nth = 0;  // For Session::obtain().
+  StopRule stop_when;  // A run that it stops is `inconclusive`, unless its gate had already failed it.
+  size_t nth = 0;      // For Session::obtain().
 };
 
 struct LaunchOrder {

@@ -214,9 +214,10 @@ class Launch {
     const size_t index = runs_.size();
     Evaluation evaluation = order_.evaluations[index];
     const Experiment& experiment = evaluation.experiment;
-    evaluation.stop_when = [this, rule = evaluation.stop_when](const Answer& answer) {
-      ++progress_.answered;
-      return rule && rule(answer);
+    evaluation.stop_when = [this, rule = evaluation.stop_when](std::span<const SentAnswer> next,
+                                                               bool certain) {
+      if (certain) progress_.answered += next.size();
+      return rule && rule(next, certain);
     };
     // A warm pass right after a complete pass over the same prompts finds the caches as it wants them.
     const bool already_warm = index > 0 && experiment.questions.warm && runs_.back().complete() &&

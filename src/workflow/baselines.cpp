@@ -3,96 +3,56 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
 #include "base/git.h"
-#include "stats/baseline.h"
-#include "store/records.h"
+#include "stats/level.h"
 #include "store/run_folder.h"
-#include "trial/baseline.h"
 
 namespace evalbisect {
 namespace {
 
 using Decision = BaselineDecision;
 
-// In standard deviations of the difference between two healthy runs.
-constexpr double kLowestAdmitted = 1.5;
-constexpr double kClearImprovement = 3;
-
-double mean_accuracy(const std::vector<Run>& runs) {
-  double sum = 0;
-  for (const Run& run : runs) sum += run.tally.accuracy.value_or(0);
-  return sum / static_cast<double>(runs.size());
-}
-
-// A search's probes ran other commits and settings on purpose.
-bool is_routine_pass(const Run& run) {
-  return run.complete() && run.outcome == Outcome::kPass && !run.expected &&
-         (run.origin == "nightly" || run.origin == "run");
-}
-
 bool is_named(const Decision& decision, const Run& run) {
   return std::ranges::count(decision.runs, run.id) > 0;
 }
 
+// By their recorded scores, on both sides, so that a change of scorer cancels out.
+void correct_level(Baseline& baseline, std::span<const Run> first, std::span<const Run> later) {
+  const auto sum_and_count = [&](std::span<const Run> runs) {
+    std::pair<double, int> total;
+    for (const Run& run : runs) {
+      if (const auto score = run.tally.metrics.find(baseline.metric); score != run.tally.metrics.end())
+        total = {total.first + score->second, total.second + 1};
+    }
+    return total;
+  };
+  const auto [first_sum, first_count] = sum_and_count(first);
+  const auto [later_sum, later_count] = sum_and_count(later);
+  if (first_count < std::ssize(first)) return;
+  baseline.later_runs = later_count;
+  baseline.correction = (first_sum + later_sum) / (first_count + later_count) - first_sum / first_count;
+}
+
 }  // namespace
 
-std::string unfit_as_baseline(const Run& run) {
-  const Tally& tally = run.tally;
-  if (std::ranges::any_of(run.layout_drift, &Drift::drifted))
-    return "its fingerprint differs from a simpler layout's";
-  if (tally.planned == 0) return run.fingerprinted ? "" : "it measured nothing";
-  if (tally.damaged() * 10 > tally.answered)
-    return fmt::format("{} of its {} replies are damaged text", tally.damaged(), tally.answered);
-  if (tally.declines) return "its accuracy falls as the server ages";
-  // A floor that the team chose says more than our guess at what a working model scores.
-  if (run.gate.floor.value_or(0) == 0 && tally.accuracy < kNextToNothing)
-    return "almost none of its answers are right";
-  return "";
-}
-
-bool is_clear_improvement(const Run& run, double baseline_accuracy) {
-  return run.tally.accuracy >
-         baseline_accuracy + kClearImprovement * score_difference_noise(run.tally.answered);
-}
-
-bool has_whole_answers(const Run& run) {
-  return unless_damaged("the baseline run " + run.id, [&] { return load_answers(run); }).has_value();
-}
-
-std::vector<Run> choose_baseline(std::span<const Run> history,
-                                 const std::optional<BaselineDecision>& decision,
-                                 const std::function<bool(const Run&)>& whole) {
-  std::vector<Run> chosen;
-  size_t places = 0;
+BaselineRuns choose_baseline(std::span<const Run> history, const std::optional<BaselineDecision>& decision,
+                             const RunReader& reader) {
+  const std::vector<const Run*> sound = sound_runs(history, decision);
+  BaselineRuns chosen{.scatter = scatter_of(sound), .decision = decision};
   if (decision && decision->kind == Decision::Kind::kPin) {
-    std::ranges::copy_if(history, std::back_inserter(chosen),
+    std::ranges::copy_if(history, std::back_inserter(chosen.runs),
                          [&](const Run& run) { return is_named(*decision, run); });
     return chosen;
   }
-  const bool accepted = decision && decision->kind == Decision::Kind::kAccept;
-  for (const Run& run : history) {
-    if (accepted && run.started < decision->since) continue;
-    if (accepted && is_named(*decision, run)) {
-      if (run.complete()) places += whole(chosen.emplace_back(run)) ? 1 : 0;
-      continue;
-    }
-    if (!is_routine_pass(run)) continue;
-    // If a person accepted a run that looks unfit, others like it are fit too.
-    const bool fit =
-        unfit_as_baseline(run).empty() || (!chosen.empty() && !unfit_as_baseline(chosen[0]).empty());
-    if (!fit) continue;
-    const double accuracy = run.tally.accuracy.value_or(0);
-    const double noise = score_difference_noise(run.tally.answered);
-    if (chosen.empty() || is_clear_improvement(run, mean_accuracy(chosen))) {
-      if (run.origin == "run" && std::ranges::count(chosen, "nightly", &Run::origin) > 0) continue;
-      chosen = {run};
-      places = whole(run) ? 1 : 0;
-    } else if (places < kBaselineRuns &&
-               accuracy >= chosen[0].tally.accuracy.value_or(0) - kLowestAdmitted * noise) {
-      places += whole(chosen.emplace_back(run)) ? 1 : 0;
+  size_t places = 0;
+  for (const Run* run : level_runs(sound, decision)) {
+    if (places < kBaselineRuns ||
+        (decision && decision->kind == Decision::Kind::kAccept && is_named(*decision, *run))) {
+      places += reader.has_whole_answers(chosen.runs.emplace_back(*run)) ? 1 : 0;
+    } else if (places + chosen.later.size() < kLevelRuns) {
+      chosen.later.push_back(*run);
     }
   }
   return chosen;
@@ -117,24 +77,21 @@ std::vector<Run> Ancestry::runs_behind(const Pins& code, std::vector<Run> runs) 
 }
 
 BaselineRuns baseline_for(const Pins& code, const std::string& series, std::vector<Run> history,
-                          const Store& store, Ancestry& ancestry) {
-  BaselineRuns baseline{.decision = read_decisions(store, series, history).latest};
-  const auto& decision = baseline.decision;
-  if (!decision || decision->kind != Decision::Kind::kPin) {
-    std::vector<Run> behind = ancestry.runs_behind(code, history);
-    if (decision && decision->kind == Decision::Kind::kAccept)
-      baseline.decision = read_decisions(store, series, behind).latest;
-    if (behind.size() < history.size() && choose_baseline(behind, decision, has_whole_answers).empty()) {
-      const auto repo = code.commit.empty() ? nullptr : try_repository(code.repo);
-      std::erase_if(history, [&](const Run& run) {
-        const auto base = repo && repo->find(code.commit) && run.base ? repo->find(*run.base) : std::nullopt;
-        return run.patched || run.branch != code.branch || (base && repo->is_ancestor(code.commit, *base));
-      });
-      baseline.elsewhere = choose_baseline(history, {}, has_whole_answers);
-    }
-    history = std::move(behind);
+                          const Store& store, Ancestry& ancestry, const RunReader& reader) {
+  std::optional<Decision> decision = read_decisions(store, series, history).latest;
+  const bool pinned = decision && decision->kind == Decision::Kind::kPin;
+  const std::vector<Run> behind = pinned ? history : ancestry.runs_behind(code, history);
+  if (decision && decision->kind == Decision::Kind::kAccept)
+    decision = read_decisions(store, series, behind).latest;
+  BaselineRuns baseline = choose_baseline(behind, decision, reader);
+  if (behind.size() < history.size() && baseline.runs.empty()) {
+    const auto repo = code.commit.empty() ? nullptr : try_repository(code.repo);
+    std::erase_if(history, [&](const Run& run) {
+      const auto base = repo && repo->find(code.commit) && run.base ? repo->find(*run.base) : std::nullopt;
+      return run.patched || run.branch != code.branch || (base && repo->is_ancestor(code.commit, *base));
+    });
+    baseline.elsewhere = choose_baseline(history, {}, reader).runs;
   }
-  baseline.runs = choose_baseline(history, decision, has_whole_answers);
   baseline.missing = decision && decision->kind != Decision::Kind::kReset &&
                      std::ranges::any_of(decision->runs, [&](const std::string& id) {
                        return !fs::exists(store.root() / "runs" / id);
@@ -147,21 +104,49 @@ BaselineRuns baseline_for(const Pins& code, const std::string& series, std::vect
   return baseline;
 }
 
-Reference stored_reference(const Experiment& experiment, const Session& session, Ancestry& ancestry) {
-  const std::string series = experiment.series_key();
-  std::vector<Run> history = session.store.runs({.series = series});
+StoredHistory::StoredHistory(const Session& session, const RunReader& reader)
+    : session_(session), reader_(reader) {
   const std::vector<Run> own = session.runs();
-  std::erase_if(history, [&](const Run& run) { return !own.empty() && run.started >= own[0].started; });
-  const BaselineRuns baseline =
-      baseline_for(experiment.pins, series, std::move(history), session.store, ancestry);
-  if (!baseline.warning.empty()) session.launcher.warn(experiment.label() + ": " + baseline.warning);
-  return reference_of(baseline, experiment);
+  for (Run& run : reader.runs(session.store)) {
+    if (!run.series.empty() && (own.empty() || run.started < own[0].started))
+      runs_[run.series].push_back(std::move(run));
+  }
+  for (auto [series, runs] : runs_) {
+    std::erase_if(runs, [](const Run& run) { return run.patched || !run.branch.empty(); });
+    if (runs.size() > 1)
+      scatter_[series] = scatter_of(sound_runs(runs, read_decisions(session.store, series, runs).latest));
+  }
 }
 
-Reference reference_of(const BaselineRuns& baseline, const Experiment& experiment) {
+BaselineRuns StoredHistory::baseline(const Experiment& experiment, const std::string& series) {
+  BaselineRuns baseline =
+      baseline_for(experiment.pins, series, runs_[series], session_.store, ancestry_, reader_);
+  if (!baseline.warning.empty()) session_.launcher.warn(experiment.label() + ": " + baseline.warning);
+  return baseline;
+}
+
+std::vector<Scatter> StoredHistory::scatter_beside(const std::string& series,
+                                                   const std::map<std::string, Scatter>& tonight) const {
+  std::vector<Scatter> others;
+  for (const auto& [other, scatter] : scatter_) {
+    if (other != series && scatter.degrees > 0) others.push_back(scatter);
+  }
+  for (const auto& [other, scatter] : tonight) {
+    if (other != series && (!scatter_.contains(other) || scatter_.at(other).degrees == 0))
+      others.push_back(scatter);
+  }
+  return others;
+}
+
+Reference reference_of(const BaselineRuns& baseline, const Experiment& experiment, const RunReader& reader) {
   std::vector<Run> whole;
-  std::ranges::copy_if(baseline.runs, std::back_inserter(whole), has_whole_answers);
-  if (!whole.empty()) return {make_baseline(whole, experiment)};
+  std::ranges::copy_if(baseline.runs, std::back_inserter(whole),
+                       [&](const Run& run) { return reader.has_whole_answers(run); });
+  if (!whole.empty()) {
+    Reference reference{make_baseline(whole, experiment, reader)};
+    correct_level(*reference.baseline, whole, baseline.later);
+    return reference;
+  }
   LostBaseline lost{.of_other_commits = !baseline.elsewhere.empty()};
   if (baseline.runs.empty() && !baseline.missing && !lost.of_other_commits) return {};
   for (const Run& run : lost.of_other_commits ? baseline.elsewhere : baseline.runs) {

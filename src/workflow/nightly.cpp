@@ -4,7 +4,6 @@
 
 #include "base/interrupt.h"
 #include "store/run_folder.h"
-#include "trial/baseline.h"
 #include "workflow/baselines.h"
 #include "workflow/controls.h"
 
@@ -14,13 +13,14 @@ namespace {
 struct NightlyCell {
   Evaluation evaluation;
   std::optional<Run> last;
+  std::string series;
+  Scatter scatter;  // Of its sound runs before tonight.
 
   bool wants_launch() const { return !last || (last->is_evidence() && last->gate.launch_again); }
 };
 
 // Of the runs given on the command line: those of this very cell, else those of its protocol.
-std::vector<Run> given_baseline(std::vector<Run> given, const Experiment& cell) {
-  const std::string series = cell.series_key();
+std::vector<Run> given_baseline(std::vector<Run> given, const Experiment& cell, const std::string& series) {
   const bool has_own = std::ranges::count(given, series, &Run::series) > 0;
   std::erase_if(given, [&](const Run& run) {
     return has_own ? run.series != series : run.protocol_key != cell.protocol.key();
@@ -28,10 +28,26 @@ std::vector<Run> given_baseline(std::vector<Run> given, const Experiment& cell) 
   return given;
 }
 
+BaselineRuns as_baseline(std::vector<Run> given) {
+  std::vector<const Run*> runs;
+  for (const Run& run : given) {
+    if (std::ranges::count(runs, run.id, &Run::id) == 0) runs.push_back(&run);
+  }
+  const Scatter scatter = scatter_of(runs);
+  return {.runs = std::move(given), .scatter = scatter};
+}
+
+// Nothing unless its score was judged.
+std::optional<double> p_value_of(const std::optional<Run>& run) {
+  if (!run || run->expected) return std::nullopt;
+  return run->outcome == Outcome::kAccuracyRegression && run->stopped_early ? 0 : run->gate.p_value;
+}
+
 class Nightly {
  public:
-  Nightly(const NightlyOptions& options, Launcher& launcher, const Store& store)
+  Nightly(const NightlyOptions& options, Launcher& launcher, const Store& store, const RunReader& reader)
       : options_(options),
+        reader_(reader),
         session_(launcher, store, {.origin = "nightly", .tries = 2, .deadline = options.deadline}) {
     // All of them before a runner is reached, so that one allocation fits every cell, and so that a branch
     // that moves does not change what is tested.
@@ -56,6 +72,7 @@ class Nightly {
       return layout_complexity(pinned[launch[0]]);
     });
     session_.open_job(dump_json(identity), Session::Resume::kNightly, options.fresh);
+    history_.emplace(session_, reader);
   }
 
   // Every cell gets its first launch before any gets a second, and controls come before those they control.
@@ -95,17 +112,35 @@ class Nightly {
       Experiment& cell = cells_[index].evaluation.experiment;
       if (cell.vendor != first.vendor) cell = session_.identify(cell);
       std::tie(cell.pins, cell.obstacle) = std::tie(first.pins, first.obstacle);
-      const std::vector<Run> given = given_baseline(options_.baseline_runs, cell);
+      const std::string& series = cells_[index].series = cell.series_key();
+      const std::vector<Run> given = given_baseline(options_.baseline_runs, cell, series);
+      const BaselineRuns baseline = given.empty() ? history_->baseline(cell, series) : as_baseline(given);
+      cells_[index].scatter = baseline.scatter;
       Reference& reference = cells_[index].evaluation.reference;
-      reference = given.empty() ? stored_reference(cell, session_, ancestry_) : reference_of({given}, cell);
+      reference = reference_of(baseline, cell, reader_);
       reference.launch_budget = cell.gate.launches;
     }
+  }
+
+  // A stored verdict never changes, so the other cells count by what they have shown before this launch.
+  void consult_other_cells(NightlyCell& cell) const {
+    std::vector<double> others;
+    for (const NightlyCell& other : cells_) {
+      if (const auto p = p_value_of(other.last); p && &other != &cell) others.push_back(*p);
+    }
+    Reference& reference = cell.evaluation.reference;
+    reference.share_of_alpha =
+        share_of_night(cells_.size() + options_.cells_elsewhere, std::move(others),
+                       cell.evaluation.experiment.gate.alpha.value_or(GateSettings().alpha));
+    if (reference.baseline)
+      reference.baseline->noise = learn_noise(cell.scatter, history_->scatter_beside(cell.series, rises_));
   }
 
   void obtain(const std::vector<size_t>& launch) {
     if (!cells_[launch[0]].last) prepare(launch);
     std::vector<Evaluation> evaluations;
     for (const size_t index : launch) {
+      consult_other_cells(cells_[index]);
       Evaluation& evaluation = evaluations.emplace_back(cells_[index].evaluation);
       for (const size_t control : controls_[index]) {
         const std::optional<Run>& run = cells_[control].last;
@@ -123,11 +158,11 @@ class Nightly {
     const Run& run = cell.last.emplace(std::move(made));
     Evaluation& next = cell.evaluation;
     ++next.nth;
-    if (cell.wants_launch()) next.reference.earlier.push_back(marks_for(run, next.experiment));
+    if (cell.wants_launch()) next.reference.earlier.push_back(reader_.marks(run, next.experiment));
+    rises_.emplace(cell.series, scatter_of_rise(run));
     session_.launcher.say(fmt::format("{}: {}: {}{}", run.cell, name_of(run.outcome), run.reason,
                                       cell.wants_launch() ? "; it will be launched again" : ""));
-    if (run.outcome == Outcome::kPass && !run.patched &&
-        is_clear_improvement(run, run.gate.baseline_accuracy.value_or(1)))
+    if (run.outcome == Outcome::kPass && !run.patched && is_clear_improvement(run))
       session_.launcher.warn(
           run.cell + " clearly improved, so unless its baseline is pinned, that starts afresh from this run");
     const bool judged_by_itself = !run.gated || run.outcome == Outcome::kPass;
@@ -141,8 +176,10 @@ class Nightly {
   }
 
   const NightlyOptions& options_;
+  const RunReader& reader_;
   Session session_;
-  Ancestry ancestry_;
+  std::optional<StoredHistory> history_;
+  std::map<std::string, Scatter> rises_;  // Of tonight's first launches, by series.
   std::vector<NightlyCell> cells_;
   std::vector<std::vector<size_t>> controls_, launches_;
 };
@@ -158,8 +195,9 @@ std::vector<Experiment> select_shard(std::vector<Experiment> cells, size_t index
   return mine;
 }
 
-NightlyResult run_nightly(const NightlyOptions& options, Launcher& launcher, const Store& store) {
-  return Nightly(options, launcher, store).run();
+NightlyResult run_nightly(const NightlyOptions& options, Launcher& launcher, const Store& store,
+                          const RunReader& reader) {
+  return Nightly(options, launcher, store, reader).run();
 }
 
 Run run_once(const Experiment& cell, const std::vector<Run>& baseline_runs, bool use_store,
@@ -170,9 +208,14 @@ Run run_once(const Experiment& cell, const std::vector<Run>& baseline_runs, bool
     evaluation.reference.baseline = make_baseline(baseline_runs, evaluation.experiment);
   } else if (use_store &&
              (!store.runs({.name = cell.name}).empty() || fs::exists(store.root() / "baselines"))) {
-    Ancestry ancestry;
     evaluation.experiment = session.identify(evaluation.experiment);
-    evaluation.reference = stored_reference(evaluation.experiment, session, ancestry);
+    const std::string series = evaluation.experiment.series_key();
+    const RunReader reader;
+    StoredHistory history(session, reader);
+    const BaselineRuns baseline = history.baseline(evaluation.experiment, series);
+    evaluation.reference = reference_of(baseline, evaluation.experiment);
+    if (evaluation.reference.baseline)
+      evaluation.reference.baseline->noise = learn_noise(baseline.scatter, history.scatter_beside(series));
   }
   const std::optional<Run> run = session.obtain({evaluation})[0];
   if (!run) throw Interrupted();

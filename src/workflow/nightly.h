@@ -5,6 +5,7 @@
 
 #include "model/experiment.h"
 #include "store/store.h"
+#include "trial/baseline.h"
 #include "trial/session.h"
 
 namespace evalbisect {
@@ -14,6 +15,7 @@ struct NightlyOptions {
   std::vector<Run> baseline_runs;  // From --baseline. A cell that none of them fits takes the store's.
   double deadline = HUGE_VAL;      // On the clock of now().
   bool fresh = false;              // Do not resume.
+  size_t cells_elsewhere = 0;      // In the night's other shards. They have their share of its false alarms.
 };
 
 struct NightlyResult {
@@ -26,7 +28,8 @@ std::vector<Experiment> select_shard(std::vector<Experiment> cells, size_t index
 
 // Judges every cell against its history, launching again where a result is in doubt. Throws InputError before
 // anything is launched. After an interrupt or the deadline it returns what it has, and the same call resumes.
-NightlyResult run_nightly(const NightlyOptions& options, Launcher& launcher, const Store& store);
+NightlyResult run_nightly(const NightlyOptions& options, Launcher& launcher, const Store& store,
+                          const RunReader& reader = {});
 
 // One launch of one cell, for `run`. Without `baseline_runs` it is judged against its history, as in a
 // nightly, unless `use_store` is false. Throws InputError.

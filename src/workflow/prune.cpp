@@ -29,7 +29,7 @@ RunIds baseline_members(const Store& store, const std::vector<Run>& history, Anc
   for (const auto& [branch, code] : latest) {
     for (const Run& run : baseline_for(code, history[0].series, history, store, ancestry).runs)
       members.insert("chosen " + run.id);
-    for (const Run& run : choose_baseline(ancestry.runs_behind(code, history), {}, has_whole_answers))
+    for (const Run& run : choose_baseline(ancestry.runs_behind(code, history), {}).runs)
       members.insert(run.id);
   }
   return members;
@@ -53,10 +53,12 @@ void spare_in_series(const Store& store, const std::vector<Run>& history, const 
     if (needed.contains(folder_name(run)) || run.started >= cutoff) remaining.push_back(run);
   }
   std::ranges::reverse(remaining);
-  // A baseline that began with a clear improvement also depends on the runs that it improved on.
+  // A baseline that began with a clear improvement also depends on the runs that it improved on, and one that
+  // was cut short by a slide on the runs that show it.
   if (baseline_members(store, remaining, ancestry) == members) return;
   for (const Run& run : history) {
-    if (run.outcome == Outcome::kPass && !run.is_probe()) needed.insert(folder_name(run));
+    if ((run.outcome == Outcome::kPass || !run.gate.baseline_runs.empty()) && !run.is_probe())
+      needed.insert(folder_name(run));
   }
 }
 

@@ -44,6 +44,14 @@ def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: 
     evalbisect.shell(found["revert"], code=0)
 
 
+def test_a_reply_that_never_comes_holds_up_no_probe(evalbisect: Evalbisect, repo: Repo) -> None:
+    slow = {"never_answers": 3}
+    commits = behaving(repo, 4, {0: HEALTHY | slow, 3: GARBAGE | slow})
+    found = search(evalbisect, repo, commits, eval={"limit": 1319})
+    assert found["culprit"] == commits[3]
+    assert found["questions"] <= 64 * found["launches"]
+
+
 def test_the_live_line_tells_a_slow_reply_from_a_slow_start(evalbisect: Evalbisect, repo: Repo) -> None:
     commits = behaving(repo, 1, {0: {"delay": 600}})
     master, terminal = pty.openpty()

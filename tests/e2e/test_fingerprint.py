@@ -53,6 +53,12 @@ def test_the_report_says_where_the_difference_starts(evalbisect: Evalbisect, fau
     assert onset in evalbisect("run", recipe, "--baseline", first["run"], code=0).out
 
 
+def test_a_fingerprint_that_misses_a_drop_does_not_vouch_for_the_run(evalbisect: Evalbisect) -> None:
+    first = run(evalbisect, NOISY)
+    said = evalbisect("run", evalbisect.recipe({**NOISY, "accuracy": 0.2}), "--baseline", first["run"], code=1).out
+    assert "does not clear this run" in " ".join(said.split()) and "matches" not in said
+
+
 def test_a_run_with_no_questions_speaks_of_its_fingerprint(evalbisect: Evalbisect) -> None:
     first = evalbisect("run", evalbisect.recipe(NOISY, eval={"limit": 0}), code=0)
     assert "no other to be compared with" in first.out and "Asking" not in first.err

@@ -37,12 +37,21 @@ def test_a_drop_far_above_any_floor_is_caught_and_never_becomes_the_baseline(eva
     assert evalbisect.json("baseline")["baselines"][0]["chosen"] == "pin"
 
 
-def test_a_collapse_stops_after_a_handful_of_questions(evalbisect: Evalbisect) -> None:
+def test_a_collapse_stops_after_a_handful_of_questions_though_a_reply_is_slow(evalbisect: Evalbisect) -> None:
     night(evalbisect)
-    run = night(evalbisect, code=1, garbage="salad")["results"][0]
+    run = night(evalbisect, code=1, garbage="salad", never_answers=2)["results"][0]
     assert run["stopped_early"]
     assert run["losses"] == {"garbage": run["answered"]}
-    assert run["answered"] <= 48
+    assert run["answered"] <= 64
+
+
+def test_shards_share_the_nights_false_alarms_and_a_run_has_them_all(evalbisect: Evalbisect) -> None:
+    recipe = evalbisect.recipe(matrix={"topology.tp": [1, 2, 4, 8]})
+    evalbisect("nightly", recipe, "--shard", "1/4", code=0)
+    assert evalbisect.json("nightly", recipe, "--shard", "1/4")["results"][0]["gate"]["alpha"] == 0.0025
+    run = evalbisect.json("run", recipe, "--cell", "tp=1")
+    assert run["gate"]["alpha"] == 0.01
+    assert json.loads((Path(run["dir"]) / "baseline.json").read_text())["noise"]
 
 
 def test_a_first_run_of_garbage_is_no_baseline(evalbisect: Evalbisect) -> None:

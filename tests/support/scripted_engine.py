@@ -140,6 +140,8 @@ class Engine:
             print(b.crash_log, flush=True)
             os._exit(b.crash_exit)
         self.questions += 1
+        if self.questions == b.never_answers:
+            await asyncio.sleep(3600)
         self.attempts[question] += 1
         if b.fail and fate(question, "fail") < b.fail_share and self.attempts[question] <= b.fail_times:
             return await self.fail(path, prompt)

@@ -30,6 +30,7 @@ class Behaviour:
     solutions_by: str = "175b_verification"
     canned: bool = False  # Sends each question's `response` from the file of questions, as it stands.
     delay: float = 0.0
+    never_answers: int = 0  # The question that arrives in this place, from 1.
     barrier: int = 0  # Holds the replies until this many questions are in flight.
     # Log-probabilities.
     logprobs: str = ""  # completions, chat or generate: the shape in which they are given. Empty: never.

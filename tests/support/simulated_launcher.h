@@ -84,10 +84,11 @@ class FakeLauncher : public Launcher {
       const Answer& answer = answers.emplace_back(
           Answer{.row = row, .position = row, .correct = correct, .metrics = {{cell.gate.metric, correct}}});
       writer.add(answer);
-      judge.add(row, &answer);
+      judge.add(row, correct);
       run.tally.correct += correct ? 1 : 0;
       run.tally.accuracy = 1.0 * run.tally.correct / ++run.tally.answered;
-      if (judge.decided() || (evaluation.stop_when && evaluation.stop_when(answer))) break;
+      const SentAnswer sent{static_cast<size_t>(row), correct};
+      if (judge.decided() || (evaluation.stop_when && evaluation.stop_when({&sent, 1}, true))) break;
     }
     run.tally.metrics[cell.gate.metric] = run.tally.accuracy.value_or(0);
     run.stopped_early = answers.size() < cell.rows.size();

@@ -23,18 +23,55 @@ std::vector<Run> passing_history(const std::vector<int>& correct) {
 
 std::string chosen_ids(const std::vector<Run>& history,
                        const std::optional<BaselineDecision>& decision = {}) {
+  struct AllWhole : RunReader {
+    bool has_whole_answers(const Run& /*run*/) const override { return true; }
+  };
   std::string ids;
-  for (const Run& run : choose_baseline(history, decision, [](const Run&) { return true; })) ids += run.id;
+  for (const Run& run : choose_baseline(history, decision, AllWhole()).runs) ids += run.id;
   return ids;
 }
 
 TEST(ChooseBaseline, KeepsTheFirstFiveAndDoesNotFollowASlide) {
   EXPECT_EQ(chosen_ids(passing_history({900, 905, 897, 902, 899, 901, 903})), "abcde");
-  EXPECT_EQ(chosen_ids(passing_history({900, 888, 876, 864, 852, 840})), "ab");
+  EXPECT_EQ(chosen_ids(passing_history({900, 888, 876, 864, 852, 840})), "abc");
 }
 
 TEST(ChooseBaseline, StartsAfreshAfterAClearImprovement) {
   EXPECT_EQ(chosen_ids(passing_history({600, 605, 900, 898})), "cd");
+}
+
+TEST(ChooseBaseline, OneLuckyRunDoesNotStartItAfresh) {
+  EXPECT_EQ(chosen_ids(passing_history({848, 852, 891})), "abc");
+  EXPECT_EQ(chosen_ids(passing_history({840, 845, 900})), "c");
+  EXPECT_EQ(chosen_ids(passing_history({840, 845, 900, 862, 850, 848})), "abcde");
+}
+
+TEST(ChooseBaseline, ALaunchInDoubtSharesTheFateOfTheLastOne) {
+  auto history = passing_history({900, 880, 895});
+  history[1].outcome = Outcome::kInconclusive;
+  history[1].gate.drop = 0.02;
+  history[2].gate = {.drop = 0.0125, .earlier_launches = {"b"}};
+  EXPECT_EQ(chosen_ids(history), "abc");
+  history[2].outcome = Outcome::kAccuracyRegression;
+  EXPECT_EQ(chosen_ids(history), "a");
+  history[2].outcome = Outcome::kInconclusive;
+  EXPECT_EQ(chosen_ids(history), "abc");
+  history[2].gate.drop = 0.04;
+  EXPECT_EQ(chosen_ids(history), "a");
+}
+
+TEST(ChooseBaseline, ARunInDoubtJoinsOnlyIfItRepeatsAMember) {
+  auto history = passing_history({900, 875});
+  history[0].trial_key = "the old flags";
+  std::tie(history[1].origin, history[1].outcome, history[1].gate.drop, history[1].trial_key) =
+      std::tuple("run", Outcome::kInconclusive, 0.025, "new flags");
+  EXPECT_EQ(chosen_ids(history), "a");
+  history[1].trial_key = "the old flags";
+  EXPECT_EQ(chosen_ids(history), "ab");
+}
+
+TEST(ChooseBaseline, APassThatWasNotJudgedCannotPullItDown) {
+  EXPECT_EQ(chosen_ids(passing_history({900, 700, 901})), "ac");
 }
 
 TEST(ChooseBaseline, LeavesOutGarbageFailuresAndProbes) {

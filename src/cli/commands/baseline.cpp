@@ -38,7 +38,7 @@ int show_baselines(const Store& store, const std::vector<Run>& runs, const Outpu
     Strings ids;
     Strings scores;
     for (const Run& member : baseline.runs) {
-      if (!has_whole_answers(member)) continue;
+      if (!RunReader().has_whole_answers(member)) continue;
       ids.push_back(member.id);
       scores.push_back(member.tally.accuracy ? fmt::format("{:.3f}", *member.tally.accuracy) : "-");
     }

@@ -28,7 +28,7 @@ struct NightlyArguments {
   Output output;
 };
 
-std::vector<Experiment> nightly_cells(const NightlyArguments& arguments) {
+NightlyOptions nightly_options(const NightlyArguments& arguments) {
   std::vector<Experiment> cells;
   std::set<std::string> labels;
   for (const std::string& file : arguments.files) {
@@ -44,20 +44,25 @@ std::vector<Experiment> nightly_cells(const NightlyArguments& arguments) {
   }
   warn_of_unused_candidate(cells);
   cells = select_cells(std::move(cells), arguments.cells);
-  if (arguments.shard.empty()) return cells;
+  NightlyOptions options{.cells = std::move(cells), .fresh = arguments.fresh};
+  if (arguments.shard.empty()) return options;
   const Strings parts = split(arguments.shard, '/');
   const int64_t index = parse_int(parts[0]).value_or(0);
   const int64_t count = parts.size() == 2 ? parse_int(parts[1]).value_or(0) : 0;
   if (index < 1 || index > count)
     throw InputError(fmt::format("--shard takes I/N with I from 1 to N, not '{}'", arguments.shard));
-  return select_shard(std::move(cells), index, count);
+  const size_t in_all = options.cells.size();
+  options.cells = select_shard(std::move(options.cells), index, count);
+  options.cells_elsewhere = in_all - options.cells.size();
+  return options;
 }
 
 int nightly(const NightlyArguments& arguments) {
   const Store store(arguments.store);
-  NightlyOptions options{.fresh = arguments.fresh};
-  if (!arguments.time_budget.empty()) options.deadline = now() + parse_duration(arguments.time_budget);
-  options.cells = nightly_cells(arguments);
+  const double deadline =
+      arguments.time_budget.empty() ? HUGE_VAL : now() + parse_duration(arguments.time_budget);
+  NightlyOptions options = nightly_options(arguments);
+  options.deadline = deadline;
   std::set<std::string> repos;
   for (const Experiment& cell : options.cells) {
     if (cell.pins.commit.empty() && cell.needs_checkout() && !cell.pins.repo.empty() &&

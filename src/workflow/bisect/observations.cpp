@@ -27,7 +27,7 @@ ProbeRun ProbeRun::load(Run run) {
   for (const Answer& answer : load_answers(run)) {
     // Those that overtook an abandoned request are the short ones, which is no fair sample.
     const bool overtook =
-        answer.position > static_cast<int>(probe.answers.size()) + run.tally.failed_requests;
+        answer.position > static_cast<int>(probe.answers.size()) + run.tally.failed_requests + run.stragglers;
     if (run.stopped_early && overtook) break;
     if (answer.row >= 0) probe.answers.push_back({static_cast<size_t>(answer.row), answer.correct});
   }

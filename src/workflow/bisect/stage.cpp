@@ -184,10 +184,12 @@ void Stage::start(const BisectProbe& probe, ProbeStopper stopper, bool before_en
   std::tie(running->probe, running->before_ends, running->stopper) = std::tie(probe, before_ends, stopper);
   // The load stays the recipe's to the last answer, however few are needed: a fault may depend on it.
   Evaluation evaluation{.experiment = order_of(probe).experiment,
-                        .stop_when = [running](const Answer& answer) {
+                        .stop_when = [running](std::span<const SentAnswer> next, bool certain) {
                           const std::scoped_lock lock(running->mutex);
-                          running->stopper.add(answer.row, answer.correct);
-                          return running->stopper.done();
+                          std::optional<ProbeStopper> copy;
+                          ProbeStopper& told = certain ? running->stopper : copy.emplace(running->stopper);
+                          for (const SentAnswer& answer : next) told.add(answer.question, answer.correct);
+                          return told.done();
                         }};
   if (probe.questions == 0) {
     evaluation.experiment.questions.limit = 0;

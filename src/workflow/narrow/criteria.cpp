@@ -24,7 +24,7 @@ Run judged_again(Run run, const Experiment& cell, const Baseline& baseline) {
   rules.min_accuracy.reset();
   const std::vector<Answer> answers = load_answers(run);
   Judge judge(rules, reference, cell.rows);
-  for (const Answer& answer : answers) judge.add(answer.row, &answer);
+  for (const Answer& answer : answers) judge.add(answer.row, answer.correct);
   judge.conclude(run, answers);
   if (const auto fingerprint = load_fingerprint(run))
     run.fingerprint = measure_drift(*fingerprint, baseline.fingerprints);
@@ -84,9 +84,11 @@ Evaluation NarrowCriteria::evaluation_of(Experiment cell) const {
     if (!floor) return evaluation;
     gate.min_accuracy = floor;
     const int enough = std::max(kAnswersToClearACollapse, 4 * symptom_->tally.answered);
-    evaluation.stop_when = [enough, floor, seen = 0, right = 0](const Answer& answer) mutable {
-      right += answer.correct ? 1 : 0;
-      ++seen;
+    evaluation.stop_when = [enough, floor, counts = std::pair(0, 0)](std::span<const SentAnswer> next,
+                                                                     bool certain) mutable {
+      const int seen = counts.first + static_cast<int>(next.size());
+      const int right = counts.second + static_cast<int>(std::ranges::count_if(next, &SentAnswer::correct));
+      if (certain) counts = {seen, right};
       return seen >= enough && right >= *floor * seen;
     };
     return evaluation;
