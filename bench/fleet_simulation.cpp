@@ -197,8 +197,8 @@ void simulate(int fleets, Random random, const std::string& part) {
 
 int main(int argc, char** argv) {
   const evalbisect::simulated::Random random(argc > 2 ? std::stoull(argv[2]) : 1);
-  for (const std::string part : {"healthy", "young", "drops", "slides"}) {
-    if (argc <= 3 || part == argv[3])
+  for (const char* part : {"healthy", "young", "drops", "slides"}) {
+    if (argc <= 3 || std::string_view(part) == argv[3])
       evalbisect::simulated::simulate(argc > 1 ? std::stoi(argv[1]) : 16, random, part);
   }
 }

@@ -125,7 +125,7 @@ void simulate(std::size_t runs, double tau, int trials, Random& random) {
 }  // namespace evalbisect::simulated
 
 int main(int argc, char** argv) {
-  const int trials = argc > 1 ? std::stoi(argv[1]) : 4000;
+  const int trials = argc > 1 ? std::stoi(argv[1]) : 2000;
   evalbisect::simulated::Random random(argc > 2 ? std::stoull(argv[2]) : 1);
   fmt::print("Percentages of {} healthy nights, and of {} nights for each drop.\n", 4 * trials, trials);
   for (const double tau : {0.006, 0.0, 0.012}) {

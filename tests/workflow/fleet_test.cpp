@@ -28,7 +28,7 @@ TEST_F(Fleets, TheCellsOfAllShardsShareTheFalseAlarms) {
 
 TEST_F(Fleets, ADropTooSmallToBlameOnOneCellFailsWhenOthersShareIt) {
   record(12, 0, 5);
-  move_scores(-10);
+  move_scores(-8);
   const size_t known = fleet.history.size();
   EXPECT_EQ(fleet.night(0, 1).runs[0].outcome, Outcome::kPass);
   fleet.history.resize(known);
