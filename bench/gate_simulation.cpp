@@ -17,8 +17,8 @@ namespace {
 
 constexpr double kCollapse = 0.9;
 constexpr std::array kDrops{0.0, 0.02, 0.03, 0.05, kCollapse};
-constexpr int kLaunchBudget = 3;
-constexpr std::array kGates{"evalbisect, up to 3 launches",
+constexpr int kLaunchBudget = 5;
+constexpr std::array kGates{"evalbisect, up to 5 launches",
                             "evalbisect, 1 launch",
                             "TensorRT-LLM's rule",
                             "vLLM's rule",
@@ -106,7 +106,10 @@ void simulate(std::size_t runs, double tau, int trials, Random& random) {
       std::vector<Marks> after(kLaunchBudget);
       for (Marks& marks : before) marks = launch(questions, tau, 0, random);
       for (Marks& marks : after) marks = launch(questions, tau, drop, random);
-      const auto judged = judge(summarise_runs(before), after, random);
+      BaselineSummary baseline = summarise_runs(before);
+      baseline.noise = learn_noise(
+          scatter_of(baseline.scores, sampling_variance(disagreement(baseline), baseline.questions())));
+      const auto judged = judge(baseline, after, random);
       for (std::size_t gate = 0; gate < kGates.size(); ++gate) nights[gate][drop].push_back(judged[gate]);
     }
   }
@@ -122,7 +125,7 @@ void simulate(std::size_t runs, double tau, int trials, Random& random) {
 }  // namespace evalbisect::simulated
 
 int main(int argc, char** argv) {
-  const int trials = argc > 1 ? std::stoi(argv[1]) : 4000;
+  const int trials = argc > 1 ? std::stoi(argv[1]) : 2000;
   evalbisect::simulated::Random random(argc > 2 ? std::stoull(argv[2]) : 1);
   fmt::print("Percentages of {} healthy nights, and of {} nights for each drop.\n", 4 * trials, trials);
   for (const double tau : {0.006, 0.0, 0.012}) {
