@@ -81,6 +81,8 @@ jobs:
           merge-multiple: true
       - name: Add tonight to the store
         run: for part in parts/*.tar.gz; do tar -xzf "$part"; done
+      - name: Remove old runs, but no baseline
+        run: evalbisect prune --older-than 30d
       - uses: actions/cache/save@v4
         with:
           path: ${{ env.EVALBISECT_STORE }}

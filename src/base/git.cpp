@@ -247,6 +247,12 @@ std::string Repository::message(const std::string& commit) const {
   return git_commit_message(look_up_commit(handle_.get(), commit).get());
 }
 
+bool Repository::says_it_reverts(const std::string& later, const std::string& commit) const {
+  const std::string title = subject(later);
+  return contains(lower(title), "revert") &&
+         (contains(message(later), commit.substr(0, 7)) || contains(title, subject(commit)));
+}
+
 std::optional<std::string> Repository::merge_base(const std::string& one, const std::string& other) const {
   if (is_shallow()) return shallow_merge_base(one, other);
   const git_oid first = to_oid(one);

@@ -43,6 +43,8 @@ class Repository {
   std::string subject(const std::string& commit) const;
   std::string message(const std::string& commit) const;
 
+  bool says_it_reverts(const std::string& later, const std::string& commit) const;
+
   // The nearest tag at or before a commit that starts with "v" and a digit; empty if there is none.
   std::string last_release_tag(const std::string& commit) const;
 

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "base/git.h"
 #include "base/progress.h"
 #include "runner/machine.h"
+#include "workspace/worktree.h"
 
 namespace evalbisect {
 
@@ -107,6 +109,16 @@ std::vector<Experiment> select_cells(std::vector<Experiment> cells, const String
            std::ranges::none_of(filters, [&](const std::string& filter) { return matches(filter, cell); });
   });
   return cells;
+}
+
+void warn_of_edits(const std::vector<Experiment>& cells, const std::string& tests) {
+  std::set<std::string> repos;
+  for (const Experiment& cell : cells) {
+    if (cell.pins.commit.empty() && cell.needs_checkout() && try_repository(cell.pins.repo) &&
+        repos.insert(cell.pins.repo).second && SourceRepo::open(cell.pins.repo).has_edits())
+      warn(fmt::format("{} has uncommitted edits, and {} without them; `run` tests the working tree",
+                       cell.pins.repo, tests));
+  }
 }
 
 void warn_of_unused_candidate(const std::vector<Experiment>& cells) {

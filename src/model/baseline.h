@@ -44,9 +44,10 @@ struct LostBaseline {
 struct Reference {
   std::optional<Baseline> baseline;
   std::optional<LostBaseline> lost_baseline;
-  double share_of_alpha = 1;         // The cells of a night share the error rate.
-  int launch_budget = 1;             // The error rate is shared among this many launches.
-  std::vector<BaselineRun> earlier;  // Those of them that have been made, and were inconclusive.
+  double share_of_alpha = 1;              // The cells of a night share the error rate.
+  int launch_budget = 1;                  // The error rate is shared among this many launches.
+  std::vector<BaselineRun> earlier;       // Those of them that have been made, and were inconclusive.
+  bool stop_if_same_fingerprint = false;  // As the baseline's: one wave of questions is then enough.
   std::map<std::string, Fingerprint>
       controls;  // By cell: the same build in simpler layouts, which should agree.
 };

@@ -80,7 +80,9 @@ std::string proof_text(const Proof& proof) {
                                 "a revert alone does NOT cure the bad end"};
   return fmt::format("it and its parent were launched{}{}{}; {}", proof.clean_builds ? " from clean" : "",
                      proof.same_machine ? " on one machine" : "", proof.both_orders ? ", in both orders" : "",
-                     kReverts.at(static_cast<size_t>(proof.revert)));
+                     proof.revert == RevertTest::kCures && !proof.explains_drop
+                         ? "a revert wins back its share of the drop, and no more"
+                         : kReverts.at(static_cast<size_t>(proof.revert)));
 }
 
 std::string points_text(double accuracy) { return fmt::format("{:.1f} points", 100 * accuracy); }
@@ -137,7 +139,8 @@ void add_outside_changes(Document& document, const BisectResult& result) {
     document.paragraph("The store has no passing run of this recipe to compare with.");
   } else if (result.outside_changes.empty()) {
     document.paragraph("Nothing that is recorded differs from the last passing run, " +
-                       *result.last_passing_run + ". Look at the weights, the machine and its network.");
+                       *result.last_passing_run +
+                       ". Look at what the build fetches, the weights, the machine and its network.");
   } else {
     document.paragraph("Since the last passing run, " + *result.last_passing_run + ":")
         .append(differences_table(result.outside_changes));

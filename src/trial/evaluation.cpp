@@ -115,6 +115,11 @@ class Examiner {
 
   bool too_many_failures() const { return run_.tally.failed_requests > settings_.allow_failures; }
 
+  bool fingerprint_is_enough() const {
+    return evaluation_.reference.stop_if_same_fingerprint && run_.fingerprint &&
+           run_.fingerprint->is_same() && std::ssize(answers_) >= settings_.concurrency;
+  }
+
   bool receive(Delivery delivery) {
     const int position = static_cast<int>(delivery.index);
     run_.tally.retries += delivery.attempts - 1;
@@ -130,7 +135,7 @@ class Examiner {
       correct = answers_.back().correct;
     }
     report_progress();
-    if (!too_many_failures()) return !send_order_.add(position, correct);
+    if (!too_many_failures()) return !send_order_.add(position, correct) && !fingerprint_is_enough();
     return failures_in_a_row_ < kMostFailuresInARow &&
            run_.tally.failed_requests < settings_.allow_failures + kMostFailuresPastAllowance;
   }

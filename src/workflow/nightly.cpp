@@ -48,7 +48,7 @@ class Nightly {
   Nightly(const NightlyOptions& options, Launcher& launcher, const Store& store, const RunReader& reader)
       : options_(options),
         reader_(reader),
-        session_(launcher, store, {.origin = "nightly", .tries = 2, .deadline = options.deadline}) {
+        session_(launcher, store, {.origin = options.origin, .tries = 2, .deadline = options.deadline}) {
     // All of them before a runner is reached, so that one allocation fits every cell, and so that a branch
     // that moves does not change what is tested.
     std::vector<Experiment> pinned;
@@ -66,6 +66,7 @@ class Nightly {
         make_baseline({&run, 1}, cell == pinned.end() ? pinned[0] : *cell);  // Throws if it cannot serve.
       identity.push_back(run.id);
     }
+    if (!options.own_baselines.empty()) identity.push_back({options.origin, options.quick});
     controls_ = find_controls(pinned);
     launches_ = group_by_launch(pinned);
     std::ranges::stable_sort(launches_, {}, [&](const std::vector<size_t>& launch) {
@@ -113,12 +114,16 @@ class Nightly {
       if (cell.vendor != first.vendor) cell = session_.identify(cell);
       std::tie(cell.pins, cell.obstacle) = std::tie(first.pins, first.obstacle);
       const std::string& series = cells_[index].series = cell.series_key();
+      const auto own = options_.own_baselines.find(cell.label());
       const std::vector<Run> given = given_baseline(options_.baseline_runs, cell, series);
-      const BaselineRuns baseline = given.empty() ? history_->baseline(cell, series) : as_baseline(given);
+      const BaselineRuns baseline = own != options_.own_baselines.end() ? as_baseline(own->second)
+                                    : given.empty()                     ? history_->baseline(cell, series)
+                                                                        : as_baseline(given);
       cells_[index].scatter = baseline.scatter;
       Reference& reference = cells_[index].evaluation.reference;
       reference = reference_of(baseline, cell, reader_);
       reference.launch_budget = cell.gate.launches;
+      reference.stop_if_same_fingerprint = options_.quick;
     }
   }
 
@@ -162,6 +167,7 @@ class Nightly {
     rises_.emplace(cell.series, scatter_of_rise(run));
     session_.launcher.say(fmt::format("{}: {}: {}{}", run.cell, name_of(run.outcome), run.reason,
                                       cell.wants_launch() ? "; it will be launched again" : ""));
+    if (run.is_probe()) return;  // It joins no baseline.
     if (run.outcome == Outcome::kPass && !run.patched && is_clear_improvement(run))
       session_.launcher.warn(
           run.cell + " clearly improved, so unless its baseline is pinned, that starts afresh from this run");

@@ -16,6 +16,11 @@ struct NightlyOptions {
   double deadline = HUGE_VAL;      // On the clock of now().
   bool fresh = false;              // Do not resume.
   size_t cells_elsewhere = 0;      // In the night's other shards. They have their share of its false alarms.
+
+  // For `check`, which chooses each cell's baseline itself: by label, and perhaps empty.
+  std::string origin = "nightly";
+  std::map<std::string, std::vector<Run>> own_baselines;
+  bool quick = false;
 };
 
 struct NightlyResult {

@@ -143,3 +143,39 @@ def test_pins_rank_first_and_tests_last(evalbisect: Evalbisect, repo: Repo) -> N
     chance = [point["probability"] for point in forecast["range"]]
     assert len(chance) == len(commits) + 1
     assert chance[1] < chance[0] == chance[3] < chance[2] == chance[6]
+
+
+def test_a_fix_that_only_the_release_branch_has_leads_behind_the_merge_base(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 12, {3: GARBAGE})
+    repo.git("checkout", "-q", "-b", "release", commits[6])
+    repo.commit("hotfix", {"engine.json": HEALTHY})
+    found = evalbisect.json(
+        "bisect", source_recipe(evalbisect), "--repo", repo.dir, "--good", "release", "--bad", "main"
+    )
+    assert found["culprit"] == commits[3]
+    assert "may have a fix that the bad end lacks" in " ".join(found["notes"])
+
+
+def test_files_that_an_installation_leaves_behind_give_no_verdict(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = grow(repo, 4, lambda n: {"other.json": {}} | ({"plugin.json": GARBAGE} if n >= 3 else {}))
+    (evalbisect.dir / "site").mkdir()
+    (evalbisect.dir / "site/plugin.json").write_text("{}")
+    recipe = source_recipe(
+        evalbisect, f"{evalbisect.dir}/site/plugin.json", build={"command": 'cp *.json "$TEST_FOLDER/site"'}
+    )
+    (repo.dir / "other.json").write_text("an edit")
+    done = evalbisect(*bisect_arguments(recipe, repo, commits), "--json", code=125)
+    assert done.json["verdict"] == "inconclusive"
+    assert "remove the last installation" in done.json["reason"]
+    assert "uncommitted edits" in done.err
+
+
+def test_a_culprit_that_was_reverted_is_not_blamed_for_the_next_night(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 3, {2: GARBAGE})
+    night = ["nightly", source_recipe(evalbisect), "--repo", repo.dir]
+    evalbisect(*night, "--commit", commits[0], code=0)
+    assert evalbisect.json(*night, "--bisect", code=1)["failures"][0]["culprit"] == commits[2]
+    repo.git("revert", "--no-edit", commits[2])
+    second = repo.commit("another break", {"engine.json": GARBAGE | {"version": "2"}})
+    assert evalbisect.json(*night, "--bisect", code=1)["failures"][0]["culprit"] == second
+    assert evalbisect.json(*night, "--bisect", code=1)["failures"][0]["known"]

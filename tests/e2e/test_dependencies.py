@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 from daemons import podman
-from harness import ENGINE, Evalbisect, Repo
+from harness import ENGINE, ROOT, Evalbisect, Repo
 from histories import GARBAGE, HEALTHY, behaving, bisect_arguments, grow, source_recipe
 
 PINNED = {"file": "docker/Dockerfile", "match": r'LIB_COMMIT="(\w+)"'}
@@ -253,3 +253,23 @@ def test_an_image_leads_to_a_package_its_version_and_its_commit(evalbisect: Eval
 def test_a_source_that_cannot_work_is_refused_with_its_line(evalbisect: Evalbisect, changes: Any, cause: str) -> None:
     error = evalbisect("plan", evalbisect.recipe(**changes), code=2).err
     assert cause in error and "recipe.yaml:" in error
+
+
+@pytest.mark.parametrize("engine", ["vllm", "sglang"])
+def test_the_aiter_recipes_read_their_engines_pin(evalbisect: Evalbisect, repo: Repo, lib: Repo, engine: str) -> None:
+    other, pinned = behaving(lib, 2, {})[:2]
+    lib.git("tag", "v0.1.29", pinned)
+    stages = (f'FROM base AS {name}\nENV A="0"\nENV AITER_COMMIT_DEFAULT="{commit}"\n'
+              for name, commit in (("gfx950", other), ("gfx950-rocm1000", pinned), ("gfx1250", other)))  # fmt: skip
+    repo.commit(
+        "pin",
+        {
+            "docker/Dockerfile.rocm_base": 'ARG AITER_BRANCH="v0.1.29"\nARG AITER_BRANCH\n',
+            "docker/rocm.Dockerfile": "".join(stages),
+        },
+    )
+    options = ["--repo", repo.dir, "--set", "env.AT=${AITER_COMMIT}"]
+    plan = evalbisect.json(
+        "plan", ROOT / f"examples/recipes/{engine}-aiter.yaml", *options, env={"AITER_REPO": str(lib.dir)}
+    )
+    assert plan["launches"][0]["processes"][0]["env"]["AT"] == pinned

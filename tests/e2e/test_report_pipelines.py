@@ -134,3 +134,35 @@ def test_the_store_outlives_a_red_night(
     assert nightly[green, "1"]["gate"]["baseline_runs"] == [nightly[red, "1"]["run"]]
     assert not (store / "workspace").exists()
     assert "PASS: 2 passed" in (service.runner / "report/index.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["github", "buildkite"])
+def test_a_pull_request_is_judged_against_last_nights_store(evalbisect: Evalbisect, repo: Repo, name: str) -> None:
+    recipe = evalbisect.recipe(engine={"serve": [*ENGINE, "--port", "${PORT}", "--behaviour", "${SOURCE}/b.json"]})
+    service = Service(evalbisect, repo)
+    repo.commit("start", {"ci/recipes/tiny.yaml": recipe.read_text(), "b.json": {}})
+    assert (github_night if name == "github" else buildkite_night)(service, 1) == [0, 0, 0]
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("worse", {"b.json": {"accuracy": 0.5}})
+    service.new_runner()
+    pipeline = yaml.safe_load(
+        (ROOT / f"examples/{name}/check.yml").read_text().replace("${{ env.EVALBISECT_STORE }}", "evalbisect-store")
+    )
+    if name == "github":
+        checkout, restore, step, _ = pipeline["jobs"]["check"]["steps"]
+        for action in (checkout, restore):
+            github_action(service, 2, action["uses"].split("@")[0], action["with"])
+        code = service.shell(step["run"], pipeline["env"] | {"GITHUB_BASE_REF": "main"})
+    else:
+        service.check_out()
+        shutil.copytree(ROOT / "examples/buildkite", service.runner / ".buildkite")
+        (step,) = pipeline["steps"]
+        names = {
+            "BUILD_ID": "2",
+            "API_TOKEN": "the-token",
+            "ORGANIZATION_SLUG": "o",
+            "PULL_REQUEST_BASE_BRANCH": "main",
+        }
+        code = service.shell(step["command"], step["env"] | {f"BUILDKITE_{key}": value for key, value in names.items()})
+    assert code == 1
+    assert "regression" in (service.runner / "report/index.html").read_text()

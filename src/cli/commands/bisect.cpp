@@ -62,6 +62,7 @@ struct BisectArguments {
 int bisect_recipe(const BisectArguments& arguments) {
   const Store store(arguments.store);
   const BisectOptions options = arguments.options(store);
+  warn_of_edits({options.cell}, "a search tests commits");
   RealLauncher launcher(store);
   if (arguments.dry_run) {
     const BisectForecast forecast = forecast_bisect(options, launcher, store);

@@ -22,6 +22,7 @@ class Descent {
     const auto line = search_.first_line();
     adopt(search(line ? *line : step_back()));
     look_behind_good_end();
+    doubt_leftovers();
     if (result_.verdict == SearchVerdict::kGoodEndFails)
       explain_good_end(result_, *found_, search_.session.store);
     if (search_.options.descend && search_.options.between_candidates && result_.culprit &&
@@ -63,20 +64,28 @@ class Descent {
   void look_behind_good_end() {
     constexpr int kMostSteps = 2;
     std::unique_ptr<Stage> wider;
+    const std::string side_end = found_->line().side_end;
+    if (!side_end.empty() && result_.verdict == SearchVerdict::kGoodEndFails && !result_.fix) {
+      result_.notes.push_back(
+          fmt::format("it is the merge base that fails; {:.10} was not launched, and may have a fix that the "
+                      "bad end lacks",
+                      side_end));
+    }
     for (int step = 0; step < kMostSteps; ++step) {
       const Stage& last = wider ? *wider : *found_;
       const BisectStatus& status = last.status();
       const bool has_passed =
           std::ranges::any_of(last.past().placed, [](const PlacedRun& placed) { return placed.point == 0; });
       if (status.verdict != SearchVerdict::kGoodEndFails || !last.line().over_engine() || last.line().fix ||
-          status.sick_machine || status.caches_misled_at || (!status.intermittent && !has_passed))
+          status.sick_machine || status.caches_misled_at ||
+          (!status.intermittent && !has_passed && side_end.empty()))
         return;
       SearchLine line =
           search_.line_back(last.line().last() + std::max(4 * kFirstStride, 3 * last.line().last()));
       if (line.last() <= last.line().last()) return;
       line.notes.push_back(fmt::format(
-          "{:.10} has the symptom too, and may have passed by luck, so the search stepped back to {:.10}",
-          last.line().points[0].commit, line.points[0].commit));
+          "{:.10} has the symptom too{}, so the search stepped back to {:.10}", last.line().points[0].commit,
+          side_end.empty() ? ", and may have passed by luck" : "", line.points[0].commit));
       wider = search(std::move(line));
       if (wider->status().verdict > SearchVerdict::kRange &&
           wider->status().verdict != SearchVerdict::kInconclusive)
@@ -84,6 +93,23 @@ class Descent {
       result_.confidence = 1;
       return adopt(std::move(wider));
     }
+  }
+
+  // pip takes the last installation away. After `make install`, one commit's files stay for the next, which
+  // makes the two ends look alike. A culprit's proof is safe from that, since it is made in both orders.
+  void doubt_leftovers() {
+    const bool ends_alike = result_.verdict == SearchVerdict::kGoodEndFails ||
+                            (result_.verdict == SearchVerdict::kNotReproduced &&
+                             std::ranges::count(found_->status().readings, Reading::kBad) > 0);
+    if (!ends_alike || result_.sick_machine || search_.session.launcher.builds_in_place() ||
+        contains(cell_->build.command, "pip"))
+      return;
+    result_.verdict = SearchVerdict::kInconclusive;
+    result_.confidence = 0;
+    result_.reason +=
+        ", but the build installs outside its tree, where one commit's files may outlast it; have it remove "
+        "the last "
+        "installation first, or install inside ${SOURCE}";
   }
 
   void name_missing_inputs() {

@@ -129,9 +129,11 @@ void DependencySearch::search_merge(const Stage& stage) {
 }
 
 bool DependencySearch::runs_at(const Experiment& probe, const SearchPoint& point) {
-  constexpr int kEnough = 32;
-  const auto stop = [answers = std::make_shared<std::atomic<int>>()](const Answer&) {
-    return ++*answers >= kEnough;
+  constexpr size_t kEnough = 32;
+  const StopRule stop = [answers = size_t{0}](std::span<const SentAnswer> next, bool certain) mutable {
+    const size_t all = answers + next.size();
+    if (certain) answers = all;
+    return all >= kEnough;
   };
   const std::optional<Run> run =
       search_.session.obtain({{.experiment = experiment_at(probe, point), .stop_when = stop}})[0];

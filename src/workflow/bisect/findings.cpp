@@ -136,6 +136,20 @@ void note_surprises(BisectResult& result, const Stage& stage) {
                     "aside, and every later probe was built from clean",
                     name(*status.caches_misled_at)));
   }
+  size_t without = 0;
+  size_t failed = 0;
+  for (size_t index = 0; index < stage.runs().size(); ++index) {
+    const PlacedRun& placed = stage.runs()[index];
+    const bool lacks_it = placed.point < status.first || (!placed.reverted.empty() && result.proof &&
+                                                          result.proof->revert == RevertTest::kCures);
+    without += lacks_it && !placed.stored ? 1 : 0;
+    failed += lacks_it && !placed.stored && status.readings[index] == Reading::kBad ? 1 : 0;
+  }
+  if (failed > 0 && !result.fix && result.proof && result.proof->explains_drop && status.mended.empty() &&
+      !status.sick_machine)
+    result.notes.push_back(fmt::format(
+        "{} of the {} launches without the culprit showed the symptom too, so it also strikes at random",
+        failed, without));
   if (status.sick_machine) result.sick_machine = stage.machine(*status.sick_machine);
   if (result.sick_machine && !status.causes.empty())
     result.notes.push_back(*result.sick_machine + " shows the symptom on any commit, and was left out");

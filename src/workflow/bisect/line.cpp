@@ -63,6 +63,7 @@ SearchLine commit_line(const Repository& repo, const std::string& good, const st
   commits.insert(commits.begin(), parents.empty() ? oldest : parents.front());
   SearchLine line = line_of_commits(repo, commits, candidate, fix);
   if (commits.front() != oldest) {
+    line.side_end = oldest;
     line.notes.push_back(
         fmt::format("{:.10} is on a side branch, so the search starts where that left, at {}{:.10}", oldest,
                     base == oldest ? "" : "the merge base ", commits.front()));

@@ -30,7 +30,8 @@ struct SearchLine {
   SourcePin pin;
   std::string source;
   std::shared_ptr<const Repository> repo;
-  bool fix = false;  // The oldest is the bad end.
+  bool fix = false;      // The oldest is the bad end.
+  std::string side_end;  // The older end as it was given, if the line starts where its branch left.
   Strings notes;
 
   bool over_commits() const { return over == "commits"; }  // Of one repository.

@@ -20,15 +20,13 @@ std::optional<size_t> LineReverts::undone_at(size_t commit) {
   int tried = patch(commit, commit) ? 0 : kMostPatchesTried;
   for (size_t later = commit + 1; later <= line_.last() && !known->second; ++later) {
     const SearchPoint& other = line_.points[later];
-    const bool says_so =
-        contains(lower(other.subject), "revert") &&
-        (contains(repo_->message(other.name), own.name.substr(0, 7)) || contains(other.subject, own.subject));
     const auto rewrites = [&] {
       const Strings changed = repo_->changed_paths(other.name);
       return std::ranges::find_first_of(changed, paths) != changed.end() && ++tried > 0 &&
              !patch(commit, later);
     };
-    if (says_so || (tried < kMostPatchesTried && rewrites())) known->second = later;
+    if (repo_->says_it_reverts(other.name, own.name) || (tried < kMostPatchesTried && rewrites()))
+      known->second = later;
   }
   return known->second;
 }

@@ -12,7 +12,7 @@ class LineReverts {
  public:
   // `repo` may be null, as for a line of candidates; nothing can then be reverted.
   LineReverts(const Launcher& launcher, const Repository* repo, const SearchLine& line)
-      : launcher_(launcher), repo_(line.over_commits ? repo : nullptr), line_(line) {}
+      : launcher_(launcher), repo_(line.over_commits() ? repo : nullptr), line_(line) {}
 
   const std::optional<std::string>& patch(size_t commit, size_t at);
 

@@ -85,7 +85,8 @@ class Check {
     std::ranges::reverse(runs);
     std::ranges::stable_sort(runs, {}, [&](const Run& run) { return behind_.at(*run.base); });
     for (const Run& run : runs) {
-      const bool is_sound = run.outcome == Outcome::kPass && run.complete() && has_whole_answers(run);
+      const bool is_sound =
+          run.outcome == Outcome::kPass && run.complete() && RunReader().has_whole_answers(run);
       if (is_sound && cell.sound.size() < kBaselineRuns) cell.sound.push_back(run);
       if (cell.result.base || (run.outcome == Outcome::kPass && !is_sound)) continue;
       std::tie(cell.result.base, cell.result.base_from_store, cell.result.base_behind) =

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/git.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 #include "workflow/baselines.h"
@@ -83,11 +84,24 @@ bool lists(const Triage& triage, const FailingCell& failing) {
   });
 }
 
+bool culprit_is_reverted(const Triage& triage, const Run& tonight) {
+  const auto repo = triage.bisect && triage.bisect->culprit && triage.failure.base && tonight.base
+                        ? try_repository(tonight.inputs.repo)
+                        : nullptr;
+  if (!repo || !repo->find(*triage.bisect->culprit) || !repo->find(*triage.failure.base) ||
+      !repo->find(*tonight.base) || !repo->is_ancestor(*triage.failure.base, *tonight.base))
+    return false;
+  return std::ranges::any_of(
+      repo->first_parent_range(*triage.failure.base, *tonight.base),
+      [&](const std::string& commit) { return repo->says_it_reverts(commit, *triage.bisect->culprit); });
+}
+
 // With no pass to go by, only cells of one night are taken to fail alike.
 bool covers(const Triage& triage, const FailingCell& failing, bool tonight) {
   return same_symptom(triage.failure, *failing.run) && triage.failure.branch == failing.run->branch &&
          triage.failure.patched == failing.run->patched &&
-         (lists(triage, failing) || (triage.since == failing.since && (tonight || !failing.since.empty())));
+         (lists(triage, failing) || (triage.since == failing.since && (tonight || !failing.since.empty()))) &&
+         !culprit_is_reverted(triage, *failing.run);
 }
 
 // An unfinished triage needs its own cell and its first run.

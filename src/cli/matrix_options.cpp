@@ -1,0 +1,52 @@
+#include "cli/matrix_options.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/clock.h"
+
+namespace evalbisect {
+
+void MatrixArguments::declare(Arguments& arguments) {
+  arguments.option("recipes", "FILE", files, "The recipes").required();
+  arguments.option("--cell", "FILTER", filters, "Only these cells, such as tp=4 or 'kimi*'; may be repeated")
+      .option("--shard", "I/N", shard, "Only every Nth launch, starting with the Ith, from 1")
+      .option("--vary", "NAMES", recipe.variations,
+              "Add cells that expose hidden faults: warm, long, concurrency, aggregated")
+      .option("--time-budget", "TIME", time_budget, "Stop asking and launching after this long, such as 6h")
+      .flag("--fresh", fresh, "Do not resume an interrupted call");
+  recipe.declare(arguments);
+}
+
+NightlyOptions MatrixArguments::options() const {
+  const double deadline = time_budget.empty() ? HUGE_VAL : now() + parse_duration(time_budget);
+  std::vector<Experiment> cells;
+  std::set<std::string> labels;
+  for (const std::string& file : files) {
+    for (Experiment& cell : recipe.load(file, filters).cells) {
+      if (!labels.insert(cell.label()).second) {
+        throw InputError(
+            {file},
+            fmt::format("two cells are called '{}', so they would share a history; give each its own name",
+                        cell.label()));
+      }
+      cells.push_back(std::move(cell));
+    }
+  }
+  warn_of_unused_candidate(cells);
+  cells = select_cells(std::move(cells), filters);
+  NightlyOptions options{.cells = std::move(cells), .deadline = deadline, .fresh = fresh};
+  if (shard.empty()) return options;
+  const Strings parts = split(shard, '/');
+  const int64_t index = parse_int(parts[0]).value_or(0);
+  const int64_t count = parts.size() == 2 ? parse_int(parts[1]).value_or(0) : 0;
+  if (index < 1 || index > count)
+    throw InputError(fmt::format("--shard takes I/N with I from 1 to N, not '{}'", shard));
+  const size_t in_all = options.cells.size();
+  options.cells = select_shard(std::move(options.cells), index, count);
+  options.cells_elsewhere = in_all - options.cells.size();
+  return options;
+}
+
+}  // namespace evalbisect
