@@ -43,7 +43,7 @@ def test_a_drop_that_no_floor_would_catch_is_the_branchs_and_main_is_untouched(
     assert (evalbisect.dir / "step.md").read_text() == table
     assert ElementTree.parse(evalbisect.dir / "pr.xml").getroot().get("failures") == "1"
     assert "launched now" in (evalbisect.dir / "pr.html").read_text()
-    assert "eproduced" in evalbisect.shell(cell["reproduce"], code=1).out
+    assert "came back" in evalbisect.shell(cell["reproduce"], code=1).out
 
     again = check(evalbisect, repo, "--head", branch(repo, {"engine.json": HEALTHY, "x": "1"}, commits[2]))
     assert (again["launches"], again["cells"][0]["verdict"], again["cells"][0]["base_from_store"]) == (1, "pass", True)
