@@ -29,6 +29,17 @@ std::vector<BaselineRun> recorded(const std::string& change) {
   return runs;
 }
 
+// As a store with only these runs would learn it.
+LaunchNoise noise_in(const std::vector<BaselineRun>& runs) {
+  std::vector<int> rows(runs[0].marks.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::vector<Marks> marks;
+  std::ranges::transform(runs, std::back_inserter(marks),
+                         [&](const BaselineRun& run) { return marks_of(run, rows); });
+  const BaselineSummary summary = summarise_runs(marks);
+  return learn_noise(scatter_of(summary.scores, sampling_variance(disagreement(summary), rows.size())));
+}
+
 class RealAnswers : public testing::Test {
  protected:
   static constexpr int kTrials = 20;
@@ -65,17 +76,19 @@ class RealAnswers : public testing::Test {
     return run;
   }
 
-  // Each trial has five of the ten healthy runs as its baseline, and up to three of the change's as launches.
+  // Each trial has five healthy runs as its baseline, and up to three of the change's as launches.
   std::vector<evalbisect::Run> verdicts(const std::string& change, double share_of_alpha = 1) {
     const std::vector<BaselineRun> changed = recorded(change);
+    const std::vector<BaselineRun> sound = recorded(change.starts_with("vllm-") ? "vllm-healthy" : "healthy");
     std::vector<evalbisect::Run> runs(kTrials);
     for (evalbisect::Run& run : runs) {
-      const std::vector<BaselineRun> healthy = shuffled(healthy_);
+      const std::vector<BaselineRun> healthy = shuffled(sound);
       const auto launches =
           change == "healthy" ? std::vector(healthy.begin() + 5, healthy.end()) : shuffled(changed);
       Reference reference{.baseline = Baseline{.runs = {healthy.begin(), healthy.begin() + 5}},
                           .share_of_alpha = share_of_alpha,
                           .launch_budget = std::min(3, static_cast<int>(launches.size()))};
+      reference.baseline->noise = noise_in(reference.baseline->runs);
       do {
         const BaselineRun& next = launches.at(reference.earlier.size());
         run = launch(next, reference);
@@ -91,12 +104,12 @@ class RealAnswers : public testing::Test {
 
  private:
   simulated::Random random_{1};
-  std::vector<BaselineRun> healthy_ = recorded("healthy");
 };
 
 TEST_F(RealAnswers, HealthyLaunchesAndHarmlessChangesPass) {
   EXPECT_EQ(count("healthy", Outcome::kPass), kTrials);
   EXPECT_EQ(count("harmless", Outcome::kPass), kTrials);
+  EXPECT_EQ(count("vllm-harmless", Outcome::kPass), kTrials);
 }
 
 TEST_F(RealAnswers, TwoPointsAreCaughtByLaunchingAgain) {
@@ -104,7 +117,8 @@ TEST_F(RealAnswers, TwoPointsAreCaughtByLaunchingAgain) {
 }
 
 TEST_F(RealAnswers, FivePointsAndMoreAreCaughtInOneLaunchEvenAmongFortyCells) {
-  for (const char* fault : {"q4-cache", "rope-base-10000", "one-layer", "norm-epsilon"})
+  for (const char* fault : {"q4-cache", "rope-base-10000", "one-layer", "norm-epsilon",
+                            "vllm-rope-linear-1.25", "vllm-rope-base-10000", "vllm-epsilon-0.01"})
     EXPECT_EQ(count(fault, Outcome::kAccuracyRegression, 1.0 / 40), kTrials) << fault;
 }
 
