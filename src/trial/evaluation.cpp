@@ -115,9 +115,19 @@ class Examiner {
 
   bool too_many_failures() const { return run_.tally.failed_requests > settings_.allow_failures; }
 
+  // The first wave must not have lost a tenth against the baseline's answers to the same questions.
   bool fingerprint_is_enough() const {
-    return evaluation_.reference.stop_if_same_fingerprint && run_.fingerprint &&
-           run_.fingerprint->is_same() && std::ssize(answers_) >= settings_.concurrency;
+    constexpr int kLeastWave = 32;
+    const Reference& reference = evaluation_.reference;
+    if (!reference.stop_if_same_fingerprint || !reference.baseline || !run_.fingerprint ||
+        !run_.fingerprint->is_same() || std::ssize(answers_) != std::max(settings_.concurrency, kLeastWave))
+      return false;
+    return std::ranges::all_of(reference.baseline->runs, [&](const BaselineRun& before) {
+      const auto right = std::ranges::count_if(answers_, [&](const Answer& answer) {
+        return std::cmp_less(answer.row, before.marks.size()) && before.marks[answer.row] == '1';
+      });
+      return (right - run_.tally.correct) * 10 <= std::ssize(answers_);
+    });
   }
 
   bool receive(Delivery delivery) {

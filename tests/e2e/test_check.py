@@ -96,7 +96,13 @@ def test_affected_leaves_out_what_does_not_watch_the_change(evalbisect: Evalbise
 
 
 @pytest.mark.parametrize(
-    ("change", "verdict"), [({}, "same_fingerprint"), (GARBAGE, "regression"), ({"logprob_shift": 0.004}, "pass")]
+    ("change", "verdict"),
+    [
+        ({}, "same_fingerprint"),
+        (GARBAGE, "regression"),
+        ({"accuracy": 0.5}, "regression"),
+        ({"logprob_shift": 0.004}, "pass"),
+    ],
 )
 def test_quick_stops_only_on_the_very_same_fingerprint(
     evalbisect: Evalbisect, repo: Repo, change: Any, verdict: str
@@ -135,3 +141,20 @@ def test_a_shallow_checkout_says_what_to_fetch_and_then_works(evalbisect: Evalbi
     error = evalbisect("check", source_recipe(evalbisect), "--repo", clone.dir, code=2, env=env).err
     subprocess.run(error.partition("run: ")[2], shell=True, check=True, capture_output=True)
     assert check(evalbisect, clone, env=env)["merge_base"] == commits[3 if service == "github" else 1]
+
+
+def test_a_failing_base_excuses_only_the_same_failure_with_the_same_recipe(evalbisect: Evalbisect, repo: Repo) -> None:
+    behaving(repo, 1, {0: GARBAGE})
+    branch(repo, {"engine.json": {"crash_after": 3}})
+    assert "another way" in check(evalbisect, repo, code=125)["cells"][0]["reason"]
+    branch(repo, {"models.yaml": "{}"})
+    assert "edited" in check(evalbisect, repo, code=125)["cells"][0]["reason"]
+
+
+def test_runs_from_before_a_gain_do_not_hide_its_undoing(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 5, {0: WORSE, 5: HEALTHY})
+    for commit in commits[1:]:
+        night(evalbisect, repo, commit)
+    head = branch(repo, {"engine.json": WORSE})
+    (cell,) = check(evalbisect, repo, "--commit", head, code=1)["cells"]
+    assert len(cell["head"]["gate"]["baseline_runs"]) == 1

@@ -53,7 +53,8 @@ int check_change(const CheckArguments& arguments) {
         "the head has nothing that the base lacks; check out the branch, or pass --head and --base");
   Strings changed = repo.changed_paths(options.merge_base, commit);
   std::ranges::move(patched_paths(head.patch), std::back_inserter(changed));
-  const bool all = !arguments.affected || edits_recipes(arguments.matrix, repo, changed);
+  options.edits_recipes = edits_recipes(arguments.matrix, repo, changed);
+  const bool all = !arguments.affected || options.edits_recipes;
   Strings left_out;
   for (Experiment& cell : matrix.cells) {
     std::tie(cell.pins.repo, cell.pins.commit, cell.pins.patch) = std::tie(head.repo, commit, head.patch);
@@ -85,7 +86,7 @@ void add_check_command(Arguments top) {
               "The engine's git repository (default: the recipe's, else this folder's)")
       .option("--base", "REV", arguments->base,
               "The branch to merge into (default: the one that CI names, else main)")
-      .option("--head", "REV", target.commit, "The change (default: the working tree)")
+      .option("--head,--commit", "REV", target.commit, "The change (default: the working tree)")
       .option("--candidate", "TEXT", target.candidate, "The value of ${CANDIDATE}, such as an image")
       .flag("--affected", arguments->affected,
             "Leave out recipes whose `watch` paths the change does not touch")

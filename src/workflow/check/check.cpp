@@ -4,6 +4,7 @@
 
 #include "base/git.h"
 #include "model/differences.h"
+#include "stats/baseline.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 #include "workflow/baselines.h"
@@ -16,6 +17,11 @@ namespace {
 constexpr size_t kNearCommits = 100;  // About two days of a busy engine's main branch.
 
 bool fails(const Run& run) { return run.exit_code() == kExitFault || run.outcome == Outcome::kBuildFailed; }
+
+bool scores_alike(const Run& one, const Run& other) {
+  return std::abs(one.tally.accuracy.value_or(0) - other.tally.accuracy.value_or(0)) <=
+         2 * score_difference_noise(one.tally.answered);
+}
 
 struct Checked {
   Experiment head, base;
@@ -84,10 +90,12 @@ class Check {
     });
     std::ranges::reverse(runs);
     std::ranges::stable_sort(runs, {}, [&](const Run& run) { return behind_.at(*run.base); });
+    bool level_ended = false;  // Runs from before an improvement would hide its undoing.
     for (const Run& run : runs) {
       const bool is_sound =
           run.outcome == Outcome::kPass && run.complete() && RunReader().has_whole_answers(run);
-      if (is_sound && cell.sound.size() < kBaselineRuns) cell.sound.push_back(run);
+      level_ended |= is_sound && !cell.sound.empty() && !scores_alike(cell.sound[0], run);
+      if (is_sound && !level_ended && cell.sound.size() < kBaselineRuns) cell.sound.push_back(run);
       if (cell.result.base || (run.outcome == Outcome::kPass && !is_sound)) continue;
       std::tie(cell.result.base, cell.result.base_from_store, cell.result.base_behind) =
           std::tuple(run, true, behind_.at(*run.base));
@@ -133,12 +141,15 @@ class Check {
       std::tie(cell.verdict, cell.reason) = std::tie(verdict, reason);
     };
     const bool base_passes = base.exit_code() == kExitPass;
-    if (fails(head) && fails(base)) {
-      conclude(CheckVerdict::kAlreadyFails,
-               same_symptom(base, head)
-                   ? "the merge base fails too: " + base.reason
-                   : fmt::format("the merge base fails too, in another way ({}), and the head: {}",
-                                 base.reason, head.reason));
+    if (fails(head) && fails(base) && !same_symptom(base, head)) {
+      conclude(CheckVerdict::kNoVerdict,
+               fmt::format("the merge base fails ({}), but the head fails in another way: {}", base.reason,
+                           head.reason));
+    } else if (fails(head) && fails(base) && options_.edits_recipes) {
+      conclude(CheckVerdict::kNoVerdict,
+               "both sides fail, but with a recipe that the change may have edited: " + head.reason);
+    } else if (fails(head) && fails(base)) {
+      conclude(CheckVerdict::kAlreadyFails, "the merge base fails too: " + base.reason);
     } else if (!base_passes && !fails(base)) {
       conclude(CheckVerdict::kNoVerdict,
                fmt::format("the merge base has no verdict ({}), and the head: {}", base.reason, head.reason));

@@ -8,7 +8,8 @@ namespace evalbisect {
 struct CheckOptions {
   std::vector<Experiment> cells;  // At the head, which their pins name.
   std::string merge_base;
-  bool quick = false;  // Stop early where the fingerprint is the base's.
+  bool edits_recipes = false;  // The merge base then runs with part of the change.
+  bool quick = false;          // Stop early where the fingerprint is the base's.
   double deadline = HUGE_VAL;
   bool fresh = false;
   size_t cells_elsewhere = 0;  // As for a nightly.

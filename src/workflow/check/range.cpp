@@ -54,6 +54,10 @@ std::string find_merge_base(const Repository& repo, const std::string& head, con
 
 bool is_affected(const Experiment& cell, const Strings& changed) {
   const Strings watched = cell.recipe.text.values()["watch"];
+  if (std::ranges::any_of(cell.sources, [&](const Source& source) {
+        return std::ranges::count(changed, source.pin_file) > 0;
+      }))
+    return true;
   return watched.empty() || std::ranges::any_of(watched, [&](std::string glob) {
            if (glob.starts_with("./")) glob.erase(0, 2);
            if (glob.ends_with('/')) glob.pop_back();
