@@ -162,6 +162,18 @@ def test_triage_finds_which_of_many_moves_matters_and_searches_only_that(
     assert Path(triage["report"]).read_text().count("With only") <= 4  # Of eight things.
 
 
+def test_two_libraries_that_broke_apart_do_not_hide_each_other(evalbisect: Evalbisect, repo: Repo, lib: Repo) -> None:
+    outer = behaving(repo, 1, {})
+    lines = {"lib": behaving(lib, 4, {3: GARBAGE}), "other": behaving(Repo(evalbisect.dir / "other"), 4, {2: GARBAGE})}
+    script = 'if grep -q garbage "$LIB_SOURCE/engine.json"; then cp "$LIB_SOURCE/engine.json" both.json; '
+    script += 'else cp "$OTHER_SOURCE/engine.json" both.json; fi'
+    sources = {name: {"repo": name} for name in lines}
+    recipe = source_recipe(evalbisect, "${SOURCE}/both.json", sources=sources, build={"command": script})
+    old = [f"--set=sources.{name}.commit={line[0]}" for name, line in lines.items()]
+    found = two_nights(evalbisect, recipe, repo, ["--commit", outer[1], *old])["dependency"]
+    assert found["culprit"] == {"lib": lines["lib"][3], "other": lines["other"][2]}[found["name"]]
+
+
 def test_a_fault_that_needs_two_is_reported_as_both(evalbisect: Evalbisect, repo: Repo, lib: Repo) -> None:
     outer = grow(repo, 4, lambda n: {"half": str(n >= 2)})
     inner = grow(lib, 4, lambda n: {"half": str(n >= 3)})

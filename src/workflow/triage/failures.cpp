@@ -84,16 +84,23 @@ bool lists(const Triage& triage, const FailingCell& failing) {
   });
 }
 
-bool culprit_is_reverted(const Triage& triage, const Run& tonight) {
-  const auto repo = triage.bisect && triage.bisect->culprit && triage.failure.base && tonight.base
-                        ? try_repository(tonight.inputs.repo)
-                        : nullptr;
-  if (!repo || !repo->find(*triage.bisect->culprit) || !repo->find(*triage.failure.base) ||
-      !repo->find(*tonight.base) || !repo->is_ancestor(*triage.failure.base, *tonight.base))
+bool is_reverted(const std::string& dir, const std::optional<std::string>& culprit, const std::string& from,
+                 const std::string& to) {
+  const auto repo = culprit && !from.empty() && !to.empty() ? try_repository(dir) : nullptr;
+  if (!repo || !repo->find(*culprit) || !repo->find(from) || !repo->find(to) || !repo->is_ancestor(from, to))
     return false;
-  return std::ranges::any_of(
-      repo->first_parent_range(*triage.failure.base, *tonight.base),
-      [&](const std::string& commit) { return repo->says_it_reverts(commit, *triage.bisect->culprit); });
+  return std::ranges::any_of(repo->first_parent_range(from, to), [&](const std::string& commit) {
+    return repo->says_it_reverts(commit, *culprit);
+  });
+}
+
+bool culprit_is_reverted(const Triage& triage, const Run& tonight) {
+  if (!triage.bisect) return false;
+  const auto& inner = triage.bisect->dependency;
+  return is_reverted(tonight.inputs.repo, triage.bisect->culprit, triage.failure.base.value_or(""),
+                     tonight.base.value_or("")) ||
+         (inner && is_reverted(inner->repo, inner->culprit, triage.failure.revision_of(inner->name),
+                               tonight.revision_of(inner->name)));
 }
 
 // With no pass to go by, only cells of one night are taken to fail alike.

@@ -224,17 +224,19 @@ class Investigation {
     return good && repo.is_ancestor(*good, cell_.pins.commit) && *good != cell_.pins.commit ? *good : "";
   }
 
-  // Whatever else the fault needs is held as in the failure, and so is all that it does not need while the
-  // code is searched.
+  // Whatever else the fault needs is held as in the failure. The rest is as at the last pass, since it may
+  // have a fault of its own; only the engine is searched on today's image.
   BisectOptions bisect_options(const std::string& name) const {
-    BisectOptions options{.cell = cell_, .test = options_.test, .deadline = options_.deadline};
+    BisectOptions options{.test = options_.test, .deadline = options_.deadline};
+    Strings moved = triage_.needs;
+    if (name == kEngine) moved.emplace_back(kImage);
+    options.cell = moving_only(moved);
     if (name == kEngine) {
       options.good = good_commit();
       options.bad = cell_.pins.commit;
     } else if (name != kImage) {
       std::tie(options.source, options.good) = std::pair(name, last_pass_->revision_of(name));
     } else {
-      options.cell = moving_only(triage_.needs);
       if (failure_.candidate.empty())
         options.cell = editor_.with(options.cell, {{"image", JsonText("${CANDIDATE}")}});
       options.between_candidates = !cell_.uses_commit();  // Else the commits were just cleared.
