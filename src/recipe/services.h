@@ -8,13 +8,13 @@ namespace evalbisect {
 
 std::vector<Service> read_services(const Node& tree, const Node& profile, const std::string& vendor);
 
-// One role's sizes in a recipe's `topology`.
 // The numbers of workers in `topology.mode`; none for one aggregated server. Throws InputError.
 struct Mode {
   int prefill = 0, decode = 0;
 };
 Mode read_mode(const Node& mode);
 
+// One role's sizes in a recipe's `topology`.
 Layout read_layout(const Node& topology, const std::string& role);
 
 // What the model and then the recipe say of a role, each with its sections for this vendor and any version.

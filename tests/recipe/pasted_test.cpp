@@ -41,7 +41,8 @@ TEST(Pasted, NoFlagOfAnUntidyPasteIsLost) {
   for (const char* text :
        {"vllm serve m \\   # ours\n    --len 3000", "vllm serve m\n    --len 3000",
         "vllm serve m\\ \r\n --len 3000", "vllm serve m \\\n  # --old 1 \\\n  --len 3000",
-        "vllm serve m \\\n> --len 3000", "export P=plugins:$P\nvllm serve m --len 3000",
+        "vllm serve m \\\n> --len 3000", "vllm serve m \\ --len 3000",
+        "export P=plugins:$P\nvllm serve m --len 3000",
         "export P=\"plugins${P:+:$P}\"\nvllm serve m --len 3000", "vllm serve m > out.log --len 3000",
         "vllm serve m 2>&1 >>'a b' --len 3000 &", "vllm serve m &>x --len 3000",
         "```bash\n(env) me@box:~/x$ vllm serve m --len \u201C3000\u201D\n```",
@@ -119,6 +120,24 @@ TEST(Pasted, TheRouterSaysWhichServerIsWhich) {
   EXPECT_EQ(recipe["roles"]["router"]["flags"], Json::array({"--policy", "random"}));
 }
 
+TEST(Pasted, TheRouterAndTheClientAreNotOverruled) {
+  const std::string decode = "sglang serve m --disaggregation-mode decode --port 2\n";
+  const std::string stack = "sglang serve m --disaggregation-mode prefill --port 1\n" + decode +
+                            "python -m sglang_router.launch_router --port 9 --prefill http://a:1 8998 "
+                            "--decode http://b:2 --decode http://c:2 --decode http://d:2\n";
+  const std::string client =
+      "lm_eval --model local-completions --tasks gsm8k --batch_size 4 --model_args "
+      "model=lora,num_concurrent=2,base_url=http://a:";
+  const Json recipe = recipe_from_command(stack + client + "9").to_json();
+  EXPECT_EQ(recipe["topology"]["mode"], "1p3d");
+  EXPECT_EQ(std::pair(recipe["eval"]["model"], recipe["eval"]["concurrency"]),
+            std::pair(Json("lora"), Json(8)));
+  EXPECT_THAT([&] { recipe_from_command(stack + decode); },
+              ThrowsMessage<InputError>(HasSubstr("lists 3 decode workers")));
+  EXPECT_THAT([&] { recipe_from_command(stack + client + "2"); },
+              ThrowsMessage<InputError>(HasSubstr("asks a worker")));
+}
+
 TEST(Pasted, TheNodesOfAWorkerAreOneServer) {
   const std::string start = "sglang serve m --tp 16 --nnodes 2 --dist-init-addr 10.0.0.1:5 --node-rank ";
   const Json recipe = recipe_from_command(start + "0\n" + start +
@@ -171,6 +190,13 @@ TEST(Pasted, RefusesWhatItCannotReproduce) {
            {"vllm serve m --port", "no value"},
            {"docker exec x vllm serve m", "server's own command"},
            {"sglang serve m --disaggregation-mode prefill", "half of a stack"},
+           {"vllm serve m (the default)", "parentheses"},
+           {"vllm serve m\ncurl -X POST h:1/sleep", "changes the server"},
+           {"sglang serve m --nnodes 2\nsglang serve m --nnodes 2 --node-rank 1 --fast", "this node differs"},
+           {"docker run -v /a:/m x sglang serve m --disaggregation-mode prefill\n"
+            "docker run -v /b:/m x sglang serve m --disaggregation-mode decode",
+            "something else at /m"},
+           {"vllm serve m\npython gsm8k_eval.py --limit 0.25", "not as a share"},
            {"", "none of"}}) {
     EXPECT_THAT([&pasted = text] { recipe_from_command(pasted); }, ThrowsMessage<InputError>(HasSubstr(why)));
   }

@@ -29,14 +29,15 @@ Json key_values(const PastedCommand& command, const std::optional<Strings>& word
 void move_values(const PastedCommand& command, const Json& values,
                  const std::map<std::string, std::string>& keys, Json& eval) {
   static const Pattern ignored(
-      "^(?:model|pretrained|base_url|api_key|auth_token|tokeniz\\w+|trust_remote_code|max_length|do_sample|"
+      "^(?:pretrained|base_url|api_key|auth_token|tokeniz\\w+|trust_remote_code|max_length|do_sample|"
       "batch_size)$");
   for (const auto& item : values.items()) {
     if (keys.contains(item.key())) {
       eval[keys.at(item.key())] = item.value();
     } else if (!ignored.found_in(item.key())) {
       command.refuse(fmt::format(
-          "lm_eval's '{}' cannot be honoured; leave it out, or say it with --set eval.KEY=...", item.key()));
+          "lm_eval's '{}' cannot be honoured; leave it out, and if it matters say it with --set eval.KEY=...",
+          item.key()));
     }
   }
 }
@@ -55,7 +56,8 @@ Json read_lm_eval(PastedCommand& command) {
   if (const auto turns = command.take_all({"--fewshot_as_multiturn"}))
     eval["multiturn"] = lower(join(*turns, "")) != "false";
   move_values(command, key_values(command, command.take_all({"--model_args", "-a"})),
-              {{"num_concurrent", "concurrency"},
+              {{"model", "model"},
+               {"num_concurrent", "concurrency"},
                {"max_retries", "retries"},
                {"timeout", "timeout"},
                {"max_gen_toks", "max_tokens"},
@@ -69,12 +71,16 @@ Json read_lm_eval(PastedCommand& command) {
                {"top_k", "top_k"},
                {"until", "stop"}},
               eval);
+  // Each of its requests holds a batch of prompts, except in a chat.
+  if (const auto batch = parse_int(command.take({"--batch_size", "-b"}).value_or(""));
+      batch && !chat && eval["concurrency"].is_number_integer())
+    eval["concurrency"] = eval["concurrency"].get<int>() * std::clamp<int64_t>(*batch, 1, 1 << 20);
   return eval;
 }
 
 }  // namespace
 
-std::optional<Json> read_pasted_client(PastedCommand command) {
+std::optional<PastedClient> read_pasted_client(PastedCommand command) {
   static const std::vector<std::pair<std::string, std::string>> protocols{
       {"lm_eval run", ""},
       {"lm-eval run", ""},
@@ -96,6 +102,9 @@ std::optional<Json> read_pasted_client(PastedCommand command) {
   if (is_other_set) command.refuse("only GSM8K can be scored");
   register_settings(command.words);
   command.words.erase(command.words.begin(), command.words.begin() + static_cast<ptrdiff_t>(start));
+  static const Pattern address(R"((?:--port[ =]|://[\w.-]+:)(\d+))");
+  const std::string text = join(command.words, " ");
+  const auto port = address.find(text);
   Json eval = found->second.empty() ? read_lm_eval(command) : Json{{"protocol", found->second}};
   for (const auto& [key, spellings] : std::vector<std::pair<const char*, Strings>>{
            {"limit", {"--limit", "-L", "--num-questions", "--num-examples"}},
@@ -106,14 +115,16 @@ std::optional<Json> read_pasted_client(PastedCommand command) {
            {"top_p", {"--top-p"}}}) {
     if (const auto value = command.take(spellings)) eval[key] = number_or_text(*value);
   }
+  if (json_at(eval, "limit").is_number_float())
+    command.refuse("give the limit as a number of questions, not as a share");
   command.take_all({"--host", "--port", "--base-url", "--model", "--output_path", "-o", "--log_samples", "-s",
                     "--batch_size", "-b", "--trust_remote_code", "--verbosity", "-v", "--write_out",
                     "--show_config", "--save-results", "--result-file"});
   if (!command.words.empty())
-    command.refuse(
-        fmt::format("the client's {} cannot be honoured; leave it out, or say it with --set eval.KEY=...",
-                    command.words[0]));
-  return eval;
+    command.refuse(fmt::format(
+        "the client's {} cannot be honoured; leave it out, and if it matters say it with --set eval.KEY=...",
+        command.words[0]));
+  return PastedClient{command.where, eval, port ? std::string(port->at(1)) : ""};
 }
 
 }  // namespace evalbisect

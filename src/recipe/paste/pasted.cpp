@@ -30,6 +30,18 @@ size_t router_start(const PastedCommand& command) {
   return command.find_start("install") > 0 ? 0 : start;
 }
 
+Json settings_of(const PastedServer& server) {
+  const std::map<std::string, Json> env = server.command.env;
+  return {server.command.words, env, server.command.image, server.sizes, server.block_size, server.connector};
+}
+
+std::string mount_point(const Json& mount) {
+  static const Pattern point(":(/[^:]*)(?::[a-zA-Z,]+)?$");
+  const std::string text = mount;
+  const auto found = point.find(text);
+  return found ? std::string(found->at(1)) : text;
+}
+
 class PastedRecipe {
  public:
   explicit PastedRecipe(std::string_view text) {
@@ -41,6 +53,7 @@ class PastedRecipe {
                        "it has none of `vllm serve MODEL ...`, `python3 -m sglang.launch_server ...` and "
                        "`llama-server ...`");
     }
+    for (PastedServer& follower : followers_) check_follower(follower);
   }
 
   Node build() {
@@ -54,7 +67,8 @@ class PastedRecipe {
     if (!first.command.image.empty()) tree_["image"] = first.command.image;
     servers_.size() == 1 && first.role.empty() && !router_ ? write_one_server() : write_stack();
     if (tree_["engine"].size() == 1) tree_["engine"] = first.engine;
-    tree_["eval"] = client_.value_or(Json{{"protocol", first.protocol}});
+    tree_["eval"] = client_ ? client_->eval : Json{{"protocol", first.protocol}};
+    if (json_at(tree_["eval"], "model") == first.model) tree_["eval"].erase("model");
     if (const auto key = find_flag(first.command.words, {"--api-key"})) tree_["eval"]["api_key"] = key->value;
     return Node::from_json(tree_, {"the pasted command"});
   }
@@ -65,13 +79,18 @@ class PastedRecipe {
         "^(?:sleep|wait|echo|printf|set|curl|until|while|done|true|trap|tail|ulimit|mkdir|cd|nvidia-smi|rocm-"
         "smi)$");
     static const Pattern relative(R"((?:^|[ =:])\.\.?/)");
+    static const Pattern changes_state(
+        R"(/(?:flush_cache|reset_\w+|update_weights\w*|\w*load_lora_adapter|lora-adapters|sleep|wake_up|\w+_memory_occupation|set_internal_state|collective_rpc|\w+_worker|scale_elastic_ep)\b)");
+    if (command.words[0] == "curl" && changes_state.found_in(join(command.words, " ")))
+      command.refuse(
+          "this request changes the server, and would not be sent; use --keep and send it yourself, or leave "
+          "it out");
     moved_ |= command.words[0] == "cd";
     if (harmless.found_in(command.words[0])) return;
     if (moved_ && relative.found_in(join(command.words, " ")))
       command.refuse("it has a relative path after `cd`; go there yourself, and leave the `cd` out");
     if (auto server = read_pasted_server(command)) {
-      if (server->node == 0)
-        servers_.push_back(std::move(*server));  // The other nodes follow from the first.
+      (server->node == 0 ? servers_ : followers_).push_back(std::move(*server));
     } else if (router_start(command) > 0) {
       if (router_) command.refuse("this is a second router");
       router_ = std::move(command);
@@ -86,13 +105,32 @@ class PastedRecipe {
     }
   }
 
+  // A worker's other nodes are launched like its first.
+  void check_follower(PastedServer& follower) const {
+    forget_addresses(follower);
+    const auto is_alike = [&](PastedServer leader) {
+      forget_addresses(leader);
+      return leader.model == follower.model && settings_of(leader) == settings_of(follower);
+    };
+    if (std::ranges::none_of(servers_, is_alike))
+      follower.command.refuse(
+          "this node differs from its worker's first; write a recipe, whose settings can use ${NODE_RANK}");
+  }
+
   void write_settings(Json& section, const PastedCommand& command) {
     if (!command.words.empty()) section["flags"] = command.words;
     if (!command.env.empty()) section["env"] = command.env;
     for (const auto& list : command.runner.items()) {
       Json& all = tree_["runner"][list.key()];
       for (const Json& item : list.value()) {
-        if (std::ranges::find(all, item) == all.end()) all.push_back(item);
+        if (std::ranges::find(all, item) != all.end()) continue;
+        if (list.key() == "mounts" && std::ranges::any_of(all, [&](const Json& other) {
+              return mount_point(other) == mount_point(item);
+            }))
+          command.refuse(
+              fmt::format("another container mounts something else at {}, and all get the same mounts",
+                          mount_point(item)));
+        all.push_back(item);
       }
     }
   }
@@ -120,8 +158,11 @@ class PastedRecipe {
     for (const auto& [role, flags] :
          {std::pair("prefill", Strings{"--prefill", "--prefiller-ports", "--prefiller-port"}),
           {"decode", {"--decode", "--decoder-ports", "--decoder-port"}}}) {
-      for (const std::string& address :
-           (router_ ? router_->take_all(flags) : std::nullopt).value_or(Strings())) {
+      const Strings addresses = (router_ ? router_->take_all(flags) : std::nullopt).value_or(Strings());
+      const bool routed_by_url = contains(join(addresses, " "), ":");
+      for (const std::string& address : addresses) {
+        // A bare number after a URL is a bootstrap port.
+        if (contains(address, ":") || !routed_by_url) ++routed_[role];
         const auto is_it = [&](const PastedServer& server) {
           return server.role.empty() && !server.transfer.empty() &&
                  (address == server.port || address.ends_with(":" + server.port));
@@ -145,15 +186,11 @@ class PastedRecipe {
             "this server is neither prefill nor decode; paste one server alone, or both roles");
       forget_addresses(server);
       const PastedServer& like = *std::ranges::find(servers_, server.role, &PastedServer::role);
-      const auto settings = [](const PastedServer& of) {
-        return Json{of.command.words, of.command.env, of.command.image,
-                    of.sizes,         of.block_size,  of.connector};
-      };
       if (server.model != servers_[0].model || server.serve != servers_[0].serve ||
           server.transfer != servers_[0].transfer)
         server.command.refuse(
             "this server has another model, program or KV transfer than the first; write a recipe for that");
-      if (settings(server) != settings(like))
+      if (settings_of(server) != settings_of(like))
         server.command.refuse(fmt::format(
             "this {} worker differs from the first, and a role's workers are all alike", server.role));
       if (++workers[server.role] == 1) write_role(server);
@@ -163,9 +200,27 @@ class PastedRecipe {
           "this server is half of a stack, and cannot be scored alone; paste the {} command with it",
           workers.contains("prefill") ? "decode" : "prefill"));
     }
+    for (const auto& [role, listed] : routed_) {
+      if (workers[role] == 1) workers[role] = listed;  // One command stands for them all.
+      if (workers[role] != listed)
+        router_->refuse(fmt::format("the router lists {}, but {} were pasted",
+                                    count_of(listed, role + " worker"), workers[role]));
+    }
+    refuse_client_of_a_worker();
     tree_["topology"]["mode"] = fmt::format("{}p{}d", workers["prefill"], workers["decode"]);
     tree_["transfer"] = servers_[0].transfer;
     if (router_) write_router(*router_);
+  }
+
+  void refuse_client_of_a_worker() const {
+    if (!client_ || client_->port.empty() ||
+        std::ranges::count(servers_, client_->port, &PastedServer::port) == 0)
+      return;
+    const auto own = router_ ? find_flag(router_->words, {"--port"}) : std::nullopt;
+    if (own && own->value != client_->port)
+      throw InputError(
+          client_->where,
+          "this client asks a worker, and evalbisect scores through the router; paste that server alone");
   }
 
   void write_role(const PastedServer& server) {
@@ -195,7 +250,7 @@ class PastedRecipe {
                                             .value_or(kToyProxyDiscoveryPort);
         if (section["ports"]["discovery"] != kToyProxyDiscoveryPort)
           command.insert(command.end(), {"--service-discovery-port", "${DISCOVERY_PORT}"});
-      } else if (servers_.size() > 2) {
+      } else if (tree_["topology"]["mode"] != "1p1d") {
         router.refuse(
             "this proxy is read only with one prefill and one decode server; leave it out to get "
             "vllm-router");
@@ -213,9 +268,10 @@ class PastedRecipe {
     if (!section.empty()) tree_["roles"]["router"] = section;
   }
 
-  std::vector<PastedServer> servers_;
+  std::vector<PastedServer> servers_, followers_;
+  std::map<std::string, int> routed_;  // How many workers of a role the router lists.
   std::optional<PastedCommand> router_;
-  std::optional<Json> client_;
+  std::optional<PastedClient> client_;
   bool moved_ = false;
   Json tree_;
 };

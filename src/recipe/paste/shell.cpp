@@ -33,6 +33,10 @@ class ShellReader {
     if (rest_.size() > kLongestPaste) refuse("it is longer than the limit of 1 MiB");
     for (skip_prompt(); !rest_.empty();) {
       if (skip(continuation) || skip(" ") || skip("\t") || skip("\r") || skip(kNoBreakSpace)) continue;
+      if (static const Pattern joined(R"(^\\[ \t]+-)"); joined.found_in(rest_) && skip("\\"))
+        continue;  // Its newline was lost.
+      if (rest_.starts_with("(") && !command_.words.empty())
+        refuse("a remark in parentheses is no part of the command; leave it out");
       if (rest_.starts_with("<<")) refuse("only a shell could work out '<<'");
       if (const auto match = redirection.find(rest_)) {
         rest_.remove_prefix(match->at(0).size());

@@ -178,8 +178,10 @@ std::string show_commands(const Replay& replay) {
     if (!cell.pins.patch.empty()) parts.push_back(binary.replace(redact_patch(cell.pins.patch), "\\1"));
   }
   if (!shell.plan().image.empty()) parts.push_back("# image: " + one_line(shell.plan().image, 1000));
-  if (const Json runner = json_at(cell.recipe.text.parse(), "runner"); !runner.is_null())
-    parts.push_back("# runner: " + dump_json(redact_settings(runner)));
+  for (const char* key : {"runner", "eval"}) {
+    if (const Json section = json_at(cell.recipe.text.parse(), key); !section.is_null())
+      parts.push_back(fmt::format("# {}: {}", key, dump_json(redact_settings(section))));
+  }
   if (!replay.variables.empty()) parts.push_back("# from your environment: " + join(replay.variables, ", "));
   for (const std::string& file :
        {replay.experiment.questions.dataset, replay.experiment.questions.shots_from}) {
