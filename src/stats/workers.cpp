@@ -14,6 +14,18 @@ double chance_of(const WorkerScore& own, const WorkerScore& role) {
   return cdf(boost::math::hypergeometric(role.correct, own.answered, role.answered), own.correct);
 }
 
+// Retries land on the sound workers, so one that mostly fails shows only in how little it answered.
+void doubt_starved_workers(Run& run, const std::map<std::string, WorkerScore>& role, int answered) {
+  if (run.outcome != Outcome::kPass || run.tally.retries * 10 < answered) return;
+  const auto least =
+      std::ranges::min_element(role, {}, [](const auto& worker) { return worker.second.answered; });
+  if (least == role.end() || least->second.answered * std::ssize(role) * 2 >= answered) return;
+  run.outcome = Outcome::kInconclusive;
+  run.reason =
+      fmt::format("{} gave only {} of {} answers, and {} requests had to be sent again: it may be failing",
+                  least->first, least->second.answered, answered, run.tally.retries);
+}
+
 }  // namespace
 
 void judge_workers(Run& run, std::span<const Answer> answers) {
@@ -32,7 +44,10 @@ void judge_workers(Run& run, std::span<const Answer> answers) {
   const bool planned =
       std::ranges::any_of(run.processes, [](const ProcessRecord& process) { return process.worker > 0; });
   if (!planned && roles[0].size() < 2 && roles[1].size() < 2) return;
-  for (const auto& role : roles) run.by_worker.insert(role.begin(), role.end());
+  for (const auto& role : roles) {
+    run.by_worker.insert(role.begin(), role.end());
+    doubt_starved_workers(run, role, all.answered);
+  }
   Strings weak;
   Strings told;
   for (const auto& [name, own] : run.by_worker) {

@@ -53,8 +53,10 @@ void apply_workers(Run& run, const WorkerCheck& check, bool had_enough_requests)
         join(check.unknown, " and "));
     return;
   }
-  run.reason +=
-      join(check.idle, " and ") + " served no request" + (had_enough_requests ? "" : "; ask more questions");
+  run.reason += join(check.idle, " and ") + " served no request" +
+                (run.tally.retries > 0 ? fmt::format(", and {} had to be sent again", run.tally.retries)
+                 : had_enough_requests ? ""
+                                       : "; ask more questions");
   if (!had_enough_requests) return;
   run.outcome = Outcome::kNoTransfer;
   run.blame(check.idle[0]);

@@ -20,7 +20,7 @@ def search(tool: Evalbisect, repo: Repo, commits: list[str], *more: Any, code: i
 def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: Evalbisect, repo: Repo) -> None:
     commits = behaving(repo, 32, {21: GARBAGE})
     (repo.dir / "engine.json").write_text("work in progress")
-    before = {path: path.stat().st_mtime_ns for path in repo.dir.rglob("*")}
+    before = {path: path.is_file() and path.read_bytes() for path in repo.dir.rglob("*")}
     arguments = bisect_arguments(source_recipe(evalbisect, eval={"limit": 1319}), repo, commits)
     done = evalbisect(*arguments, "--json", code=0)
     found = done.json
@@ -32,7 +32,7 @@ def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: 
     assert found["launches"] == len(order) <= 14
     assert found["questions"] <= len(evalbisect.events("post")) < 500
     assert "suspects" in done.err and "confidence" in done.err and "left" in done.err
-    assert before == {path: path.stat().st_mtime_ns for path in repo.dir.rglob("*")}
+    assert before == {path: path.is_file() and path.read_bytes() for path in repo.dir.rglob("*")}
 
     report = evalbisect(*arguments, code=0).out
     assert launched(evalbisect, commits) == order

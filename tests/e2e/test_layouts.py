@@ -118,6 +118,13 @@ def test_each_layout_is_a_series_of_its_own(evalbisect: Evalbisect) -> None:
     assert len({run["series"] for run in runs}) == 4
 
 
+def test_retries_do_not_hide_a_worker_that_mostly_fails(evalbisect: Evalbisect) -> None:
+    failing = only("decode1.0", fail="500", fail_share=0.9, fail_times=99) | {"names_workers": True}
+    asked = {"limit": 100, "retries": 9, "concurrency": 100}
+    run = evalbisect.json("run", layout(evalbisect, "1p4d", failing, eval=asked), code=125)
+    assert "decode-1 gave only" in run["reason"]
+
+
 def test_one_bad_worker_fails_a_score_that_meets_the_floor(evalbisect: Evalbisect) -> None:
     recipe = layout(evalbisect, "2p4d", only("decode2.0", accuracy=0.4) | {"names_workers": True}, eval={"limit": 200})
     run = evalbisect.json("run", recipe, code=1)
