@@ -1,4 +1,4 @@
-# What scripts/demo runs: llama.cpp as a prefill and a decode server on the CPU. GGUF names the model's file.
+# llama.cpp as a prefill and a decode server on the CPU, on which scripts/demo builds. GGUF names the model's file.
 name: demo
 model: SmolLM2-Instruct
 topology: {mode: 1p1d}

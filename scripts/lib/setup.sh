@@ -4,6 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${EVALBISECT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/evalbisect}
 LLAMA_CPP_BUILD=9222
+LLAMA_CPP_CUDA_BUILD=7700
 
 # shellcheck disable=SC2034 # For the scripts that source this one.
 BUILD_PACKAGES=(
@@ -92,6 +93,9 @@ need_conda_program() {
 }
 
 need_llama_server() { need_conda_program llama-server "llama.cpp=$LLAMA_CPP_BUILD=cpu*"; }
+need_cuda_llama_server() { need_conda_program llama-server "llama.cpp=$LLAMA_CPP_CUDA_BUILD=cuda*"; }
+
+has_nvidia_gpu() { [[ ${CUDA_VISIBLE_DEVICES-0} && $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
 
 # need_model SIZE TYPE: prints the path of SmolLM2-SIZE-Instruct as a GGUF file.
 need_model() {
@@ -109,4 +113,12 @@ build() {
   shift
   cmake -S "$ROOT" -B "$folder" -G Ninja -DCMAKE_UNITY_BUILD=ON --log-level=WARNING "$@" >&2
   cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2
+}
+
+# need_binary: builds build/evalbisect, unless EVALBISECT_BINARY names another.
+need_binary() {
+  [[ -z ${EVALBISECT_BINARY:-} ]] || return 0
+  need_packages "${BUILD_PACKAGES[@]}"
+  build evalbisect
+  export EVALBISECT_BINARY=$ROOT/build/evalbisect
 }

@@ -1,4 +1,4 @@
-"""Recipes and environments for real vLLM and SGLang on a CPU, as scripts/lib/engines.sh installs them."""
+"""Recipes and environments for real vLLM and SGLang on a CPU or a GPU, as scripts/lib/engines.sh installs them."""
 
 import json
 import os
@@ -14,10 +14,11 @@ QUESTIONS = 4
 
 OFFLINE = {
     "VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1", "VLLM_HOST_IP": "127.0.0.1",
-    "SGLANG_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo",
-    "OMP_NUM_THREADS": "1", "TORCHDYNAMO_DISABLE": "1", "CUDA_VISIBLE_DEVICES": "",
+    "SGLANG_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1",
     "SPT_NOENV": "1",  # A process that renames itself keeps the environment by which survivors are found.
 }  # fmt: skip
+NO_GPU = {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo", "TORCHDYNAMO_DISABLE": "1", "CUDA_VISIBLE_DEVICES": ""}
+CUDA_SETUP = ("CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "TORCH_CUDA_ARCH_LIST")
 ON_CPU: dict[str, dict[str, Any]] = {
     "sglang": {
         "transfer": "mooncake_tcp",
@@ -33,12 +34,23 @@ ON_CPU: dict[str, dict[str, Any]] = {
         "env": {"VLLM_CPU_KVCACHE_SPACE": "1", "VLLM_CPU_OMP_THREADS_BIND": "nobind"},
     },
 }
+# FlashInfer's kernels would take minutes to compile, and greedy decoding needs none of them.
+ON_GPU: dict[str, dict[str, Any]] = {
+    "sglang": {
+        "flags": "--context-length 2048 --attention-backend triton --sampling-backend pytorch "
+        "--cuda-graph-max-bs-decode 64 --disable-prefill-cuda-graph",
+    },
+    "vllm": {"flags": "--max-model-len 2048 --max-num-seqs 64", "env": {"VLLM_USE_FLASHINFER_SAMPLER": "0"}},
+}
 
 
 def environment(install: str) -> dict[str, str]:
-    """For sglang, sglang-newest, vllm or vllm-newest."""
+    """For sglang, sglang-newest, sglang-gpu, vllm, vllm-newest or vllm-gpu."""
     own = ENGINES / ("sglang" if install == "sglang-newest" else install)
     env = OFFLINE | {"PATH": f"{own}/bin:{CACHE}/venvs/routers/bin:{os.environ['PATH']}"}
+    if install.endswith("-gpu"):
+        return env | {name: os.environ[name] for name in (*CUDA_SETUP, "EVALBISECT_DATASETS") if name in os.environ}
+    env |= NO_GPU
     if install.startswith("sglang"):
         env["LD_LIBRARY_PATH"] = str(ENGINES / "driver-stub")
     if install == "sglang-newest":
@@ -73,4 +85,21 @@ def cpu_recipe(evalbisect: Evalbisect, engine: str, **changes: Any) -> Path:
     }
     path = evalbisect.dir / f"{engine}.yaml"
     path.write_text(yaml.safe_dump(merged(merged(recipe, ON_CPU[engine]), changes)))
+    return path
+
+
+def gpu_recipe(evalbisect: Evalbisect, engine: str, name: str = "healthy", **changes: Any) -> Path:
+    """1P1D over NIXL on one GPU, through the shipped profile, for all of GSM8K. `changes` are merged into it."""
+    model = {"model": "SmolLM2-1.7B-Instruct", "path": str(ENGINES / "model-1.7B"), "engine": engine}
+    recipe = {
+        "model": model | {"base_flags": ON_GPU[engine]["flags"], "env": ON_GPU[engine].get("env", {})},
+        "transfer": "nixl",
+        "runner": {"share_gpus": True},
+        "topology": {"mode": "1p1d"},
+        "eval": {"protocol": "lm-eval-chat", "shots": 0},
+        "gate": {"min_accuracy": 0.25},
+        "timeouts": {"startup": PATIENCE},
+    }
+    path = evalbisect.dir / f"{name}.yaml"
+    path.write_text(yaml.safe_dump(merged(recipe, changes)))
     return path
