@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/clock.h"
 #include "base/interrupt.h"
@@ -11,7 +12,11 @@
 namespace evalbisect {
 namespace {
 
-constexpr double kReleaseSlackMib = 128;  // Less than any process's context.
+// A display holds less of a GPU than this share. It is there for every commit, and so explains no failure.
+constexpr double kNeighbourShare = 0.05;
+constexpr double kSteadySeconds = 3;  // Memory that has not fallen for this long is not a dead server's.
+
+bool has_grown(const Gpu& then, const Gpu& gpu) { return gpu.used_mib > then.used_mib + kLeastGpuMib; }
 
 std::string memory_in_use(const Gpu& gpu, const std::string& entry) {
   return fmt::format("GPU {} has {:.0f} of {:.0f} MiB in use", entry, gpu.used_mib, gpu.total_mib);
@@ -45,15 +50,46 @@ std::string GpuClaim::take(const std::vector<Gpu>& visible, size_t count, double
                      obstacles.empty() ? "" : ": ", join(obstacles, ", "));
 }
 
+std::vector<std::pair<Gpu, Gpu>> GpuClaim::then_and_now() const {
+  std::vector<std::pair<Gpu, Gpu>> pairs;
+  for (const Gpu& gpu : gpus_.empty() ? gpus_ : list_gpus()) {
+    const auto then = std::ranges::find(gpus_, gpu.id, &Gpu::id);
+    if (then != gpus_.end()) pairs.emplace_back(*then, gpu);
+  }
+  return pairs;
+}
+
+std::optional<double> GpuClaim::growth_mib() const {
+  std::optional<double> growth;
+  for (const auto& [then, gpu] : then_and_now()) {
+    if (gpu.total_mib > 0) growth = growth.value_or(0) + gpu.used_mib - then.used_mib;
+  }
+  return growth;
+}
+
+std::string GpuClaim::held_by_others(double seconds) const {
+  double least = HUGE_VAL;
+  double fell_at = 0;
+  for (const double deadline = now() + seconds;; pause_for(0.25)) {
+    Strings held;
+    double used = 0;
+    for (const auto& [then, gpu] : then_and_now()) {
+      used += gpu.used_mib;
+      if (has_grown(then, gpu) || is_busy(gpu, kNeighbourShare))
+        held.push_back(memory_in_use(gpu, then.mask_entry));
+    }
+    if (used < least - kLeastGpuMib) std::tie(least, fell_at) = std::pair(used, now());
+    if (held.empty() || now() >= std::min(deadline, fell_at + kSteadySeconds)) return join(held, ", ");
+  }
+}
+
 std::string GpuClaim::wait_for_release(double seconds) const {
   if (gpus_.empty()) return "";
   try {
     for (const double deadline = now() + seconds;; pause_for(0.25)) {
       Strings held;
-      for (const Gpu& gpu : list_gpus()) {
-        const auto before = std::ranges::find(gpus_, gpu.id, &Gpu::id);
-        if (before != gpus_.end() && gpu.used_mib > before->used_mib + kReleaseSlackMib)
-          held.push_back(memory_in_use(gpu, before->mask_entry));
+      for (const auto& [then, gpu] : then_and_now()) {
+        if (has_grown(then, gpu)) held.push_back(memory_in_use(gpu, then.mask_entry));
       }
       if (held.empty() || now() >= deadline) return join(held, ", ");
     }

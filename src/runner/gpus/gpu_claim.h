@@ -1,11 +1,14 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runner/gpus/gpus.h"
 
 namespace evalbisect {
+
+constexpr double kLeastGpuMib = 128;  // Less than any process's context.
 
 bool is_busy(const Gpu& gpu, double busy_above);
 
@@ -21,7 +24,17 @@ class GpuClaim {
   // signal ends the wait.
   std::string wait_for_release(double seconds) const;
 
+  // How much more of their memory is in use than when they were taken; nothing if the driver does not say.
+  std::optional<double> growth_mib() const;
+
+  // Once the launch's own processes are gone: names the GPUs of whose memory someone else holds enough to
+  // matter. It waits up to `seconds`, for as long as memory is coming back. Throws Interrupted.
+  std::string held_by_others(double seconds) const;
+
  private:
+  // Each as it was when taken, and as it is now.
+  std::vector<std::pair<Gpu, Gpu>> then_and_now() const;
+
   std::vector<Gpu> gpus_;
   std::vector<Fd> locks_;
 };

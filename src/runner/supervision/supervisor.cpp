@@ -21,6 +21,8 @@
 namespace evalbisect {
 namespace {
 
+constexpr double kLongestAnswer = 120;  // Seconds, and less than the parent waits.
+
 // Empty if the input has closed.
 std::string read_request() {
   std::string line;
@@ -98,6 +100,15 @@ class Supervisor {
     if (ask == "ports") return ports_.reserve(request.at("count").get<int>());
     if (ask == "port") return port_obstacle(json_string(request, "host"), request.at("port").get<int>());
     if (ask == "gpus") return claim_gpus(request);
+    if (ask == "gpu_growth") {
+      const std::optional<double> growth = claim_.growth_mib();
+      return growth ? Json(*growth) : Json();
+    }
+    if (ask == "stop") {
+      family_.reset();
+      return true;
+    }
+    if (ask == "gpu_neighbours") return claim_.held_by_others(std::min(gpu_wait_, kLongestAnswer));
     if (ask == "run") return run_helper_for_parent(request);
     if (ask == "exists") return access(json_string(request, "path").c_str(), F_OK) == 0;
     if (ask == "program") return find_program(json_string(request, "name")).has_value();
