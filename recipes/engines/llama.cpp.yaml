@@ -5,7 +5,7 @@ multi_node: # Needs a build with GGML_RPC, and -ngl to put layers on the other n
   leader: --rpc ${FOLLOWERS}
 health: /health
 version: {path: /props, key: build_info}
-must_match: [[-ctk, --cache-type-k], [-ctv, --cache-type-v], [-fa, --flash-attn]]
+must_match: [[-ctk, --cache-type-k], [-ctv, --cache-type-v], [-fa, --flash-attn], [-np, --parallel]]
 progress_counters: ["llamacpp:n_decode_total"]
 
 # Prefill saves a slot into the shared folder and decode restores it. Decode's prompt cache in host memory is
@@ -24,6 +24,11 @@ transfer_failures: [{role: router, counter: router_recomputed_total}]
 log:
   progress: [prompt processing progress]
   errors:
+    - kind: no_device
+      match: no usable GPU found, --gpu-layers option will be ignored
+      unless: '(-ngl|-gpu-layers) 0( |$)'
+      fatal: true # It would go on to serve from the CPU.
+      infrastructure: true
     - kind: port_in_use
       match: couldn't bind HTTP server socket
       infrastructure: true

@@ -8,6 +8,7 @@ gpus: # A server needs the product of these sizes. DP attention divides the TP g
 multi_node:
   ports: {dist: 29500}
   flags: --nnodes ${NODES} --node-rank ${NODE_RANK} --dist-init-addr ${LEADER_HOST}:${DIST_PORT}
+shared_gpu: {memory_flag: --mem-fraction-static, fraction_of: free}
 health: /health
 # Newer releases prefer /server_info, but only this name is in both old and new ones.
 version: {path: /get_server_info, key: version}

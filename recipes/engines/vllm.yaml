@@ -18,6 +18,10 @@ multi_node:
   flags: --nnodes ${NODES} --node-rank ${NODE_RANK} --master-addr ${LEADER_HOST} --master-port ${DIST_PORT} --data-parallel-rpc-port ${RPC_PORT}
   followers: --headless
   env: {VLLM_HOST_IP: "${ADVERTISED_HOST}"}
+shared_gpu:
+  memory_flag: --gpu-memory-utilization
+  # Decode reads the KV cache. With no NVLink, UCX would do that over TCP, at tens of MB/s.
+  env: {UCX_CUDA_IPC_ENABLE_GET_ZCOPY: "on"}
 health: /health
 version: {path: /version, key: version}
 packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]
@@ -108,7 +112,7 @@ log:
   ignore: ['non-default args: ', failed to automatically increase, 'Failed to import from vllm\._C']
   errors:
     - kind: gpu_busy
-      match: is less than desired GPU memory utilization
+      match: [is less than desired GPU memory utilization, 'Error in memory profiling\. Initial free memory']
       infrastructure: true
     - kind: no_device
       match: 'Error: Failed to infer device type'

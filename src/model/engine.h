@@ -19,8 +19,9 @@ struct LogSignature {
   Rank rank = Rank::kCause;
   bool fatal = false;           // The server cannot recover, though it may take minutes to exit.
   bool infrastructure = false;  // The machine is at fault, not the engine.
+  std::string unless;           // RE2. It means nothing from a process whose command matches this.
 };
-EVALBISECT_FIELDS(LogSignature, kind, pattern, rank, fatal, infrastructure)
+EVALBISECT_FIELDS(LogSignature, kind, pattern, rank, fatal, infrastructure, unless)
 
 struct LogRules {
   std::vector<LogSignature> errors;
@@ -58,6 +59,14 @@ struct GpuFactor {
 };
 EVALBISECT_FIELDS(GpuFactor, spellings, unless)
 
+// What servers need in order to share a GPU.
+struct SharedGpu {
+  std::string memory_flag;      // Takes the fraction of the GPU's memory that a server may use.
+  bool of_free_memory = false;  // It is a fraction of what is free as the server starts, not of the whole.
+  std::vector<Setting> env;
+};
+EVALBISECT_FIELDS(SharedGpu, memory_flag, of_free_memory, env)
+
 // A profile with one of its ways to transfer the KV cache chosen.
 struct Engine {
   std::string name, transfer;
@@ -76,13 +85,15 @@ struct Engine {
   LogRules log;
   bool needs_gpus = false;
   std::vector<GpuFactor> gpu_factors;  // With none, a server needs one GPU for each rank.
-  Strings block_size_flag;             // With ${N} for the size.
+  bool takes_gpu_memory = true;        // If so, a server that takes none has fallen back to the CPU.
+  SharedGpu shared_gpu;
+  Strings block_size_flag;  // With ${N} for the size.
   Strings size_flags, json_flags;
   std::vector<Strings> must_match;  // Each setting's spellings, less those that the recipe waives.
 };
 EVALBISECT_FIELDS(Engine, name, transfer, metrics, flush, flush_at_router, router_beside_prefill, flush_env,
                   version, proofs, transfer_failures, progress_counters, accepted_tokens, drafts,
-                  accept_length, cache_variables, packages, log, needs_gpus, gpu_factors, block_size_flag,
-                  size_flags, json_flags, must_match)
+                  accept_length, cache_variables, packages, log, needs_gpus, gpu_factors, takes_gpu_memory,
+                  shared_gpu, block_size_flag, size_flags, json_flags, must_match)
 
 }  // namespace evalbisect

@@ -9,6 +9,7 @@ namespace evalbisect {
 struct RunnerSettings {
   std::optional<bool> gpus;  // Nothing: as the engine's profile says.
   std::optional<int> gpus_per_server;
+  bool share_gpus = false;   // The servers of a launch all get the same GPUs.
   double busy_above = 0.05;  // An idle GPU has under 1% of its memory in use.
   double gpu_wait = 60;
 
@@ -28,7 +29,7 @@ struct RunnerSettings {
 
   bool remote() const { return slurm || !ssh.empty(); }
 };
-EVALBISECT_FIELDS(RunnerSettings, gpus, gpus_per_server, busy_above, gpu_wait, container, pull,
+EVALBISECT_FIELDS(RunnerSettings, gpus, gpus_per_server, share_gpus, busy_above, gpu_wait, container, pull,
                   container_options, run_options, mounts, ssh, ssh_options, slurm, slurm_options, nodes,
                   queue_timeout, evalbisect, interface, scratch, build_on_host, lost_after)
 

@@ -70,7 +70,8 @@ void add_log_rules(LogRules& rules, const Node& log) {
                             rank == "peer"        ? Rank::kPeer
                             : rank == "aftermath" ? Rank::kAftermath
                                                   : Rank::kCause,
-                            item["fatal"].boolean(), item["infrastructure"].boolean()});
+                            item["fatal"].boolean(), item["infrastructure"].boolean(),
+                            join(read_patterns(item["unless"]), "|")});
   }
   std::ranges::copy(read_patterns(log["ignore"]), std::back_inserter(rules.ignore));
   std::ranges::copy(read_patterns(log["progress"]), std::back_inserter(rules.progress));
@@ -121,13 +122,20 @@ void read_counters(Engine& engine, const Node& profile) {
   engine.progress_counters = profile["progress_counters"].strings();
 }
 
-void read_flag_rules(Engine& engine, const Node& profile) {
+void read_gpu_rules(Engine& engine, const Node& profile) {
   engine.needs_gpus = profile["gpus"].is_list() || profile["gpus"].boolean();
   for (const Node& factor : profile["gpus"].children) {
     engine.gpu_factors.push_back(factor.is_map()
                                      ? GpuFactor{factor.require("flag").strings(), factor["unless"].strings()}
                                      : GpuFactor{factor.strings()});
   }
+  engine.takes_gpu_memory = !profile["takes_gpu_memory"] || profile["takes_gpu_memory"].boolean();
+  const Node& shared = profile["shared_gpu"];
+  engine.shared_gpu = {shared["memory_flag"].string(), lower(shared["fraction_of"].string()) == "free"};
+  add_env(engine.shared_gpu.env, shared["env"], true);
+}
+
+void read_flag_rules(Engine& engine, const Node& profile) {
   engine.block_size_flag = flag_template(profile["flags"]["block_size"]);
   engine.json_flags = profile["json_flags"].strings();
   for (const Node& setting : profile["must_match"].items()) engine.must_match.push_back(setting.strings());
@@ -177,6 +185,7 @@ Profile read_profile(const Node& entry, const Node& transfer, const std::string&
   engine.log = read_log_rules(chain, chain[0] != &entry);
   read_endpoints(engine, tree);
   read_counters(engine, tree);
+  read_gpu_rules(engine, tree);
   read_flag_rules(engine, tree);
   return {std::move(tree), std::move(engine)};
 }

@@ -62,11 +62,13 @@ _parts:
     accept_length: {accepted: text, drafts: text, path: text, key: text}
     cache_variables: texts
     gpus: [{"=": texts, flag: texts, unless: texts}, boolean]
+    takes_gpu_memory: boolean
+    shared_gpu: {memory_flag: text, fraction_of: one of total free, env: *env}
     must_match: [texts]
     json_flags: texts
     layout_checks: [one of dcp_divides_tp tp_divides_heads dcp_within_kv_heads dcp_one_or_tp dcp_needs_mla dcp_equal_or_prefill_one nodes_divide_ranks]
     log:
-      errors: [{kind: text, match: texts, rank: one of cause peer aftermath, fatal: boolean, infrastructure: boolean}]
+      errors: [{kind: text, match: texts, rank: one of cause peer aftermath, fatal: boolean, infrastructure: boolean, unless: text}]
       ignore: texts
       progress: texts
   - &engine
@@ -171,6 +173,7 @@ matrix: "any | Axes: a dotted key with a list of values, or a name with a map of
 variations: flags | Extra cells that expose hidden faults.
 runner:
   gpus: boolean or integer 0 4096 | Whether, or how many, each server needs.
+  share_gpus: boolean | Put all the servers on the same GPUs, each with a part of the memory.
   busy_above: number 0 1
   gpu_wait: time
   container: one of auto docker podman none

@@ -78,8 +78,8 @@ Gate read_gate(const Node& section, const Protocol& protocol) {
 RunnerSettings read_runner(const Node& section) {
   // Slurm's own default is one CPU a node.
   RunnerSettings target{.slurm_options = {"--exclusive"}};
-  EVALBISECT_READ_EACH(busy_above, container_options, run_options, mounts, ssh_options, slurm, slurm_options,
-                       nodes, evalbisect, interface, scratch, lost_after)
+  EVALBISECT_READ_EACH(share_gpus, busy_above, container_options, run_options, mounts, ssh_options, slurm,
+                       slurm_options, nodes, evalbisect, interface, scratch, lost_after)
   if (const Node& gpus = section["gpus"]) {
     if (parse_double(gpus.text)) target.gpus_per_server = gpus.integer();
     target.gpus = target.gpus_per_server ? target.gpus_per_server > 0 : gpus.boolean();

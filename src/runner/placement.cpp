@@ -105,6 +105,25 @@ int count_visible(const MachineFacts& facts, const std::vector<Demand>& demands)
   return static_cast<int>(ids.size());
 }
 
+Json claim_gpus(Placement::Seat& seat, const Demand& demand, const RunnerSettings& settings) {
+  return seat.supervisor.ask("gpus", {{"count", demand.gpus},
+                                      {"masks", demand.masks},
+                                      {"busy_above", settings.busy_above},
+                                      {"wait", settings.gpu_wait}});
+}
+
+// What would make a launch fit a host with so many GPUs; empty if nothing simple would.
+std::string way_to_fit(const std::vector<Demand>& demands, int offer) {
+  if (offer == 0) return "; to run without any, set runner.gpus to false";
+  if (count_servers(demands) < 2 ||
+      std::ranges::any_of(demands, [](const Demand& demand) { return !demand.worker.empty(); }))
+    return "";
+  return fmt::format("; to let the servers share, pass --set runner.share_gpus=true{}",
+                     largest_first(demands)[0]->gpus > offer
+                         ? fmt::format(" and lower each one's layout to {}", count_of(offer, "GPU"))
+                         : "");
+}
+
 }  // namespace
 
 FleetSize size_for(const RunnerSettings& settings, const std::vector<Demand>& demands) {
@@ -132,7 +151,7 @@ std::string lack_of_gpus(Fleet& fleet, const std::vector<Demand>& demands, const
   }
   if (pack(demands, offers)) return "";
   return fmt::format("too few GPUs: {}, but {}{}", describe_needs(demands), join(told, " and "),
-                     std::ranges::max(offers) == 0 ? "; to run without any, set runner.gpus to false" : "");
+                     way_to_fit(demands, std::ranges::max(offers)));
 }
 
 Strings room_for_launches(Fleet& fleet, const RunnerSettings& settings, const std::vector<Demand>& demands,
@@ -212,11 +231,9 @@ std::string Placement::try_to_place(const RunnerSettings& settings, const std::v
       Seat& seat =
           seats_.emplace_back(demand.name, *by_load[*candidate].second, logs / (demand.name + ".log"));
       if (demand.gpus == 0) break;
-      const Json reply = seat.supervisor.ask("gpus", {{"count", demand.gpus},
-                                                      {"masks", demand.masks},
-                                                      {"busy_above", settings.busy_above},
-                                                      {"wait", settings.gpu_wait}});
+      const Json reply = claim_gpus(seat, demand, settings);
       seat.mask = changes_from_json(json_at(reply, "mask"));
+      seat.gpu_holder = &seat;
       if (!seat.mask.empty()) break;
       shortages.push_back(fmt::format("{} has {}", seat.member.host.label(), json_string(reply, "shortage")));
       seats_.pop_back();
@@ -225,9 +242,13 @@ std::string Placement::try_to_place(const RunnerSettings& settings, const std::v
       return fmt::format("{} needs {}, and {}", demand.name, demand.gpus, join(shortages, "; "));
     packing.put(demand, *candidate);
   }
-  Fleet::Member& first = seat(std::ranges::find(demands, true, &Demand::is_server)->name).member;
+  const Seat& first = seat(std::ranges::find(demands, true, &Demand::is_server)->name);
   for (const Demand& demand : demands) {
-    if (!demand.is_server) seats_.emplace_back(demand.name, first, logs / (demand.name + ".log"));
+    if (demand.is_server) continue;
+    Seat& seat = seats_.emplace_back(demand.name, first.member, logs / (demand.name + ".log"));
+    if (!demand.shares_gpus || first.gpu_holder == nullptr) continue;
+    claim_gpus(seat, demand, settings);  // It takes none, but so learns the devices that a container needs.
+    std::tie(seat.mask, seat.gpu_holder) = std::tie(first.mask, first.gpu_holder);
   }
   return "";
 }

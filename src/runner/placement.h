@@ -14,9 +14,10 @@ struct Demand {
   std::string name;
   bool is_server = true;  // Else it goes beside the first server.
   int gpus = 0;
-  Environment masks;   // Those that the recipe sets for it. They replace the host's.
-  std::string host;    // Where it goes if there is room.
-  std::string worker;  // Given for the nodes of one worker, which get a host each.
+  Environment masks;         // Those that the recipe sets for it. They replace the host's.
+  std::string host;          // Where it goes if there is room.
+  std::string worker;        // Given for the nodes of one worker, which get a host each.
+  bool shares_gpus = false;  // It goes beside the first server, and uses that one's GPUs.
 };
 
 // One node for each of the servers' processes, unless the settings say how many.
@@ -42,6 +43,7 @@ class Placement {
     Fleet::Member& member;
     Supervised supervisor;
     EnvironmentChanges mask;
+    Seat* gpu_holder = nullptr;  // The seat that has claimed its GPUs: itself, unless it shares them.
   };
 
   // Each logs to NAME.log in `logs`. It waits as long as this process's other launches hold GPUs, and

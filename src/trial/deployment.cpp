@@ -2,16 +2,23 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 #include "base/hash.h"
 #include "runner/delivery.h"
+#include "runner/gpus/gpu_claim.h"
 #include "trial/provenance.h"
 
 namespace evalbisect {
 namespace {
 
 constexpr double kListingSeconds = 60;
+
+std::optional<double> gpu_growth(const Placement::Seat& seat) {
+  const Json mib = seat.gpu_holder->supervisor.ask("gpu_growth");
+  return mib.is_number() ? std::optional(mib.get<double>()) : std::nullopt;
+}
 
 }  // namespace
 
@@ -99,8 +106,29 @@ Supervised& Deployment::start(const PlannedProcess& process) {
   ProcessSpec spec{{process.argv(), process.env_changes()}, process.host, process.ports, scratch_, cache_};
   spec.command.env.emplace("PYTHONUNBUFFERED", "1");  // Else a killed server's last lines are lost.
   spec.container = container_of(process);
+  if (seat.gpu_holder != nullptr)
+    gpu_users_.emplace_back(&seat, seat.gpu_holder == &seat ? 0 : gpu_growth(seat).value_or(0));
   seat.supervisor.start(spec);
   return seat.supervisor;
+}
+
+std::string Deployment::server_off_its_gpus() {
+  for (auto user = gpu_users_.begin(); user != gpu_users_.end(); ++user) {
+    const auto& [seat, before] = *user;
+    const std::optional<double> by_now = gpu_growth(*seat);
+    const bool followed = user + 1 != gpu_users_.end() && user[1].first->gpu_holder == seat->gpu_holder;
+    if (by_now && std::abs((followed ? user[1].second : *by_now) - before) < kLeastGpuMib) return seat->name;
+  }
+  return "";
+}
+
+std::string Deployment::stop_and_find_neighbours() {
+  for (const auto& [seat, before] : gpu_users_) seat->supervisor.ask("stop");
+  for (const auto& [seat, before] : gpu_users_) {
+    const auto held = seat->supervisor.ask("gpu_neighbours").get<std::string>();
+    if (!held.empty()) return (settings_.remote() ? "on " + seat->member.name() + ", " : "") + held;
+  }
+  return "";
 }
 
 std::string Deployment::output_of(const Strings& argv, const Plan& plan) const {

@@ -30,6 +30,12 @@ class Deployment {
   // Starts one process of that plan.
   Supervised& start(const PlannedProcess& process);
 
+  // Once the stack serves: a server that was given GPUs and has taken none of their memory; empty if none.
+  std::string server_off_its_gpus();
+
+  // Stops every process, and then says who still holds memory of their GPUs; empty if nobody does.
+  std::string stop_and_find_neighbours();
+
   // The output of a command that runs as the plan's first server does. Safe beside the other members.
   std::string output_of(const Strings& argv, const Plan& plan) const;
 
@@ -57,6 +63,9 @@ class Deployment {
   std::vector<const Fleet::Member*> used_;
   std::map<std::string, const Fleet::Member*> hosts_;  // By process.
   std::map<std::string, Image> images_;                // By process.
+  // In the order of starting: each server with GPUs, and the MiB that those which share them had taken by
+  // then.
+  std::vector<std::pair<Placement::Seat*, double>> gpu_users_;
   fs::path scratch_, cache_;
   Strings inputs_;
   std::optional<Placement> placement_;

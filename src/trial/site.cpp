@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "runner/delivery.h"
 #include "runner/installation.h"
 
@@ -19,6 +21,16 @@ int gpus_by_flags(const std::vector<GpuFactor>& factors, const Strings& argv) {
       gpus = std::min(kMostGpus, gpus * std::clamp<int64_t>(parse_int(use->value).value_or(1), 1, kMostGpus));
   }
   return static_cast<int>(gpus);
+}
+
+// The first server claims as many GPUs as the largest needs, for them all.
+void pool_gpus(std::vector<Demand>& demands) {
+  const auto first = std::ranges::find(demands, true, &Demand::is_server);
+  for (Demand& demand : std::span(first + 1, demands.end())) {
+    if (!demand.is_server) continue;
+    first->gpus = std::max(first->gpus, demand.gpus);
+    demand = {.name = demand.name, .is_server = false, .shares_gpus = true};
+  }
 }
 
 // Servers that name nothing in the tree can only run what the build has put elsewhere.
@@ -54,7 +66,7 @@ std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan) {
     if (host != hosts.end()) demand.host = trim(*host++);
     if (service.nodes > 1 && experiment.runner.remote())
       demand.worker = service.process_name(process.worker, 0);
-    if (!experiment.runner.gpus.value_or(engine.needs_gpus)) continue;
+    if (!experiment.runner.gpus.value_or(engine.needs_gpus || experiment.runner.share_gpus)) continue;
     const PlannedProcess& leader = *(&process - process.node);
     const int of_worker = experiment.runner.gpus_per_server.value_or(
         engine.gpu_factors.empty() ? service.layout.ranks()
@@ -64,6 +76,7 @@ std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan) {
       if (value && is_gpu_mask(name)) demand.masks[name] = *value;
     }
   }
+  if (experiment.runner.share_gpus) pool_gpus(demands);
   return demands;
 }
 

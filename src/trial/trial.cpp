@@ -69,8 +69,20 @@ class Launch {
     const std::optional<Fault> cause = catch_fault([&] {
       const std::string trouble = deployment_->trouble();
       if (!trouble.empty() && trouble != fault->what()) throw std::runtime_error(trouble);
+      if (is_fault(fault->outcome) && !order_.keep_for) blame_neighbours(*fault);
     });
     return cause ? cause : fault;
+  }
+
+  // Nor is one that ran out of memory which someone else had taken. Only its own end shows whose that was.
+  void blame_neighbours(const Fault& fault) {
+    if (!fault.diagnosis || fault.diagnosis->kind != "out_of_memory") return;
+    const std::string held = deployment_->stop_and_find_neighbours();
+    if (held.empty()) return;
+    throw Fault(Outcome::kInfrastructure,
+                fmt::format("another process holds GPU memory ({} with the stack stopped), and {}", held,
+                            fault.what()),
+                fault.role, fault.diagnosis);
   }
 
   void tear_down() {

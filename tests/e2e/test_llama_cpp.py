@@ -126,6 +126,14 @@ def test_a_hand_off_that_one_worker_loses_is_blamed_on_it(evalbisect: Evalbisect
     assert (run["outcome"], run["role"], run["worker"]) == ("no_transfer", "decode", 1)
 
 
+def test_layers_meant_for_a_gpu_that_is_not_there_give_no_verdict(evalbisect: Evalbisect) -> None:
+    evalbisect.env |= {"CUDA_VISIBLE_DEVICES": "", "GGML_VK_VISIBLE_DEVICES": ""}
+    brief = ["topology.mode=aggregated", "eval.limit=1", "eval.max_tokens=2"]
+    run = run_demo_recipe(evalbisect, *brief, "flags=-ngl 99", code=125)
+    assert (run["outcome"], run["diagnosis"]["kind"], run["answered"]) == ("infrastructure", "no_device", 0)
+    assert run_demo_recipe(evalbisect, *brief, "flags=-ngl 0")["outcome"] == "pass"
+
+
 def test_a_refused_flag_is_quoted(evalbisect: Evalbisect) -> None:
     run = run_demo_recipe(evalbisect, "roles.decode.flags=--no-such-flag", code=1)
     assert (run["outcome"], run["role"], run["diagnosis"]["kind"]) == ("startup_failed", "decode", "bad_flag")

@@ -25,10 +25,18 @@ class Nvidia:
         self.uuids = [f"GPU-{uuid.uuid4()}" for _ in range(count)]
         self.file = evalbisect.dir / "gpus.csv"
         self.use({})
+        self.takers = evalbisect.dir / "gpu-takers"
+        self.takers.touch()
         # Each Slurm node has GPUs of its own.
-        fake_tool(
-            evalbisect, "nvidia-smi", f'[ "$1" = topo ] && exec echo NV18\nsed "s/,/$SLURMD_NODENAME,/" {self.file}'
-        )
+        script = f"""[ "$1" = topo ] && exec echo NV18
+            taken=0
+            while read -r pid mib; do [ -e /proc/$pid/exe ] && taken=$((taken + mib)); done <{self.takers}
+            sed "s/,/$SLURMD_NODENAME,/" {self.file} | awk -F ', ' -v OFS=', ' "NR == 1 {{ \\$4 += $taken }} 1" """
+        fake_tool(evalbisect, "nvidia-smi", script)
+
+    def taking(self, mib: int | str) -> list[str]:
+        """The start of a command that holds so much of the first GPU's memory for as long as it runs."""
+        return ["sh", "-c", f'echo $$ "$0" >>{self.takers}; exec "$@"', str(mib)]
 
     def use(self, mib: dict[int, int]) -> None:
         rows = [f"{gpu}, NVIDIA H100, 80000, {mib.get(i, 0)}, 580.1\n" for i, gpu in enumerate(self.uuids)]

@@ -143,6 +143,7 @@ class Evalbisect:
                 "router": [*ENGINE, "--role", "router", "--port", "${PORT}", "--behaviour", script,
                            "--prefill", "${PREFILL_URL}", "--decode", "${DECODE_URL}"],
                 "health": "/health",
+                "takes_gpu_memory": False,
             },
             "topology": {"mode": "aggregated"},
             "eval": {"dataset": str(self.questions), "limit": 40, "concurrency": 8},

@@ -6,6 +6,7 @@
 #include "base/secrets.h"
 #include "recipe/plan/addresses.h"
 #include "recipe/plan/checks.h"
+#include "recipe/plan/shared_gpus.h"
 #include "recipe/plan/versions.h"
 #include "recipe/recipe.h"
 
@@ -13,10 +14,13 @@ namespace evalbisect {
 namespace {
 
 // Those that apply to this launch, after the variables that evalbisect adds to a server as the weakest layer.
-std::vector<Setting> settings_in_effect(const Engine& engine, const Service& service,
+std::vector<Setting> settings_in_effect(const Experiment& experiment, const Service& service,
                                         const std::set<std::string>& versions, const PlanContext& context) {
+  const Engine& engine = experiment.engine;
   std::vector<Setting> settings;
   if (service.is_server() && context.flushes) settings = engine.flush_env;
+  if (service.is_server() && experiment.runner.share_gpus)
+    std::ranges::copy(engine.shared_gpu.env, std::back_inserter(settings));
   for (const std::string& name :
        service.is_server() && !context.cache_dir.empty() ? engine.cache_variables : Strings()) {
     settings.push_back({.kind = Setting::Kind::kEnv,
@@ -144,6 +148,10 @@ const PlannedProcess& Plan::decoder() const {
   });
 }
 
+int Plan::last_turn() const {
+  return std::ranges::max(processes | std::views::transform(&PlannedProcess::turn));
+}
+
 bool Plan::has_several_workers() const {
   return std::ranges::any_of(processes, [](const PlannedProcess& process) { return process.worker > 0; });
 }
@@ -189,19 +197,20 @@ Plan resolve_plan(const Experiment& experiment, const PlanContext& context) {
     own.set("ROLE_TP", std::to_string(service.layout.tp.value_or(1)));
     own.set("ROLE_DP", std::to_string(service.layout.dp.value_or(1)));
     for (const auto& [name, value] : service.variables) own.set(name, own.expand(value));
-    const std::vector<Setting> settings = settings_in_effect(experiment.engine, service, versions, context);
+    const std::vector<Setting> settings = settings_in_effect(experiment, service, versions, context);
     expand_arguments(process, arguments_of(experiment.engine, service, process.node, settings, own), own,
                      plan, addresses);
     // The built-in router is evalbisect itself, which the host has and the image has not.
     if (service.image.text != "none" && process.arguments[0].text != context.self)
       process.image = service.image.text.empty() ? plan.image : variables.expand(service.image);
     if (process.node == 0) process.health = service.health;
-    process.starts_first =
-        service.kind == Service::Kind::kSide || (process.node > 0 && !service.follower_command.empty());
+    if (service.kind == Service::Kind::kSide || (process.node > 0 && !service.follower_command.empty()))
+      process.turn = 0;
     resolve_env(process, settings, own, plan.warnings);
     register_settings(process.argv());
     register_settings(process.env_changes());
   }
+  if (experiment.runner.share_gpus) share_gpus(experiment, plan);
   check_plan(experiment, plan);
   return plan;
 }

@@ -23,8 +23,9 @@ struct PlannedProcess {
   std::string host, address;  // What it listens on, and where its peers reach it.
   std::vector<int> ports;     // HTTP first.
   std::string url, health;
-  bool starts_first = false;  // The others start once it is ready.
+  int turn = 1;  // It starts once those of earlier turns are ready.
 
+  bool starts_first() const { return turn == 0; }  // Before any server that takes requests.
   bool is_server() const { return kind < Service::Kind::kRouter; }
   bool is_worker() const { return is_server() && node == 0; }  // The process of a worker that takes requests.
   bool mentions(const std::string& text) const;                // In its arguments or variables.
@@ -44,7 +45,8 @@ struct Plan {
   auto workers() const { return processes | std::views::filter(&PlannedProcess::is_worker); }
   const PlannedProcess& first_server() const { return *workers().begin(); }
   const PlannedProcess& decoder() const;  // The first worker that decodes.
-  bool has_several_workers() const;       // In any one role.
+  int last_turn() const;
+  bool has_several_workers() const;  // In any one role.
 };
 
 struct PlanContext {

@@ -78,6 +78,7 @@ std::vector<Gpu> visible_gpus(std::vector<Gpu> all, const Environment& environme
 }
 
 EnvironmentChanges gpu_mask(const std::vector<Gpu>& gpus, const Environment& environment) {
+  if (gpus.empty()) return {};
   Strings entries;
   std::ranges::transform(gpus, std::back_inserter(entries), &Gpu::mask_entry);
   EnvironmentChanges mask{{kCudaMask, join(entries, ",")}};

@@ -8,7 +8,7 @@
 namespace evalbisect {
 
 // Raised with every change to these messages, since a host may have another build of evalbisect.
-inline constexpr int kSupervisorProtocol = 2;
+inline constexpr int kSupervisorProtocol = 3;
 
 Json spec_to_json(const ProcessSpec& spec);
 ProcessSpec spec_from_json(const Json& json);

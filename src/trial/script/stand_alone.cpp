@@ -93,13 +93,13 @@ std::string client_input(const Replay& replay, const Plan& plan, const Run* orig
   }
   Json health = Json::array();
   for (const PlannedProcess& process : plan.processes) {
-    const bool is_asked = process.starts_first
+    const bool is_asked = process.starts_first()
                               ? !process.health.empty() || process.mentions(std::to_string(process.ports[0]))
                               : process.node == 0;
     health.push_back({{"name", process.name},
                       {"url", is_asked ? process.url : ""},
                       {"path", process.health},
-                      {"first", process.starts_first}});
+                      {"turn", process.turn}});
   }
   const Endpoint endpoint{"", cell.questions.model.empty() ? plan.model_path : cell.questions.model,
                           cell.disaggregated()};
@@ -192,19 +192,19 @@ std::string show_commands(const Replay& replay) {
 std::string stand_alone_script(const Replay& replay, const Run* original) {
   const ShellPlan shell(replay);
   Strings starts;
-  std::array<Strings, 2> names;  // Those that start first, and the rest.
+  std::map<int, Strings> names;  // By turn.
   for (const PlannedProcess& process : shell.plan().processes) {
-    const std::string& name =
-        names.at(process.starts_first ? 0 : 1).emplace_back(replace_all(process.name, "-", "_"));
+    const std::string& name = names[process.turn].emplace_back(replace_all(process.name, "-", "_"));
     starts.push_back(fmt::format("# {}{}\nstart_{}() {{\n{}\n}}", process.name,
                                  describe_own_image(process, shell.plan()), name, shell.command(process)));
   }
+  Strings turns;
+  for (const auto& [turn, together] : names) turns.push_back(fmt::format("{}:{}", turn, join(together, ",")));
   return fill_slots(stand_alone_files().at("stand_alone.sh"),
                     {{"# HEADER", script_header(replay, shell, original)},
                      {"  : PREPARE", script_preparation(replay, shell)},
                      {"# STARTS", join(starts, "\n\n")},
-                     {"first=", "first=" + shell_quote(join(names[0], " "))},
-                     {"roles=", "roles=" + shell_quote(join(names[1], " "))},
+                     {"turns=", "turns=" + shell_quote(join(turns, " "))},
                      {"CLIENT", std::string(trim(stand_alone_files().at("stand_alone.py")))},
                      {"REQUESTS", client_input(replay, shell.plan(), original)}});
 }

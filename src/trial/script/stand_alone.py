@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 SETTINGS, *REQUESTS = (json.loads(line) for line in Path(sys.argv[1]).read_bytes().split(b"\n") if line)
-ROLES = sorted(SETTINGS["roles"], key=lambda role: not role["first"])
+ROLES = sorted(SETTINGS["roles"], key=lambda role: role["turn"])
 DEADLINE = time.monotonic() + SETTINGS["startup"]
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -85,11 +85,11 @@ def is_ready(role: Any) -> bool:
 
 
 def main() -> None:
-    only_first = "ONLY_FIRST" in os.environ
+    turn = os.environ.get("ONLY_TURN")
     for role in ROLES:
-        while role["url"] and (role["first"] or not only_first) and not is_ready(role):
+        while role["url"] and turn in (None, str(role["turn"])) and not is_ready(role):
             wait_a_little(role["name"])
-    if only_first:
+    if turn:
         return
     model = SETTINGS["model"] or served_model()
     while generate(SETTINGS["first"], model)[0] in (0, 503):

@@ -21,7 +21,8 @@ prepare() {
 
 # STARTS
 
-first=
+# Each is NUMBER:ROLE,ROLE... and starts once the one before it is ready.
+turns=
 roles=
 pids=
 
@@ -58,17 +59,20 @@ trap 'exit 130' INT TERM HUP
 
 logs=${LOGS:-$(mktemp -d)}
 start() {
-  for role in "$@"; do
-    mkdir -p "$logs" "$SOURCE"
-    setsid sh "$0" "$role" >"$logs/$role.log" 2>&1 &
-    pids="$pids $!"
+  for turn in $turns; do
+    for role in $(echo "${turn#*:}" | tr , ' '); do
+      mkdir -p "$logs" "$SOURCE"
+      setsid sh "$0" "$role" >"$logs/$role.log" 2>&1 &
+      pids="$pids $!"
+      roles="$roles $role"
+    done
+    [ "$turn" = "${turns##* }" ] || (export ONLY_TURN="${turn%:*}" && ask) || return
   done
 }
 
-echo "Starting ${first:+$first }$roles; logs are in $logs"
-# shellcheck disable=SC2086
-start $first && { [ -z "$first" ] || (export ONLY_FIRST=1 && ask); } && start $roles && ask && exit
-for role in $first $roles; do
+echo "Starting the stack; logs are in $logs"
+start && ask && exit
+for role in $roles; do
   echo "The end of $role.log:"
   tail -n 15 "$logs/$role.log"
 done

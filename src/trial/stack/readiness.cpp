@@ -20,11 +20,11 @@ class Startup {
  public:
   Startup(Stack& stack, const Experiment& experiment) : stack_(stack), experiment_(experiment) {}
 
-  // For those that start first, or for the rest. A node after a worker's first answers no requests.
-  void wait_for_health(bool first) {
+  // A node after a worker's first answers no requests.
+  void wait_for_health(int turn) {
     std::map<const PlannedProcess*, Health> waiting;
     for (const PlannedProcess& process : stack_.plan().processes) {
-      if (process.starts_first == first && (first || process.node == 0)) waiting[&process];
+      if (process.turn == turn && (process.starts_first() || process.node == 0)) waiting[&process];
     }
     HttpLoop http;
     while (!waiting.empty()) {
@@ -110,7 +110,7 @@ class Startup {
   void ask_health(HttpLoop& http, const PlannedProcess& process, Health& health) {
     if (health.asking || now() < health.next) return;
     const std::string& path = process.health;
-    if (process.starts_first && path.empty()) {  // It may not speak HTTP, or listen at all.
+    if (process.starts_first() && path.empty()) {  // It may not speak HTTP, or listen at all.
       health = {false, !process.mentions(std::to_string(process.ports[0])) || stack_.listens(process),
                 now() + kSlowPollSeconds, "it does not listen"};
       return;
@@ -160,9 +160,9 @@ class Startup {
 
 Endpoint wait_until_serving(Stack& stack, const Experiment& experiment) {
   Startup startup(stack, experiment);
-  for (const bool first : {true, false}) {
-    stack.start(first);
-    startup.wait_for_health(first);
+  for (int turn = 0; turn <= stack.plan().last_turn(); ++turn) {
+    stack.start(turn);
+    startup.wait_for_health(turn);
     stack.verify_listeners();
   }
   Endpoint endpoint{stack.plan().front().url, experiment.questions.model, experiment.disaggregated()};

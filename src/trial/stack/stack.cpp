@@ -19,11 +19,22 @@ constexpr double kSettleSeconds = 1;
 // Of reading one log while requests are in flight, so that a flood of output cannot starve them.
 constexpr double kLogSlice = 0.25;
 
+LogRules rules_for(const PlannedProcess& process, LogRules rules) {
+  const std::string command = join(process.argv(), " ");
+  std::erase_if(rules.errors, [&](const LogSignature& signature) {
+    return !signature.unless.empty() && Pattern(signature.unless).found_in(command);
+  });
+  return rules;
+}
+
 }  // namespace
 
 Stack::Member::Member(const PlannedProcess& planned, Supervised& started, const LogRules& rules,
                       const fs::path& log_path)
-    : plan(planned), process(started), log(open_file(log_path, O_RDONLY)), scanner(rules) {}
+    : plan(planned),
+      process(started),
+      log(open_file(log_path, O_RDONLY)),
+      scanner(rules_for(planned, rules)) {}
 
 void Stack::Member::read_log(double seconds) {
   struct stat facts{};
@@ -50,9 +61,9 @@ Stack::~Stack() {
   for (Member& member : members_) member.process.request_stop();
 }
 
-void Stack::start(bool first) {
+void Stack::start(int turn) {
   for (const PlannedProcess& process : plan_.processes) {
-    if (process.starts_first == first)
+    if (process.turn == turn)
       members_.emplace_back(process, deployment_.start(process), engine_.log,
                             logs_ / (process.name + ".log"));
   }
@@ -154,7 +165,18 @@ void Stack::verify_listeners() {
 void Stack::mark_serving() {
   for (Member& member : members_) {
     member.read_log();
+    const auto found = member.scanner.finding();
+    if (found && found->signature.fatal && found->signature.infrastructure)
+      throw fault_of(member, Outcome::kInfrastructure, describe(member.plan) + " failed to start");
     member.scanner.clear_errors();
+  }
+  if (const std::string name = engine_.takes_gpu_memory ? deployment_.server_off_its_gpus() : "";
+      !name.empty()) {
+    throw Fault(Outcome::kInfrastructure,
+                name +
+                    " was given a GPU but took none of its memory, so it must have fallen back to the CPU; "
+                    "if that is meant, set runner.gpus to false",
+                name);
   }
   serving_ = true;
 }

@@ -21,8 +21,7 @@ class Stack : public ServerWatch {
   const Plan& plan() const { return plan_; }
   const Engine& engine() const { return engine_; }
 
-  // Starts those that come first, such as side services, or else the rest.
-  void start(bool first);
+  void start(int turn);
   bool listens(const PlannedProcess& process);
 
   // For a sentence: "decode-1 on node3".
@@ -40,7 +39,7 @@ class Stack : public ServerWatch {
 
   // Throws a Fault if someone else's process answers on one of the HTTP ports.
   void verify_listeners();
-  void mark_serving();
+  void mark_serving();  // Throws a Fault if a server has fallen back to the CPU.
 
   // Completes a fault that the client saw with the process that the logs blame. It becomes a crash if a
   // process turns out to have died.
