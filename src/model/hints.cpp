@@ -36,12 +36,13 @@ std::string budget_hint(const Run& run) {
 }  // namespace
 
 std::string extraction_hint(const Tally& tally) {
-  // On sound replies the metrics differ by a point or two.
+  constexpr double kUsualGap = 0.04;  // On sound replies the metrics differ by up to this much.
   constexpr double kWideGap = 0.1;
   const auto by_value = tally.metrics.find("numeric");
   if (!tally.accuracy || by_value == tally.metrics.end()) return "";
   const double gap = by_value->second - *tally.accuracy;
-  if (gap < kWideGap || std::lround(gap * tally.answered) < std::min(2, tally.answered)) return "";
+  // Among the few answers of a run that stopped early, a usual gap can look wide.
+  if (gap < kWideGap || gap - 2 * std::sqrt(gap * (1 - gap) / tally.answered) < kUsualGap) return "";
   return fmt::format(
       "{} of {} answers are right by value, so the cause is extraction by {}; gate.metric: numeric scores by "
       "value",

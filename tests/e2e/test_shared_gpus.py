@@ -66,7 +66,9 @@ def test_each_server_gets_its_part_of_the_memory(
     recipe = {"model": {"model": "m", "path": "/m", "engine": engine}, "topology": {"mode": "1p1d"}, "flags": flags}
     (evalbisect.dir / "r.yaml").write_text(json.dumps(recipe))
     plan = evalbisect("plan", "r.yaml", "--vendor", "nvidia", "--set", "runner.share_gpus=true", code=0).out
-    commands = [" ".join(plan.partition(f"# {role}\n")[2].partition("\n#")[0].split()) for role in ("prefill", "decode")]
+    commands = [
+        " ".join(plan.partition(f"# {role}\n")[2].partition("\n#")[0].split()) for role in ("prefill", "decode")
+    ]
     for command, flag in zip(commands, expected, strict=True):
         assert f"{flag} " in f"{command} " and command.count(flag[:14]) == 1
         assert ("UCX_CUDA_IPC_ENABLE_GET_ZCOPY=on" in command) == (engine == "vllm")
@@ -82,7 +84,12 @@ def test_a_server_that_fell_back_to_the_cpu_has_no_verdict(evalbisect: Evalbisec
 
 @pytest.mark.parametrize(
     ("before", "after", "outcome"),
-    [(0, 0, "startup_failed"), (900, 900, "startup_failed"), (0, 900, "infrastructure"), (20000, 20000, "infrastructure")],
+    [
+        (0, 0, "startup_failed"),
+        (900, 900, "startup_failed"),
+        (0, 900, "infrastructure"),
+        (20000, 20000, "infrastructure"),
+    ],
 )
 def test_running_out_of_memory_is_the_neighbours_fault_if_there_is_one(
     evalbisect: Evalbisect, before: int, after: int, outcome: str

@@ -55,6 +55,22 @@ def test_numeric_reads_what_reasoning_models_write(evalbisect: Evalbisect, name:
     assert score(evalbisect, name, "--metric", "numeric", code=0)[0]["accuracy"] == 1
 
 
+@pytest.mark.parametrize(("times", "named"), [(1, False), (10, True)])
+def test_a_gap_that_chance_could_make_is_not_blamed_on_extraction(
+    evalbisect: Evalbisect, times: int, named: bool
+) -> None:
+    rows = []
+    for row, text in enumerate(times * (13 * ["It is 42."] + 6 * ["It is 42.00"] + 37 * ["It is 7."])):
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        rows.append({"question": f"What is in box {row} today?", "answer": 42, "response": {"choices": [choice]}})
+    file = evalbisect.dir / "boxes.jsonl"
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    url = evalbisect.serve(questions=file, canned=True)
+    run = evalbisect.json("eval", "--url", url, "--dataset", file, "--protocol", "lm-eval-chat")
+    assert run["metrics"]["numeric"] == pytest.approx(run["accuracy"] + 6 / 56)
+    assert any("extraction" in hint for hint in run["hints"]) == named
+
+
 def test_extraction_is_named_as_the_cause(evalbisect: Evalbisect) -> None:
     run, answers = score(
         evalbisect, "extraction-is-named", "--min-accuracy", "0.9", "--set", "gate.early_stop=false", code=1

@@ -11,7 +11,9 @@ def only_loopback() -> None:
     """The engines listen on every interface, so they run only where there is no other."""
     addressed = {line.split()[0] for line in Path("/proc/net/route").read_text().splitlines()[1:]}
     if addressed - {"lo"} or any(name.startswith(("eth", "en", "wl")) for _, name in socket.if_nameindex()):
-        pytest.exit("run this suite with `scripts/test engines` or `scripts/test gpu`, which give it a network of its own", 2)
+        pytest.exit(
+            "run this suite with `scripts/test engines` or `scripts/test gpu`, which give it a network of its own", 2
+        )
 
 
 @pytest.fixture
