@@ -1,6 +1,7 @@
 """Bisects a made-up engine that has real llama.cpp as a submodule, with a fault planted inside that.
 
-There are 12 outer commits, of which one moves the submodule, and 24 inner ones. Arguments: llama.cpp's source, and a model.
+There are 12 outer commits, of which one moves the submodule, and 24 inner ones.
+Arguments: llama.cpp's source, and a model.
 """
 
 import json
@@ -15,9 +16,9 @@ from harness import Evalbisect, Repo
 
 INNER, OUTER, GUILTY = 24, 12, 15
 BUMP = 7  # This outer commit brings in all the inner ones, which touch the same file.
-BUILD = """cmake -S llama.cpp -B build -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O2 -DGGML_NATIVE=ON -DGGML_OPENMP=OFF \\
-  -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF \\
-  -DLLAMA_BUILD_NUMBER=1 -DLLAMA_BUILD_COMMIT=none -DBUILD_SHARED_LIBS=OFF
+BUILD = """cmake -S llama.cpp -B build -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O2 -DGGML_NATIVE=ON \\
+  -DGGML_OPENMP=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_UI=OFF \\
+  -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_NUMBER=1 -DLLAMA_BUILD_COMMIT=none -DBUILD_SHARED_LIBS=OFF
 CCACHE_BASEDIR=$SOURCE ninja -C build llama-server"""
 SOUND = "hparams.rope_freq_scale_train = ropescale == 0.0f ? 1.0f : 1.0f/ropescale;"
 

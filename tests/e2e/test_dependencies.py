@@ -21,8 +21,12 @@ def lib(evalbisect: Evalbisect) -> Repo:
 
 def pinning(repo: Repo, pins: list[str], **files: Any) -> list[str]:
     """An engine whose nth commit pins the nth of these. Each of `files` gives a file's content by commit."""
-    return grow(repo, len(pins) - 1, lambda n: {"docker/Dockerfile": f'ARG LIB_COMMIT="{pins[n]}"\r\n', "own": str(n)}
-                | {name: make(n) for name, make in files.items()})  # fmt: skip
+    return grow(
+        repo,
+        len(pins) - 1,
+        lambda n: {"docker/Dockerfile": f'ARG LIB_COMMIT="{pins[n]}"\r\n', "own": str(n)}
+        | {name: make(n) for name, make in files.items()},
+    )
 
 
 def lib_recipe(evalbisect: Evalbisect, **source: Any) -> Path:
@@ -50,8 +54,12 @@ def test_the_engine_is_built_again_when_a_source_that_it_links_moves(
 ) -> None:
     behaving(repo, 1, {})
     inner = behaving(lib, 8, {5: GARBAGE})
-    recipe = source_recipe(evalbisect, "${SOURCE}/linked.json", sources={"lib": {"repo": "lib"}},
-                           build={"command": 'cp "$LIB_SOURCE/engine.json" linked.json', "inputs": ["engine.json"]})  # fmt: skip
+    recipe = source_recipe(
+        evalbisect,
+        "${SOURCE}/linked.json",
+        sources={"lib": {"repo": "lib"}},
+        build={"command": 'cp "$LIB_SOURCE/engine.json" linked.json', "inputs": ["engine.json"]},
+    )
     found = evalbisect.json("bisect", recipe, "--repo", repo.dir, "--source", "lib", "--good", inner[0])
     assert (found["culprit"], found["dependency"], found["proof"]["revert"]) == (inner[5], None, "cures")
     assert found["revert"] == f"git -C {lib.dir} revert {inner[5]}"
@@ -123,8 +131,13 @@ def test_a_bump_whose_own_code_is_at_fault_blames_no_library(evalbisect: Evalbis
 
 
 def same_interface(evalbisect: Evalbisect, **source: Any) -> Path:
-    return source_recipe(evalbisect, "${LIB_SOURCE}/engine.json", sources={"lib": {"repo": "lib", **source}},
-                         build={"command": 'cmp api "$LIB_SOURCE/api"; touch built'}, env={"OWN": "${SOURCE}"})  # fmt: skip
+    return source_recipe(
+        evalbisect,
+        "${LIB_SOURCE}/engine.json",
+        sources={"lib": {"repo": "lib", **source}},
+        build={"command": 'cmp api "$LIB_SOURCE/api"; touch built'},
+        env={"OWN": "${SOURCE}"},
+    )
 
 
 @pytest.mark.parametrize("guilty", [2, 4, 7])
@@ -152,8 +165,12 @@ def test_triage_finds_which_of_many_moves_matters_and_searches_only_that(
     outer, inner = behaving(repo, 4, {}), behaving(lib, 6, {4: GARBAGE})
     names = [f"other{n}" for n in range(6)]
     firsts = {name: behaving(Repo(evalbisect.dir / name), 1, {})[0] for name in names} | {"lib": inner[0]}
-    recipe = source_recipe(evalbisect, "${LIB_SOURCE}/engine.json", sources={name: {"repo": name} for name in firsts},
-                           env={name.upper(): f"${{{name.upper()}_COMMIT}}" for name in names})  # fmt: skip
+    recipe = source_recipe(
+        evalbisect,
+        "${LIB_SOURCE}/engine.json",
+        sources={name: {"repo": name} for name in firsts},
+        env={name.upper(): f"${{{name.upper()}_COMMIT}}" for name in names},
+    )
     triage = two_nights(
         evalbisect, recipe, repo, ["--commit", outer[0], *(f"--set=sources.{n}.commit={c}" for n, c in firsts.items())]
     )
@@ -177,7 +194,8 @@ def test_two_libraries_that_broke_apart_do_not_hide_each_other(evalbisect: Evalb
 def test_a_fault_that_needs_two_is_reported_as_both(evalbisect: Evalbisect, repo: Repo, lib: Repo) -> None:
     outer = grow(repo, 4, lambda n: {"half": str(n >= 2)})
     inner = grow(lib, 4, lambda n: {"half": str(n >= 3)})
-    script = f"""if [ "$(cat half "$LIB_SOURCE/half")" = TrueTrue ]; then echo '{json.dumps(GARBAGE)}'; else echo {{}}; fi > both.json"""
+    script = f"""if [ "$(cat half "$LIB_SOURCE/half")" = TrueTrue ]
+    then echo '{json.dumps(GARBAGE)}'; else echo {{}}; fi > both.json"""
     recipe = source_recipe(
         evalbisect, "${SOURCE}/both.json", sources={"lib": {"repo": "lib"}}, build={"command": script}
     )
@@ -233,7 +251,8 @@ def test_a_pinned_version_is_searched_by_release_and_then_by_commit(
 def test_an_image_leads_to_a_package_its_version_and_its_commit(evalbisect: Evalbisect, lib: Repo) -> None:
     inner, packages = releases(evalbisect, lib)
     # The engine reads the image's copy of lib, unless one of ${PACKAGES} has it.
-    choose = 'f=/behaviour.json; IFS=:; for d in $LIBS; do [ -e $d/engine.json ] && f=$d/engine.json; done; exec "$@" --behaviour $f'
+    choose = "f=/behaviour.json; IFS=:; for d in $LIBS; do [ -e $d/engine.json ] && f=$d/engine.json; done; "
+    choose += 'exec "$@" --behaviour $f'
     listing = [sys.executable, "-c", "import os; print(os.environ['HAS'].replace(',', chr(10)))"]
     with podman(evalbisect) as runtime:
         runtime.image("localhost/e:old", HEALTHY, "ENV HAS=a==1.0,lib==1.7,same==1.0,z==1.0")
@@ -241,9 +260,15 @@ def test_an_image_leads_to_a_package_its_version_and_its_commit(evalbisect: Eval
         (evalbisect.dir / "images").write_text("localhost/e:old\nlocalhost/e:new\n")
         serve = ["sh", "-c", choose, "sh", *ENGINE, "--port", "${PORT}"]
         runner = runtime.runner | {"mounts": [*runtime.runner["mounts"], str(evalbisect.dir / "index")]}
-        recipe = evalbisect.recipe(engine={"serve": serve, "packages": listing}, image="${CANDIDATE}", runner=runner, packages=packages,
-                                   sources={"lib": {"package": True, "repo": "lib"}}, eval={"fingerprint": False},
-                                   env={"LIBS": "${PACKAGES}", "SCRIPTED_QUESTIONS": str(evalbisect.questions)})  # fmt: skip
+        recipe = evalbisect.recipe(
+            engine={"serve": serve, "packages": listing},
+            image="${CANDIDATE}",
+            runner=runner,
+            packages=packages,
+            sources={"lib": {"package": True, "repo": "lib"}},
+            eval={"fingerprint": False},
+            env={"LIBS": "${PACKAGES}", "SCRIPTED_QUESTIONS": str(evalbisect.questions)},
+        )
         found = evalbisect.json("bisect", recipe, "--candidates", "images", "--confidence", "0.9")
     assert (found["culprit"], [change["name"] for change in found["packages"]]) == (
         "localhost/e:new",
@@ -271,8 +296,10 @@ def test_a_source_that_cannot_work_is_refused_with_its_line(evalbisect: Evalbise
 def test_the_aiter_recipes_read_their_engines_pin(evalbisect: Evalbisect, repo: Repo, lib: Repo, engine: str) -> None:
     other, pinned = behaving(lib, 2, {})[:2]
     lib.git("tag", "v0.1.29", pinned)
-    stages = (f'FROM base AS {name}\nENV A="0"\nENV AITER_COMMIT_DEFAULT="{commit}"\n'
-              for name, commit in (("gfx950", other), ("gfx950-rocm1000", pinned), ("gfx1250", other)))  # fmt: skip
+    stages = (
+        f'FROM base AS {name}\nENV A="0"\nENV AITER_COMMIT_DEFAULT="{commit}"\n'
+        for name, commit in (("gfx950", other), ("gfx950-rocm1000", pinned), ("gfx1250", other))
+    )
     repo.commit(
         "pin",
         {

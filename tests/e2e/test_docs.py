@@ -14,7 +14,8 @@ from histories import GARBAGE, behaving, source_recipe
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need another host, a CI service, another project's files or a real engine. Only their options are checked.
 ELSEWHERE = re.compile(
-    r"runner\.(ssh|slurm)|import github|vllm/|sglang/scripts|InferenceX/|MAD/|samples_gsm8k|--command|^evalbisect doctor"
+    r"runner\.(ssh|slurm)|import github|vllm/|sglang/scripts|InferenceX/|MAD/"
+    r"|samples_gsm8k|--command|^evalbisect doctor"
 )
 
 

@@ -14,17 +14,27 @@ from harness import ENGINE, Evalbisect, merged, wait_until
 
 COUNTED = {
     "progress_counters": ["vllm:prompt_tokens_total"],
-    "transfer_proof": [{"role": "decode", "counter": "vllm:external_prefix_cache_hits_total", "of": "vllm:prompt_tokens_total"}],
-    "multi_node": {"ports": {"dist": 29500}, "flags": "--rank ${NODE_RANK} --join ${LEADER_HOST}:${DIST_PORT}", "followers": "--headless"},
+    "transfer_proof": [
+        {"role": "decode", "counter": "vllm:external_prefix_cache_hits_total", "of": "vllm:prompt_tokens_total"}
+    ],
+    "multi_node": {
+        "ports": {"dist": 29500},
+        "flags": "--rank ${NODE_RANK} --join ${LEADER_HOST}:${DIST_PORT}",
+        "followers": "--headless",
+    },
     "layout_checks": ["nodes_divide_ranks"],
-}  # fmt: skip
+}
 OWN = {"flags": "--host ${HOST} --me ${ROLE}${WORKER}.${NODE_RANK}"}
 STORE = [*ENGINE, "--role", "store", "--host", "${HOST}", "--port", "${PORT}", "--behaviour"]
 
 
 def layout(evalbisect: Evalbisect, mode: str, behaviour: Any = None, **changes: Any) -> Path:
-    usual = {"engine": COUNTED, "topology": {"mode": mode}, "gate": {"min_accuracy": 0.4},
-             "roles": dict.fromkeys(("server", "prefill", "decode", "router"), OWN)}  # fmt: skip
+    usual = {
+        "engine": COUNTED,
+        "topology": {"mode": mode},
+        "gate": {"min_accuracy": 0.4},
+        "roles": dict.fromkeys(("server", "prefill", "decode", "router"), OWN),
+    }
     return evalbisect.recipe(behaviour, **merged(usual, changes))
 
 
@@ -45,13 +55,22 @@ def test_sglang_is_planned_with_two_prefill_workers_and_a_decode_on_two_nodes(ev
     topology = {"mode": "2P1D", "prefill": {"tp": 8, "ep": 8, "dp": 8}, "decode": {"tp": 16, "nodes": 2}}
     plan = planned(evalbisect, engine="sglang", topology=topology, runner={"slurm": True})
     assert [(p["role"], p["worker"], p["node"]) for p in plan.values()] == [
-        ("prefill", 0, 0), ("prefill", 1, 0), ("decode", 0, 0), ("decode", 0, 1), ("router", 0, 0)]  # fmt: skip
+        ("prefill", 0, 0),
+        ("prefill", 1, 0),
+        ("decode", 0, 0),
+        ("decode", 0, 1),
+        ("router", 0, 0),
+    ]
     follower = plan["decode-node1"]
     assert [value(follower, flag) for flag in ("--nnodes", "--node-rank", "--dist-init-addr", "--host")] == [
-        "2", "1", "decode-host:29500", "decode-node1-host"]  # fmt: skip
+        "2",
+        "1",
+        "decode-host:29500",
+        "decode-node1-host",
+    ]
     assert (
-        "--prefill http://prefill-0-host:30000 8998 --prefill http://prefill-1-host:30000 8998 --decode http://decode-host:30001 --host"
-        in " ".join(plan["router"]["argv"])
+        "--prefill http://prefill-0-host:30000 8998 --prefill http://prefill-1-host:30000 8998 "
+        "--decode http://decode-host:30001 --host" in " ".join(plan["router"]["argv"])
     )
 
 
@@ -200,8 +219,12 @@ def test_narrow_walks_down_to_what_the_fault_needs(evalbisect: Evalbisect) -> No
             "prefill": ["--role", "prefill", *OWN["flags"].split()],
             "decode": ["--role", "decode", *OWN["flags"].split()],
         }
-        recipe = evalbisect.recipe(behaviour, engine=COUNTED | flags, gate={"min_accuracy": 0.9},
-                                   topology={"mode": "2p2d", "decode": {"tp": 2, "nodes": 2}})  # fmt: skip
+        recipe = evalbisect.recipe(
+            behaviour,
+            engine=COUNTED | flags,
+            gate={"min_accuracy": 0.9},
+            topology={"mode": "2p2d", "decode": {"tp": 2, "nodes": 2}},
+        )
         evalbisect("narrow", recipe, "--write-recipe", "minimal.yaml", code=0)
         return yaml.safe_load((evalbisect.dir / "minimal.yaml").read_text())["topology"]
 
@@ -251,8 +274,15 @@ def test_a_role_runs_in_its_own_image_whose_digest_is_kept(evalbisect: Evalbisec
     with podman(evalbisect) as runtime:
         runtime.image("localhost/engine:1", {}, "ENV WHICH=engine")
         digest = runtime.image("localhost/router:1", {"version": "2"}, "ENV WHICH=router")
-        recipe = layout(evalbisect, "1p1d", image="localhost/engine:1", runner=runtime.runner, eval={"limit": 4},
-                        roles={"router": {"image": "localhost/router:1"}}, env={"SCRIPTED_QUESTIONS": str(evalbisect.questions)})  # fmt: skip
+        recipe = layout(
+            evalbisect,
+            "1p1d",
+            image="localhost/engine:1",
+            runner=runtime.runner,
+            eval={"limit": 4},
+            roles={"router": {"image": "localhost/router:1"}},
+            env={"SCRIPTED_QUESTIONS": str(evalbisect.questions)},
+        )
         run = evalbisect.json("run", recipe)
         assert [evalbisect.events("start", role)[0]["env"]["WHICH"] for role in ("decode", "router")] == [
             "engine",

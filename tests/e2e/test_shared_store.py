@@ -23,8 +23,17 @@ def test_throw_away_runners_share_a_store_and_prune_it(evalbisect: Evalbisect) -
     evalbisect.env |= {f"RCLONE_CONFIG_S3_{name}": value for name, value in S3.items()}
     (evalbisect.dir / "keys.json").write_text(json.dumps(KEYS))
     (evalbisect.dir / "data").mkdir()
-    server = ["weed", "server", "-s3", "-ip=127.0.0.1", f"-dir={evalbisect.dir}/data", f"-s3.config={evalbisect.dir}/keys.json",
-              "-master.volumeSizeLimitMB=16", "-volume.max=32", "-volume.minFreeSpace=0"]  # fmt: skip
+    server = [
+        "weed",
+        "server",
+        "-s3",
+        "-ip=127.0.0.1",
+        f"-dir={evalbisect.dir}/data",
+        f"-s3.config={evalbisect.dir}/keys.json",
+        "-master.volumeSizeLimitMB=16",
+        "-volume.max=32",
+        "-volume.minFreeSpace=0",
+    ]
     recipe = evalbisect.recipe(matrix={"topology.tp": [1, 2]}, gate={"min_accuracy": 0.5})
 
     def runner(*args: Any) -> subprocess.Popen[str]:

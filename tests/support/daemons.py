@@ -1,4 +1,4 @@
-"""A real sshd, Slurm and Podman, each with private settings and state, and reachable only in network namespaces of their own."""
+"""A real sshd, Slurm and Podman, with private settings and state, reachable only in their own network namespaces."""
 
 import ctypes
 import io
