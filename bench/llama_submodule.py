@@ -26,6 +26,8 @@ SOUND = "hparams.rope_freq_scale_train = ropescale == 0.0f ? 1.0f : 1.0f/ropesca
 def make_library(folder: Path, source: Path) -> tuple[Repo, list[str]]:
     library = Repo(folder)
     shutil.copytree(source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git", "*.gguf"))
+    with (folder / "ggml/src/CMakeLists.txt").open("a") as targets:  # Only the kernels are worth optimising.
+        targets.write("target_compile_options(ggml-cpu PRIVATE -O2)\n")
     commits = [library.commit("Import llama.cpp")]
     model = folder / "src/llama-model.cpp"
     for number in range(1, INNER + 1):

@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need another host, a CI service, another project's files or a real engine. Only their options are checked.
 ELSEWHERE = re.compile(
     r"runner\.(ssh|slurm)|import github|vllm/|sglang/scripts|InferenceX/|MAD/"
-    r"|samples_gsm8k|--command|^evalbisect doctor"
+    r"|samples_gsm8k|--command|--source aiter|^evalbisect doctor"
 )
 
 
@@ -34,6 +34,7 @@ def lay_out_a_team(tool: Evalbisect, repo: Repo, home: Path) -> dict[str, str]:
     """The files that the examples name: an engine that broke after v0.5.1, and a night on either side of that."""
     commits = behaving(repo, 2, {2: GARBAGE})
     repo.git("tag", "v0.5.1", commits[0])
+    repo.git("branch", "my-branch", repo.git("commit-tree", "-p", "HEAD", "-m", "a change", "HEAD^{tree}"))
     (tool.dir / "sglang").symlink_to(repo.dir)
     small = {"eval": {"limit": 24, "fingerprint": False}, "gate": {"min_accuracy": 0.5}}
     recipe = source_recipe(tool, source={"repo": str(repo.dir)}, **small)
@@ -70,11 +71,15 @@ def test_the_commands_run(evalbisect: Evalbisect, repo: Repo, gsm8k: Path, page:
             continue
         for name, value in stand_ins.items():
             command = command.replace(name, value)
+        if command.startswith("evalbisect check"):
+            repo.git("checkout", "-q", "my-branch")
         keyboard, terminal = pty.openpty()
         os.write(keyboard, b"y\n")
         folder = repo.dir if command.startswith("git") else home
         child = evalbisect.spawn(["sh", "-c", command], path, cwd=folder, stdin=terminal)
         said = child.communicate(timeout=120)
+        if command.startswith("evalbisect check"):
+            repo.git("checkout", "-q", "main")
         os.close(keyboard)
         os.close(terminal)
         meets_the_fault = re.match("evalbisect (run|nightly|repro) ", command) and "--dry-run" not in command
