@@ -94,9 +94,9 @@ bool Run::complete() const {
 
 Run describe_run_of(const Experiment& experiment) {
   const Questions& questions = experiment.questions;
-  Run run{.tally = {.planned = static_cast<int>(experiment.rows.size()),
-                    .metric = experiment.gate.metric,
-                    .passes = questions.warm ? 2 : 1},
+  Run run{.tally = Tally{.planned = static_cast<int>(experiment.rows.size()),
+                         .metric = experiment.gate.metric,
+                         .passes = questions.warm ? 2 : 1},
           .name = experiment.name,
           .axes = experiment.axes,
           .cell = experiment.label(),

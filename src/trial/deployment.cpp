@@ -111,7 +111,8 @@ ContainerSpec Deployment::container_of(const PlannedProcess& process) const {
 
 Supervised& Deployment::start(const PlannedProcess& process) {
   Placement::Seat& seat = placement_->seat(process.name);
-  ProcessSpec spec{{process.argv(), process.env_changes()}, process.host, process.ports, scratch_, cache_};
+  ProcessSpec spec{Command{process.argv(), process.env_changes()}, process.host, process.ports, scratch_,
+                   cache_};
   spec.command.env.emplace("PYTHONUNBUFFERED", "1");  // Else a killed server's last lines are lost.
   spec.container = container_of(process);
   spec.model = model_;
@@ -147,7 +148,7 @@ std::string Deployment::stop_and_find_neighbours() {
 
 std::string Deployment::output_of(const Strings& argv, const Plan& plan) const {
   const PlannedProcess& server = plan.first_server();
-  Supervised command({.command = {argv, server.env_changes()}, .container = container_of(server)}, {},
+  Supervised command({.command = Command{argv, server.env_changes()}, .container = container_of(server)}, {},
                      hosts_.at(server.name)->host);
   command.wait(kListingSeconds);
   return command.output();

@@ -76,7 +76,7 @@ Job read_step(const Node& pipeline_env, const Node& step, const fs::path& file, 
   for (const char* key : {"matrix", "plugins", "parallelism"}) {
     if (step[key]) step[key].fail(fmt::format("a step's '{}' cannot be honoured", key));
   }
-  Job job{.recipe = {.kind = Node::Kind::kMap, .where = step.where},
+  Job job{.recipe = Node{.kind = Node::Kind::kMap, .where = step.where},
           .variables = step_variables(pipeline_env, step, caller),
           .models = file.parent_path() / "models.yaml"};
   refuse_callers_layout(job.variables, caller);

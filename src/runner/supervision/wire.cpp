@@ -38,14 +38,14 @@ Json spec_to_json(const ProcessSpec& spec) {
 
 ProcessSpec spec_from_json(const Json& json) {
   const auto words = [&](const char* key) { return json.at(key).get<Strings>(); };
-  return {.command = {words("argv"), changes_from_json(json.at("env")), json_string(json, "cwd")},
+  return {.command = Command{words("argv"), changes_from_json(json.at("env")), json_string(json, "cwd")},
           .host = json_string(json, "host"),
           .ports = json.at("ports").get<std::vector<int>>(),
           .scratch = json_string(json, "scratch"),
           .cache = json_string(json, "cache"),
           .cleanup = words("cleanup"),
-          .container = {words("runtime"), json_string(json, "image"), words("options"), words("mounts"),
-                        words("inputs")},
+          .container = ContainerSpec{words("runtime"), json_string(json, "image"), words("options"),
+                                     words("mounts"), words("inputs")},
           .peers = words("peers"),
           .model = json_string(json, "model"),
           .reads = words("reads"),
