@@ -175,7 +175,7 @@ BisectState weigh_attempts(const BisectProblem& problem, std::span<const SearchA
 
 std::pair<std::size_t, std::size_t> BisectState::plain_range() const {
   std::size_t bad = 1;
-  while (bad < commits && records[bad].showed == 0 && !(records[bad].past_showed && records[bad].passed == 0))
+  while (bad < commits && records[bad].showed == 0 && (!records[bad].past_showed || records[bad].passed > 0))
     ++bad;
   std::size_t good = bad - 1;
   while (good > 0 && records[good].passed == 0 && !records[good].past_passed) --good;

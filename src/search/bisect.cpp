@@ -86,8 +86,8 @@ std::vector<BisectProbe> Bisection::next(const ProbeOptions& options) const {
   const std::vector<std::size_t> machines =
       options.machines.empty() ? std::vector<std::size_t>(options.slots) : options.machines;
 
-  std::vector<std::size_t> under_way;
-  for (const std::size_t commit : options.running) under_way.push_back(inward(commit));
+  std::vector<std::size_t> under_way = options.running;
+  for (std::size_t& commit : under_way) commit = inward(commit);
   std::vector<BisectProbe> probes = plan_probes(search_->state, options.slots, under_way, machines, costs);
   for (BisectProbe& probe : probes) probe = outward(probe);
   // Each running probe takes the place of the planned one nearest to it.

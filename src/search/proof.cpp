@@ -81,18 +81,15 @@ std::vector<BisectProbe> plan_proof(const BisectState& state, std::vector<std::s
         now.machines.contains(machine) ? now.machines.at(machine) : ProofProgress::Machine();
     const bool wants_forward = !planned.orders_done() && !planned.passed_then_showed;
     const bool wants_backward = !planned.orders_done() && !planned.showed_then_passed;
-    std::optional<bool> shows;
-    if (wants_backward && had.showed) {
-      shows = false;
-    } else if (wants_forward && had.passed) {
-      shows = true;
-    } else if (wants_forward && !std::exchange(begins_passing, true)) {
-      shows = false;
-    } else if (wants_backward && !std::exchange(begins_showing, true)) {
-      shows = true;
-    } else if (!planned.parent_passed || planned.revert_owed) {
-      shows = false;
-    }
+    // Whether to launch the leader or the side without it; nothing if this machine is not needed.
+    const auto shows = [&]() -> std::optional<bool> {
+      if (wants_backward && had.showed) return false;
+      if (wants_forward && had.passed) return true;
+      if (wants_forward && !std::exchange(begins_passing, true)) return false;
+      if (wants_backward && !std::exchange(begins_showing, true)) return true;
+      if (!planned.parent_passed || planned.revert_owed) return false;
+      return std::nullopt;
+    }();
     if (!shows) continue;
     BisectProbe& probe = probes.emplace_back(
         *shows ? BisectProbe{state.leader.last, state.evidence.questions, ProbePurpose::confirm, true}

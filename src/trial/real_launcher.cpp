@@ -113,7 +113,8 @@ Experiment RealLauncher::identify(Experiment experiment) {
     experiment = for_vendor(std::move(experiment), gpus[0].vendor);
   Pins& pins = experiment.pins;
   pins.hardware = fleet->kind();
-  if (Installation::is_needed(store_.root() / "workspace", build_spec(experiment, experiment.build)))
+  if (!experiment.build.exclusive &&
+      Installation::is_needed(store_.root() / "workspace", build_spec(experiment, experiment.build)))
     builds_in_place_ = false;
   if (image_of(experiment, experiment.image).empty()) {
     pins.installation = sha256(installation_on(first.host, experiment)).substr(0, 16);

@@ -177,7 +177,9 @@ class Launch {
       shared_.seconds["build"] += tree.build_seconds;
       code += tree.identity;
     }
-    if (!checkouts_.all(&Checkout::builds_in_place)) launcher_.builds_in_place_ = false;
+    // An exclusive build is only taken to install elsewhere, as a precaution.
+    if (!experiment_.build.exclusive && !checkouts_.all(&Checkout::builds_in_place))
+      launcher_.builds_in_place_ = false;
     context.dependencies = dependency_variables(experiment_, checkouts_.folders());
     const Checkout* engine = checkouts_.engine();
     if (engine != nullptr)

@@ -53,7 +53,7 @@ def test_the_shipped_files_fit_the_schema() -> None:
         VALIDATOR.validate({"model": model})
 
 
-@pytest.mark.parametrize("slip", ["topology: {mode: 2p2d}", "gate: {min_accuracy: 90}", "eval: {limt: 5}"])
+@pytest.mark.parametrize("slip", ["topology: {mode: 2x2}", "gate: {min_accuracy: 90}", "eval: {limt: 5}"])
 def test_the_schema_refuses_slips(slip: str) -> None:
     assert not VALIDATOR.is_valid(yaml.safe_load(slip))
 

@@ -139,4 +139,5 @@ def test_a_commit_is_found_although_the_package_changed_too(evalbisect: Evalbise
     night(evalbisect, nightly, commits[0], "--candidate", "v1", code=0)
     red = night(evalbisect, nightly, commits[2], "--candidate", "v2")
     assert (red["failures"][0]["cause"], red["triage"][0]["culprit"]) == ("code", commits[1])
-    assert {event["env"]["WHEEL"] for event in evalbisect.events("start")[1:]} == {"v2"}
+    wheels = [event["env"]["WHEEL"] for event in evalbisect.events("start")[1:]]
+    assert wheels.count("v1") <= 1 < wheels.count("v2") and wheels[-1] == "v2"  # One launch clears the package.

@@ -19,7 +19,7 @@ class ShellReader {
  public:
   ShellReader(std::string_view text, const PastedCommand& outer)
       : rest_(text),
-        counted_(text.data()),
+        counted_(text.begin()),
         line_(std::max(1, outer.where.line)),
         shared_(outer),
         command_(outer) {}
@@ -62,8 +62,8 @@ class ShellReader {
 
  private:
   Position here() {
-    line_ += static_cast<int>(std::count(counted_, rest_.data(), '\n'));
-    counted_ = rest_.data();
+    line_ += static_cast<int>(std::count(counted_, rest_.begin(), '\n'));
+    counted_ = rest_.begin();
     return {"the pasted command", line_};
   }
 
@@ -194,7 +194,7 @@ class ShellReader {
   }
 
   std::string_view rest_;
-  const char* counted_;  // How far `line_` has been counted.
+  std::string_view::iterator counted_;  // How far `line_` has been counted.
   int line_;
   PastedCommand shared_, command_;
   std::vector<PastedCommand> commands_;

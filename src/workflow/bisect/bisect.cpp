@@ -76,7 +76,7 @@ class Descent {
       const BisectStatus& status = last.status();
       const bool has_passed =
           std::ranges::any_of(last.past().placed, [](const PlacedRun& placed) { return placed.point == 0; });
-      if (status.verdict != SearchVerdict::kGoodEndFails || !last.line().over_engine() || last.line().fix ||
+      if (verdict_of(last) != SearchVerdict::kGoodEndFails || !last.line().over_engine() || last.line().fix ||
           status.sick_machine || status.caches_misled_at ||
           (!status.intermittent && !has_passed && side_end.empty()))
         return;

@@ -196,17 +196,20 @@ SearchStage describe_stage(const Stage& stage) {
   return described;
 }
 
+SearchVerdict verdict_of(const Stage& stage) {
+  const Run* good_end = nearest_run(stage, stage.line().good_end(), std::nullopt);
+  const bool is_damaged = good_end != nullptr && good_end->outcome == Outcome::kAccuracyRegression &&
+                          good_end->tally.damaged() * 2 > good_end->tally.answered;
+  const SearchVerdict verdict = stage.status().verdict;
+  return verdict == SearchVerdict::kNotReproduced && is_damaged ? SearchVerdict::kGoodEndFails : verdict;
+}
+
 void adopt_findings(BisectResult& result, const Stage& stage) {
   const SearchLine& line = stage.line();
   const BisectStatus& status = stage.status();
-  result.verdict = stage.status().verdict;
-  result.reason = reason_of(stage);
-  const Run* good_end = nearest_run(stage, line.good_end(), std::nullopt);
-  if (result.verdict == SearchVerdict::kNotReproduced && good_end != nullptr &&
-      good_end->outcome == Outcome::kAccuracyRegression &&
-      good_end->tally.damaged() * 2 > good_end->tally.answered)
-    std::tie(result.verdict, result.reason) =
-        std::pair(SearchVerdict::kGoodEndFails, "the good end's replies are damaged text too");
+  result.verdict = verdict_of(stage);
+  result.reason =
+      result.verdict == status.verdict ? reason_of(stage) : "the good end's replies are damaged text too";
   result.confidence = status.confidence;
   result.fix = line.fix;
   result.candidates.clear();

@@ -9,6 +9,9 @@ namespace evalbisect {
 PointEvidence evidence_at(const Stage& stage, size_t point);
 SearchStage describe_stage(const Stage& stage);
 
+// As its status has it, except that two ends of damaged text are not "no fault".
+SearchVerdict verdict_of(const Stage& stage);
+
 // Sets the verdict and all that backs it: suspects, symptom, the runs on either side and their replies.
 void adopt_findings(BisectResult& result, const Stage& stage);
 

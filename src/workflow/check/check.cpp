@@ -68,6 +68,7 @@ class Check {
       return !cell.result.base || (fails(*cell.result.base) && !cell.base_is_exact());
     });
     std::vector<Checked*> all;
+    all.reserve(cells_.size());
     for (Checked& cell : cells_) all.push_back(&cell);
     for (auto cell = all.begin(); Run & run : launch(all, &Checked::head))
       (*cell++)->result.head = std::move(run);
