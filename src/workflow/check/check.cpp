@@ -91,12 +91,13 @@ class Check {
     });
     std::ranges::reverse(runs);
     std::ranges::stable_sort(runs, {}, [&](const Run& run) { return behind_.at(*run.base); });
-    bool level_ended = false;  // Runs from before an improvement would hide its undoing.
     for (const Run& run : runs) {
+      if (cell.sound.size() == kBaselineRuns) break;
       const bool is_sound =
           run.outcome == Outcome::kPass && run.complete() && RunReader().has_whole_answers(run);
-      level_ended |= is_sound && !cell.sound.empty() && !scores_alike(cell.sound[0], run);
-      if (is_sound && !level_ended && cell.sound.size() < kBaselineRuns) cell.sound.push_back(run);
+      // Runs from before an improvement would hide its undoing.
+      if (is_sound && !cell.sound.empty() && !scores_alike(cell.sound[0], run)) break;
+      if (is_sound) cell.sound.push_back(run);
       if (cell.result.base || (run.outcome == Outcome::kPass && !is_sound)) continue;
       std::tie(cell.result.base, cell.result.base_from_store, cell.result.base_behind) =
           std::tuple(run, true, behind_.at(*run.base));
