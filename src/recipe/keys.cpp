@@ -104,6 +104,8 @@ Json schema_of(const Node& rule) {
   if (const size_t bar = rule.text.find(" | "); bar != std::string::npos)
     schema["description"] = rule.text.substr(bar + 3);
   if (rule.is_map() && rule["?"]) schema["description"] = rule["?"].text;
+  if (rule.is_list() && choices[1]["items"].contains("description"))
+    schema["description"] = choices[1]["items"]["description"];
   return schema;
 }
 

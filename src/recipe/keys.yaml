@@ -1,20 +1,23 @@
-# The keys of a recipe. Recipes are checked against this, and `evalbisect schema` is made from it.
+# The keys of a recipe. Recipes are checked against this, and `evalbisect schema` and docs/keys.md are made from it: after a change,
+# build and run scripts/reference.py. Every key outside an engine's profile needs a description, which ends with "Default: X." if it has one.
 #
 # A value is "TYPE | description". A type is text, texts, flags, boolean, time, mode, any, variable (a text with ${NAME}), "integer A B",
 # "number A B" or "one of A B ...", or several joined by " or ". A map lists its keys: "*" stands for any other, "=" for what may be
 # given in the map's place, and "?" describes it. A list has the form of its items, then what may be given in its place.
 _parts:
-  - &env {"?": Variables; null means that one must be unset., "*": text}
+  - &env {"?": Environment variables. One that is null must be unset., "*": text}
   - &settings
-    flags: flags | Arguments, as a list or as a string that is cut at white space outside JSON and quotes.
+    flags: flags | Arguments for the servers, as a list or one string.
     env: *env
-    block_size: integer 1 1048576 or variable | Tokens in a block of the KV cache.
-  - &layer {<<: *settings, roles: {server: *settings, prefill: *settings, decode: *settings, router: *settings}}
+    block_size: &block_size integer 1 1048576 or variable | Tokens in a block of the KV cache.
+  - &layer
+    <<: *settings
+    roles: {"?": Settings for one role., server: *settings, prefill: *settings, decode: *settings, router: *settings}
   - &address
-    image: text | An image for this role alone, or none.
-    host: text | The address to listen on; for several processes, one or a list with commas.
-    port: integer 1 65535 or variable | A fixed port instead of a free one.
-    ports: {"?": "The profile's other ports, by name.", "*": integer 1 65535 or variable}
+    image: "text | An image for this one alone, or `none`. Default: the recipe's."
+    host: "text | The address to listen on; for several processes, one or a list with commas. Default: 127.0.0.1, or a remote host's own."
+    port: "integer 1 65535 or variable | The port. Default: a free one."
+    ports: {"?": "The engine's other ports, by name.", "*": integer 1 65535 or variable}
   - &server {<<: [*settings, *address]}
   - &sizes
     tp: integer 1 4096 | Tensor-parallel size.
@@ -22,8 +25,8 @@ _parts:
     dp: integer 1 4096 | Data-parallel size.
     pp: integer 1 4096 | Pipeline-parallel size.
     pcp: integer 1 4096 | Prefill-context-parallel size.
-    ep: boolean or integer 1 4096 | Expert-parallel size, or true for the tensor-parallel size.
-    nodes: integer 1 64 | The hosts that one worker spans.
+    ep: boolean or integer 1 4096 | Expert-parallel size, or true for the same as `tp`.
+    nodes: "integer 1 64 | The hosts that one worker spans. Default: 1."
   - &model_role
     <<: *settings
     tp: flags | Arguments without expert parallelism.
@@ -31,7 +34,7 @@ _parts:
   - &model_layer
     base_flags: flags | Arguments for every server.
     env: *env
-    block_size: integer 1 1048576 or variable
+    block_size: *block_size
     server: *model_role
     prefill: *model_role
     decode: *model_role
@@ -72,7 +75,7 @@ _parts:
       ignore: texts
       progress: texts
   - &engine
-    "?": A built-in name, a profile's path, or a profile.
+    "?": "`vllm`, `sglang`, `llama.cpp`, a profile of your own, or its path."
     "=": text
     <<: *profile
     name: text
@@ -80,128 +83,144 @@ _parts:
     transfers: {"*": *profile}
     default_transfer: {"=": text, amd: text, nvidia: text, other: text}
   - &build
-    command: text | A shell script, run in ${SOURCE}.
+    command: text | A shell script, run in the checkout.
     inputs: texts | Globs of the files whose change calls for a new build.
-    timeout: time
+    timeout: "time | How long a build may take. Default: 4h."
     env: *env
-  - &outcome one of pass accuracy_regression request_errors startup_failed crashed hung no_transfer build_failed
+  - &outcome one of pass accuracy_regression request_errors startup_failed crashed hung no_transfer build_failed | The outcome.
 
 name: "text | The test's name in the history. Default: the file's."
-description: text
-model:
-  "?": A name in models.yaml, or the entry itself.
-  "=": text
-  <<: *model_layer
-  model: text | Its name.
-  path: text | Where the weights are, or any name that the engine understands.
-  engine: *engine
-  tp_env: *env
-  ep_env: *env
-  experimental_flags: flags
-  vendors: {amd: *model_layer, nvidia: *model_layer}
-  versions: {"*": *model_layer}
-  heads: integer 1 65536
-  kv_heads: integer 1 65536
-  mla: boolean
+description: text | Free text.
 engine: *engine
 engine_version: text | The release that `versions` is tested against.
-transfer: text | The KV transfer, such as nixl, moriio or mooncake.
-vendor: one of amd nvidia
+transfer: "text | How the KV cache moves, such as `nixl`, `moriio`, `mooncake` or `mori`. Default: the engine's for the vendor."
+vendor: "one of amd nvidia | Whose settings apply. Default: the machine's."
 image: text | The container image.
-source: {repo: text, commit: text}
+<<: *settings
+vendors: {"?": Settings for one vendor., amd: *layer, nvidia: *layer}
+versions: {"?": Settings by a condition such as `>=1.0` or `since COMMIT`., "*": *layer}
+matrix: "any | The axes of the cells: a dotted key with a list of values, or a name with a map of variants."
+variations: "flags | Extra cells that expose hidden faults: `warm`, `long`, `concurrency`, `aggregated`."
+watch: texts | Globs of the source files that matter, for ranking suspects and `check --affected`.
+caveats: texts | What a translated recipe could not honour.
+model:
+  "?": A name in `models.yaml`, or an entry as in that file.
+  "=": text
+  model: text | Its name.
+  path: "text | The weights, or any name that the engine understands. Default: its name under `$MODEL_DIR` or `/data/models2`."
+  engine: *engine
+  <<: *model_layer
+  tp_env: {<<: *env, "?": Variables without expert parallelism.}
+  ep_env: {<<: *env, "?": Variables with expert parallelism.}
+  experimental_flags: flags | Arguments after the model's others.
+  vendors: {"?": The model's settings for one vendor., amd: *model_layer, nvidia: *model_layer}
+  versions: {"?": The model's settings by the engine's version., "*": *model_layer}
+  heads: integer 1 65536 | Attention heads, for checking layouts.
+  kv_heads: integer 1 65536 | KV heads, for checking layouts.
+  mla: boolean | Whether it uses MLA, for checking layouts.
+topology:
+  "?": A size that is not given adds no flag.
+  mode: "mode | `aggregated`, or the numbers of prefill and decode workers, as in `1p1d` or `2p4d`. Default: aggregated."
+  <<: *sizes
+  prefill: *sizes
+  decode: *sizes
+  allow_mismatch: texts | Flags in which prefill and decode may differ.
+roles:
+  "?": Settings for one role. In aggregated mode, the only role is `server`.
+  server: *server
+  prefill: *server
+  decode: *server
+  router: {<<: *address, flags: flags | Arguments for the router., env: *env}
+services:
+  "?": Programs that the servers need, such as etcd, by name. They start first.
+  "*":
+    <<: *address
+    command: flags | The program and its arguments.
+    health: text | A URL path that answers once it is ready.
+    env: *env
+    ports: "texts | Names for more free ports: `peer` gives `${PEER_PORT}`."
+eval:
+  protocol: "one of lm-eval lm-eval-chat sglang-few-shot sglang-chat vllm | Whose prompts and scoring to use. Default: lm-eval."
+  api: "one of completions chat generate | The endpoint, for `sglang-chat` and `vllm`. Default: the protocol's."
+  dataset: "text | `gsm8k`, `smoke`, or a JSON Lines file. Default: gsm8k."
+  limit: "integer 0 10000000 | Ask the first N questions; 0 takes only the fingerprint. Default: the protocol's."
+  rows: [integer 0 10000000 | Ask only these rows. The first is 0.]
+  shots: "integer 0 1000 | Worked examples in each prompt. Default: 5, or 0 for another dataset without `shots_from`."
+  shots_from: "text | The dataset of the shots. Default: the protocol's."
+  multiturn: "boolean | With `lm-eval-chat`, send each shot as a turn. Default: true."
+  answer_prefix: text | Text after every `Answer:`.
+  pad_bytes: "integer 0 8388608 | Bytes of filler before the prompt. Default: 0."
+  model: "text | The name in requests. Default: the server's first."
+  max_tokens: "integer 1 1048576 | The longest reply. Default: the protocol's."
+  stop: "texts | Stop strings. Default: the protocol's."
+  temperature: "number 0 100 | For sampling. Default: 0."
+  top_p: number 0 1 | For nucleus sampling.
+  top_k: integer -1 2147483647 | For top-k sampling.
+  seed: "integer 0 2147483647 | The seed in requests. Default: the protocol's."
+  chat_template_kwargs: any | Options for the chat template.
+  extra_body: any | A map that is merged into each request.
+  api_key: "text | The bearer token. Default: `$OPENAI_API_KEY`."
+  concurrency: "integer 1 16384 | Requests in flight. Default: 64."
+  timeout: "time | How long one request may take. Default: 1h."
+  retries: "integer 0 100 | Retries of a failed request. Default: 3."
+  allow_failures: "integer 0 10000000 | Questions that may stay unanswered. Default: 0."
+  order: "one of shuffled dataset | The order of the questions. Early stopping assumes a shuffle. Default: shuffled."
+  order_seed: "integer 0 2147483647 | The shuffle's seed. Default: a new one."
+  warm: "boolean | Ask everything once before the scored pass. Default: false."
+  fingerprint: "boolean | Record log-probabilities, to see drift. Default: true."
+gate:
+  min_accuracy: number 0 1 | The floor; a tie passes.
+  min_accept_length: number 1 1000 | The floor for speculative decoding's accept length. A server that reports none fails.
+  metric: "one of flexible-extract last-integer last-number strict-match numeric | How an answer is read. Default: the protocol's."
+  fingerprint: "boolean | Drift of the fingerprint fails the run. Default: false."
+  early_stop: "boolean | Stop asking once the verdict is clear. Default: true."
+  alpha: "number 0.000001 0.5 | The false-alarm rate of a run, or of a whole nightly. Default: 0.01."
+  margin: "number 0.001 1 | The drop that a pass rules out. Default: 0.04."
+  tau: "number 0 0.5 | The standard deviation of scores between launches, beyond the questions' own noise. Default: learned."
+  launches: "integer 1 20 | The most that `nightly` spends on a doubtful cell. Default: 5."
+expect:
+  "?": An outcome that counts as a pass, such as `startup_failed`, or these two keys.
+  "=": *outcome
+  outcome: *outcome
+  message: text | Text that the error must contain.
+timeouts:
+  startup: "time | How long the servers may take to be ready. Default: 30m."
+  stall: "time | How long requests may wait with no progress before the run is `hung`. Default: 5m."
+source:
+  repo: text | The engine's git repository; `--repo` overrides it.
+  commit: "text | The commit to test; `--commit` overrides it, unless the matrix names it. Default: HEAD."
 build: *build
 sources:
   "?": The engine's dependencies, by name.
   "*":
-    repo: text
-    commit: "text | A revision, or a package's version. Default: HEAD."
-    pinned_in: {"?": The engine's commit decides., file: text, match: text | A pattern whose first group is the revision.}
+    repo: text | A local clone, which is only read.
+    commit: "text | A revision, or a package's version. Default: as `pinned_in` says, else HEAD."
+    pinned_in:
+      file: text | The engine's file that pins it.
+      match: text | A pattern whose first group is the revision.
     build: *build
-    package: boolean | A version of it is installed as `packages` says.
+    package: boolean | Install it as `packages` says.
 packages:
-  install: text | A shell script that installs $PACKAGE at $VERSION into its folder.
-  releases: text | A shell script that prints the versions of $PACKAGE.
-watch: texts | Globs of the source files that this depends on, for ranking suspects.
-topology:
-  <<: *sizes
-  mode: mode | aggregated, or the numbers of prefill and decode workers, as in 1p1d or 2p4d.
-  prefill: *sizes
-  decode: *sizes
-  allow_mismatch: texts | Flags in which the roles may differ.
-<<: *settings
-roles: {server: *server, prefill: *server, decode: *server, router: {<<: *address, flags: flags, env: *env}}
-services:
-  "?": Programs that the stack needs, such as etcd, by name. They start first.
-  "*":
-    <<: *address
-    command: flags
-    health: text | A path that answers once it is ready.
-    env: *env
-    ports: texts | Names for further free ports.
-vendors: {amd: *layer, nvidia: *layer}
-versions: {"?": "Settings by a condition such as >=1.0 or since COMMIT.", "*": *layer}
-eval:
-  protocol: "one of lm-eval lm-eval-chat sglang-few-shot sglang-chat vllm | Whose prompts and scoring to use. Default: lm-eval."
-  api: one of completions chat generate
-  dataset: text | gsm8k, smoke, or a JSON Lines file.
-  limit: integer 0 10000000 | The first N questions; 0 takes the fingerprint alone.
-  rows: [integer 0 10000000]
-  shots: integer 0 1000
-  shots_from: text
-  multiturn: boolean
-  answer_prefix: text
-  pad_bytes: integer 0 8388608 | Prose before the prompt.
-  model: text | The name in requests.
-  max_tokens: integer 1 1048576
-  stop: texts
-  temperature: number 0 100
-  top_p: number 0 1
-  top_k: integer -1 2147483647
-  seed: integer 0 2147483647
-  chat_template_kwargs: any
-  extra_body: any | A map that is merged into each request.
-  api_key: text
-  concurrency: "integer 1 16384 | Requests in flight. Default: 64."
-  timeout: time
-  retries: integer 0 100
-  allow_failures: integer 0 10000000 | Questions that may stay unanswered.
-  order: one of shuffled dataset
-  order_seed: integer 0 2147483647
-  warm: boolean | Ask everything once before the scored pass.
-  fingerprint: boolean
-gate:
-  min_accuracy: number 0 1 | A floor; a tie passes.
-  min_accept_length: number 1 1000
-  metric: one of flexible-extract last-integer last-number strict-match numeric
-  fingerprint: boolean | Drift of the fingerprint fails the run.
-  early_stop: boolean
-  alpha: "number 0.000001 0.5 | The false-alarm rate. Default: 0.01."
-  margin: "number 0.001 1 | The drop that a pass excludes. Default: 0.04."
-  tau: number 0 0.5 | The standard deviation between launches.
-  launches: integer 1 20 | The most that nightly spends on a doubtful cell.
-expect: {"?": An outcome that counts as a pass., "=": *outcome, outcome: *outcome, message: text}
-timeouts: {startup: time, stall: time}
-matrix: "any | Axes: a dotted key with a list of values, or a name with a map of variants."
-variations: flags | Extra cells that expose hidden faults.
+  install: text | A shell script that installs `$PACKAGE` at `$VERSION` into the current folder.
+  releases: "text | A shell script that prints the versions of `$PACKAGE`. Default: `pip index versions`."
 runner:
-  gpus: boolean or integer 0 4096 | Whether, or how many, each server needs.
-  share_gpus: boolean | Put all the servers on the same GPUs, each with a part of the memory.
-  busy_above: number 0 1
-  gpu_wait: time
-  container: one of auto docker podman enroot none
-  pull: one of newer missing always never
-  container_options: flags
-  run_options: flags
-  mounts: texts
-  ssh: texts | The hosts.
-  ssh_options: flags
-  slurm: boolean
-  slurm_options: flags
-  nodes: integer 1 1024
-  queue_timeout: time
-  evalbisect: text | Its path on the hosts.
-  interface: text
-  scratch: text
-  build_on: one of here host
-  lost_after: number 1 86400
-caveats: texts | What a translated recipe could not honour.
+  gpus: "boolean or integer 0 4096 | Whether a worker needs GPUs, or how many. Default: the engine's."
+  share_gpus: "boolean | Put all servers on the same GPUs, each with part of the memory. Default: false."
+  busy_above: "number 0 1 | A GPU is busy when more of its memory is in use. Default: 0.05."
+  gpu_wait: "time | How long to wait for busy GPUs. Default: 60s."
+  container: "one of auto docker podman enroot none | What runs the image. Default: auto."
+  pull: "one of newer missing always never | When to pull the image. Default: newer."
+  container_options: flags | The container runtime's arguments before `run`.
+  run_options: flags | Its arguments after `run`.
+  mounts: texts | A list of `PATH` or `SOURCE:TARGET[:ro]`.
+  ssh: texts | The hosts to run on.
+  ssh_options: flags | Arguments for `ssh`.
+  slurm: "boolean | Run on Slurm's nodes. Default: false."
+  slurm_options: "flags | Arguments for `salloc`. Default: `--exclusive`."
+  nodes: "integer 1 1024 | How many to ask Slurm for. Default: one for each node of each worker."
+  queue_timeout: "time | How long to wait in Slurm's queue. Default: no limit."
+  evalbisect: "text | Its path on the hosts. Default: its path here."
+  interface: text | The network interface whose address the servers use.
+  scratch: text | A folder that the hosts share, if they do not share the store.
+  build_on: "one of here host | Where to build. The first host must share the store to do it. Default: here."
+  lost_after: "number 1 86400 | Seconds of silence after which a connection is lost. Default: 60."
