@@ -168,6 +168,14 @@ std::string Repository::shallow_advice() const {
   return fmt::format("; the clone is shallow, so try `{}`", fetch_command({"--unshallow"}));
 }
 
+std::string Repository::remote_url(const std::string& name) const {
+  git_remote* found = nullptr;
+  if (git_remote_lookup(&found, handle_.get(), name.c_str()) != 0) return "";
+  const GitHandle<git_remote> remote(found, git_remote_free);
+  const char* url = git_remote_url(remote.get());
+  return url != nullptr ? url : "";
+}
+
 std::string Repository::fetch_command(const Strings& arguments) const {
   return fmt::format("(cd {} && git fetch {})", shell_quote(dir_.string()), shell_join(arguments));
 }

@@ -66,6 +66,8 @@ class Repository {
   std::optional<std::string> file_at(const std::string& commit, const std::string& path) const;
   int64_t commit_time(const std::string& commit) const;
 
+  std::string remote_url(const std::string& name) const;  // May hold a password. Empty if there is none.
+
   // For the user's shell, in whatever folder it is.
   std::string fetch_command(const Strings& arguments) const;
 

@@ -55,6 +55,13 @@ struct SourceRecord : SourcePin {
 };
 EVALBISECT_FIELDS(SourceRecord, repo, revision, patch, submodule, follows_engine)
 
+// Web pages for a report to link to. Whatever is unknown is empty.
+struct RunLinks {
+  std::string ci_job, repo;
+  std::map<std::string, std::string> sources;  // Each dependency's repository.
+};
+EVALBISECT_FIELDS(RunLinks, ci_job, repo, sources)
+
 // What the log of the role at fault says.
 struct Diagnosis {
   std::string kind;  // Such as out_of_memory or bad_flag; see the `log` section of an engine profile.
@@ -186,6 +193,7 @@ struct Run {
   JsonText recipe;         // The cell's whole recipe, model entry included, with variables not filled in.
   std::string recipe_dir;  // What its relative paths start from.
   RunInputs inputs;
+  RunLinks links;
 
   // The name of the process at fault, or else of its role; or nothing.
   std::string at_fault() const;

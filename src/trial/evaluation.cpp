@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "base/secrets.h"
+#include "base/web.h"
 #include "check/fingerprint/fingerprint.h"
 #include "check/questions/exam.h"
 #include "check/questions/python_random.h"
@@ -215,6 +216,7 @@ Run new_run(const Experiment& experiment, const std::string& origin) {
   const Questions& questions = experiment.questions;
   Run run = describe_run_of(experiment);
   run.origin = origin;
+  run.links = {.ci_job = ci_job_address(), .repo = clone_web_address(experiment.pins.repo)};
   if (questions.limit == 0 && questions.rows.empty())
     run.tally.planned = 0;  // A probe may ask less than its experiment.
   if (questions.shuffled)

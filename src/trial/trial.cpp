@@ -10,6 +10,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/secrets.h"
+#include "base/web.h"
 #include "recipe/edit/editor.h"
 #include "recipe/sources.h"
 #include "runner/supervision/lease.h"
@@ -111,7 +112,12 @@ class Launch {
         std::tie(id_, order_.job, shared_.base, shared_.base_from);
     run_.inputs = record_inputs(experiment);
     run_.sources = resolve_sources(experiment);
-    for (auto& [name, source] : run_.sources) source.patch = redact_patch(source.patch);
+    for (auto& [name, source] : run_.sources) {
+      source.patch = redact_patch(source.patch);
+      // A submodule's folder that is not checked out opens as the engine's clone.
+      if (const std::string page = clone_web_address(source.repo); !page.empty() && page != run_.links.repo)
+        run_.links.sources[name] = page;
+    }
     if (!experiment.pins.hardware.empty()) run_.series = experiment.series_key();
     writer_ = std::make_unique<RunWriter>(store_.folder("runs"), run_);
     if (run_.patched) write_file(writer_->dir() / kPatchFile, redact_patch(experiment.pins.patch));

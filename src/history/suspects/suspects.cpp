@@ -9,6 +9,7 @@
 
 #include "base/interrupt.h"
 #include "base/pattern.h"
+#include "base/web.h"
 #include "history/suspects/clues.h"
 #include "history/suspects/suspect_ranker.h"
 
@@ -48,12 +49,6 @@ std::string moved_pin(const Repository& repository, const std::string& commit, c
   }
   const auto file = std::ranges::find_if(paths, [&](const std::string& path) { return pins.found_in(path); });
   return file != paths.end() && pin.found_in(repository.changed_lines(commit, 64 << 10)) ? *file : "";
-}
-
-std::optional<int> pull_request_number(const std::string& subject) {
-  static const Pattern number(R"(\(#(\d{1,9})\)\s*$|^Merge pull request #(\d{1,9}))");
-  const auto match = number.find(subject);
-  return match ? parse_int((*match)[(*match)[1].empty() ? 2 : 1]) : std::nullopt;
 }
 
 // Installed code lies under another root, so two paths match if they agree on the file and its folder.

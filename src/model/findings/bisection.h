@@ -81,8 +81,9 @@ struct PointEvidence {
   double probability = 0;  // That it is the culprit.
   std::vector<RunEvidence> runs;
   int ci_passed = 0, ci_failed = 0;  // Imported results.
+  size_t position = 0;               // In its stage, from the oldest point.
 };
-EVALBISECT_FIELDS(PointEvidence, point, subject, probability, runs, ci_passed, ci_failed)
+EVALBISECT_FIELDS(PointEvidence, point, subject, probability, runs, ci_passed, ci_failed, position)
 
 // One ordered list that was searched. A merge, or the commits between two candidates, is a further one.
 struct SearchStage {

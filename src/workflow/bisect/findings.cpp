@@ -160,6 +160,7 @@ void note_surprises(BisectResult& result, const Stage& stage) {
 PointEvidence evidence_at(const Stage& stage, size_t point) {
   const SearchPoint& named = stage.line().points[point];
   PointEvidence evidence{named.name, named.subject, stage.status().probability[point]};
+  evidence.position = point;
   for (size_t index = 0; index < stage.runs().size(); ++index) {
     const PlacedRun& placed = stage.runs()[index];
     if (placed.point != point) continue;
