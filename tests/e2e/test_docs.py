@@ -1,9 +1,14 @@
-"""The manual's examples run, its recipes load, and its links lead somewhere."""
+"""The manual's examples run and print what it shows, its recipes load, and its links lead somewhere.
 
+REFRESH_DOCS=1 writes today's output into the pages, in place of comparing it.
+"""
+
+import json
 import os
 import pty
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -84,6 +89,44 @@ def test_the_commands_run(evalbisect: Evalbisect, repo: Repo, gsm8k: Path, page:
         os.close(terminal)
         meets_the_fault = re.match("evalbisect (run|nightly|repro) ", command) and "--dry-run" not in command
         assert child.returncode == (1 if meets_the_fault else 0), (command, *said)
+
+
+def steady(output: str) -> list[str]:
+    """The lines, without what differs between two sound runs: ids, durations and the widths of columns."""
+    output = re.sub(r"\d{8}-\d{6}-[0-9a-f]{6}|[0-9a-f]{12}(?=\.yaml)", "ID", output)
+    output = re.sub(r"\b[\d.]+ (s|min)\b( \d+ s\b)?", "TIME", output)
+    return [" ".join(line.split()) for line in output.splitlines()]
+
+
+def type_in(tool: Evalbisect, lines: list[str]) -> list[tuple[int, str]]:
+    """Each command's exit code and output, from one shell that starts in the checkout."""
+    script = "".join(f"{line}\ncode=$?; printf '\\0%s\\0' $code; (exit $code)\n" for line in lines)
+    del tool.env["EVALBISECT_STORE"]
+    path = f"{BINARY.parent}:{Path(sys.executable).parent}:{tool.env['PATH']}"
+    out, _ = tool.spawn(["sh", "-c", script], {"PATH": path, "HOME": str(tool.dir)}, cwd=ROOT).communicate(timeout=600)
+    run = json.loads(next(tool.dir.glob("*/.evalbisect/runs/*/run.json")).read_text())
+    parts = out.replace(str(tool.dir), "/home/you").replace(run["surroundings"]["hardware"], "AMD EPYC").split("\0")
+    return [(int(code), text) for text, code in zip(parts[:-1:2], parts[1::2], strict=True)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
+def test_the_walks_print_what_the_page_shows(evalbisect: Evalbisect, page: Path) -> None:
+    """In a `console` block, "$ " starts a command. Output that ends in "..." is the first lines of the real one."""
+    text = page.read_text()
+    steps = list(re.finditer(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", text, re.M))
+    refreshed = []
+    for step, (code, printed) in zip(steps, type_in(evalbisect, [step[1] for step in steps]), strict=True):
+        command, shown = step.groups()
+        assert code in ((0, 1) if shown else (0,)), (command, printed)
+        if shown.endswith("...\n"):
+            printed = "".join(printed.splitlines(keepends=True)[: shown.count("\n") - 1]) + "...\n"
+        if not os.environ.get("REFRESH_DOCS"):
+            assert steady(shown) == steady(printed), f"{command}: if the change is meant, run this with REFRESH_DOCS=1"
+        elif steady(shown) != steady(printed):
+            refreshed.append((step.span(2), printed))
+    for (start, end), printed in reversed(refreshed):
+        text = text[:start] + printed + text[end:]
+        page.write_text(text)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")], ids=lambda page: page.name)
