@@ -86,12 +86,14 @@ need_gpu_engines() {
   has_nvidia_gpu || die "this needs an NVIDIA GPU, and nvidia-smi lists none."
   need_binary
   need_packages iproute2 python3-dev util-linux
+  # What may fail on this machine comes before the large downloads.
+  with_only_loopback true || die "this needs a network namespace. Run it as root, or allow unprivileged user namespaces."
+  "$EVALBISECT_BINARY" dataset gsm8k >&2
+  "$EVALBISECT_BINARY" dataset gsm8k-train >&2
   need_venv routers "$ROOT/tests/requirements-routers.txt"
   need_original_model 1.7B model-1.7B
   local name
   for name in "$@"; do need_pinned "$name"; done
-  "$EVALBISECT_BINARY" dataset gsm8k >&2
-  "$EVALBISECT_BINARY" dataset gsm8k-train >&2
   export EVALBISECT_DATASETS=${EVALBISECT_DATASETS:-$CACHE/datasets} # Each test has a cache of its own.
 }
 

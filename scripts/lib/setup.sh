@@ -4,7 +4,8 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${EVALBISECT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/evalbisect}
 LLAMA_CPP_BUILD=9222
-LLAMA_CPP_CUDA_BUILD=7700
+LLAMA_CPP_CUDA_BUILD=6800      # It has kernels for every GPU up to Hopper. Later ones leave out the A100 and the H100.
+LLAMA_CPP_BLACKWELL_BUILD=7700 # It has them for compute capability 12.
 
 # shellcheck disable=SC2034 # For the scripts that source this one.
 BUILD_PACKAGES=(
@@ -93,7 +94,18 @@ need_conda_program() {
 }
 
 need_llama_server() { need_conda_program llama-server "llama.cpp=$LLAMA_CPP_BUILD=cpu*"; }
-need_cuda_llama_server() { need_conda_program llama-server "llama.cpp=$LLAMA_CPP_CUDA_BUILD=cuda*"; }
+
+need_cuda_llama_server() {
+  command -v llama-server >/dev/null && return 0
+  local capability build=$LLAMA_CPP_CUDA_BUILD
+  capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0) || true
+  case $capability in
+    [5-9].*) ;;
+    12.*) build=$LLAMA_CPP_BLACKWELL_BUILD ;;
+    *) say "llama.cpp has no kernels for this GPU, so the driver compiles them at the first start. That may take minutes." ;;
+  esac
+  need_conda_program llama-server "llama.cpp=$build=cuda*"
+}
 
 has_nvidia_gpu() { [[ ${CUDA_VISIBLE_DEVICES-0} && $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
 
