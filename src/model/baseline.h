@@ -44,6 +44,7 @@ struct LostBaseline {
 struct Reference {
   std::optional<Baseline> baseline;
   std::optional<LostBaseline> lost_baseline;
+  std::optional<double> cut_off;          // A search's own line between good and bad, in place of the floor.
   double share_of_alpha = 1;              // The cells of a night share the error rate.
   int launch_budget = 1;                  // The error rate is shared among this many launches.
   std::vector<BaselineRun> earlier;       // Those of them that have been made, and were inconclusive.

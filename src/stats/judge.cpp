@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <boost/math/distributions/binomial.hpp>
+
 #include "model/hints.h"
 
 namespace evalbisect {
@@ -20,6 +22,11 @@ std::pair<GateVerdict, std::string> without_a_gate(const Tally& tally) {
 bool expects_damage(const Gate& rules, const Reference& reference) {
   return (rules.min_accuracy && *rules.min_accuracy < 0.5) ||
          (reference.baseline && reference.baseline->damaged > 0.25);
+}
+
+// For a drop that is beyond doubt.
+std::string surely_below(double expected, const Tally& tally) {
+  return expected - tally.accuracy.value_or(0) >= kFarBelow ? "far below " : "clearly below ";
 }
 
 }  // namespace
@@ -52,9 +59,10 @@ Judge::Judge(const Gate& rules, const Reference& reference, const std::vector<in
       reference_(reference),
       rows_(rows),
       settings_{rules.alpha.value_or(GateSettings().alpha) * reference.share_of_alpha,
-                rules.margin.value_or(GateSettings().margin), reference.launch_budget} {
+                rules.margin.value_or(GateSettings().margin), reference.launch_budget},
+      least_accuracy_(reference.cut_off ? reference.cut_off : rules.min_accuracy) {
   if (rows.empty()) return;
-  if (rules.min_accuracy) floor_.emplace(*rules.min_accuracy, rows.size(), settings_.alpha);
+  if (least_accuracy_) floor_.emplace(*least_accuracy_, rows.size(), settings_.alpha);
   if (!reference.baseline) return;
   std::vector<Marks> runs;
   runs.reserve(reference.baseline->runs.size());
@@ -86,15 +94,28 @@ bool Judge::decided() const {
   return rules_.early_stop && ((floor_ && floor_->stopped()) || (paired_ && paired_->stopped()));
 }
 
-std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run) const {
-  const double floor = *rules_.min_accuracy;
-  if (run.stopped_early)
-    return {floor_->verdict(),
-            fmt::format("{} the floor of {}", floor_->stopped() ? "far below" : "not held to", floor)};
+std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run, bool fails_anyway) const {
+  constexpr double kUsual = 0.05;
+  constexpr double kBeyondDoubt = 0.001;
+  const Tally& tally = run.tally;
+  const double floor = *least_accuracy_;
+  const std::string of_recipe =
+      rules_.min_accuracy ? fmt::format("the floor of {}", *rules_.min_accuracy) : "";
+  if (run.stopped_early && !floor_->stopped())
+    return {floor_->verdict(), of_recipe.empty() ? "" : "not held to " + of_recipe};
+  const std::string limit =
+      reference_.cut_off ? fmt::format("this search's cut-off of {}", floor) : of_recipe;
   // With every answer in, the count decides, whatever the first few suggested.
-  const int missing = static_cast<int>(FloorGate(floor, run.tally.answered).required()) - run.tally.correct;
-  if (missing <= 0) return {GateVerdict::pass, fmt::format("meets the floor of {}", floor)};
-  return {GateVerdict::regression, fmt::format("{} short of the floor of {}", missing, floor)};
+  const int missing = static_cast<int>(FloorGate(floor, tally.answered).required()) - tally.correct;
+  if (missing <= 0 && !run.stopped_early) return {GateVerdict::pass, "meets " + limit};
+  // How often an engine that is exactly at the floor scores this or less.
+  const double chance = cdf(boost::math::binomial(tally.answered, floor), tally.correct);
+  if (chance < kBeyondDoubt && floor - tally.accuracy.value_or(0) >= kFarBelow)
+    return {GateVerdict::regression, "far below " + limit};
+  std::string text = run.stopped_early ? "below " + limit : fmt::format("{} short of {}", missing, limit);
+  if (chance > kUsual && !fails_anyway)
+    text += ", but within the noise of " + count_of(tally.answered, "question");
+  return {GateVerdict::regression, text};
 }
 
 std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<const Answer> answers) const {
@@ -115,7 +136,7 @@ std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<
   run.gate.band = {result.band_low, result.band_high};
   const std::string baseline = fmt::format("the baseline's {:.3f}", *run.gate.baseline_accuracy);
   if (result.stopped_early || (run.stopped_early && paired_->stopped()))
-    return {result.verdict, "far below " + baseline};
+    return {result.verdict, surely_below(*run.gate.baseline_accuracy, run.tally) + baseline};
   if (run.stopped_early) return {GateVerdict::inconclusive, "against " + baseline};
 
   std::tie(run.gate.drop, run.gate.drop_bound, run.gate.p_value) =
@@ -124,8 +145,10 @@ std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<
     run.notes.push_back(
         fmt::format("the baseline covers only {} of the {} answers", result.compared, run.tally.answered));
   }
-  const std::string pooled =
-      reference_.earlier.empty() ? "" : fmt::format("over {} launches ", reference_.earlier.size() + 1);
+  const std::string pooled = reference_.earlier.empty()
+                                 ? ""
+                                 : fmt::format("and the mean of its {} launches, {:.3f}, is ",
+                                               launches.size(), *run.gate.baseline_accuracy - result.drop);
   const std::string gap = fmt::format("{}{:.1f} points {} {}", pooled, std::abs(result.drop) * 100,
                                       result.drop > 0 ? "below" : "above", baseline);
   if (result.verdict == GateVerdict::regression)
@@ -153,15 +176,18 @@ std::pair<GateVerdict, std::string> Judge::against_lost_baseline(Run& run) const
   const double drop = *score - run.tally.accuracy.value_or(0);
   if (run.stopped_early) return {GateVerdict::inconclusive, "against " + baseline};
   if (drop > 3 * score_difference_noise(run.tally.answered))
-    return {foreign ? GateVerdict::inconclusive : GateVerdict::regression, "far below " + baseline};
+    return {foreign ? GateVerdict::inconclusive : GateVerdict::regression,
+            surely_below(*score, run.tally) + baseline};
   return {foreign || drop < settings_.margin / 2 ? GateVerdict::pass : GateVerdict::inconclusive,
           "against " + baseline};
 }
 
 void Judge::conclude(Run& run, std::span<const Answer> answers) const {
   std::vector<std::pair<GateVerdict, std::string>> findings;
-  if (floor_) findings.push_back(against_floor(run));
   if (paired_) findings.push_back(against_baseline(run, answers));
+  if (floor_)
+    findings.insert(findings.begin(),
+                    against_floor(run, paired_ && findings[0].first == GateVerdict::regression));
   if (!paired_ && !rows_.empty() && reference_.lost_baseline) findings.push_back(against_lost_baseline(run));
   run.gated = floor_ || paired_ || (!findings.empty() && !reference_.lost_baseline->of_other_commits);
   if (!run.gated) findings.push_back(without_a_gate(run.tally));
@@ -170,7 +196,7 @@ void Judge::conclude(Run& run, std::span<const Answer> answers) const {
   if (!fails && run.tally.damaged() * 2 > run.tally.answered && !expects_damage(rules_, reference_))
     findings.emplace_back(GateVerdict::regression,
                           fmt::format("and {} of the replies are damaged text", run.tally.damaged()));
-  run.gate.floor = rules_.min_accuracy;
+  run.gate.floor = least_accuracy_;
 
   GateVerdict worst = run.stopped_early ? GateVerdict::inconclusive : GateVerdict::pass;
   for (const auto& finding : findings) worst = std::max(worst, finding.first);

@@ -13,6 +13,9 @@ namespace evalbisect {
 // An ungated run that scores less is no pass, and no baseline unless a person accepts it.
 inline constexpr double kNextToNothing = 0.1;
 
+// A score that is beyond doubt this much too low is "far below".
+inline constexpr double kFarBelow = 0.1;
+
 // Applies a floor and a baseline to one evaluation. The worse verdict wins.
 class Judge {
  public:
@@ -33,7 +36,7 @@ class Judge {
  private:
   size_t index_of(size_t row) const;
 
-  std::pair<GateVerdict, std::string> against_floor(const Run& run) const;
+  std::pair<GateVerdict, std::string> against_floor(const Run& run, bool fails_anyway) const;
   std::pair<GateVerdict, std::string> against_baseline(Run& run, std::span<const Answer> answers) const;
 
   std::pair<GateVerdict, std::string> against_lost_baseline(Run& run) const;
@@ -42,6 +45,7 @@ class Judge {
   const Reference& reference_;
   const std::vector<int>& rows_;
   GateSettings settings_;
+  std::optional<double> least_accuracy_;
   BaselineSummary summary_;
   std::optional<FloorGate> floor_;
   std::optional<BaselineGate> paired_;

@@ -1,6 +1,7 @@
 """`narrow`: the smallest change of configuration that matters."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,8 @@ def test_two_causes_take_at_most_21_over_a_budget_and_a_kill(evalbisect: Evalbis
     assert found["changes"] == ["block_size: 16", "V7=1"]
     assert found["resumed_launches"] >= 6
     assert len(evalbisect.events("start")) - 1 <= found["launches"] <= 21
+    reasons = " ".join(path.read_text() for path in evalbisect.store.glob("runs/*/run.json"))
+    assert set(re.findall(r"the floor of ([0-9.]+)", reasons)) == {"0.7"} and "this search's cut-off" in reasons
 
 
 def test_a_time_limit_ends_the_launch_under_way(evalbisect: Evalbisect) -> None:

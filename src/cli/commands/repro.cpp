@@ -98,9 +98,9 @@ int repro_run(const ReproArguments& given) {
   Reference reference;
   if (changes.failed_only) {
     replay.experiment = failed_questions_only(replay.experiment, *original, recipe_editor());
-    replay.notes.push_back(
-        fmt::format("only the {} that failed are asked, so a pass is not the recipe's full gate",
-                    count_of(replay.experiment.questions.rows.size(), "question")));
+    replay.notes.push_back(fmt::format(
+        "only the {} that failed are asked, with a floor to suit, so a pass is not the recipe's full gate",
+        count_of(replay.experiment.questions.rows.size(), "question")));
   } else if (original) {
     reference = recorded_reference(*original, launcher);
     // A verdict that took several launches may take them again.

@@ -82,7 +82,7 @@ Evaluation NarrowCriteria::evaluation_of(Experiment cell) const {
       eval.rows.clear();
     }
     if (!floor) return evaluation;
-    gate.min_accuracy = floor;
+    evaluation.reference.cut_off = floor;
     const int enough = std::max(kAnswersToClearACollapse, 4 * symptom_->tally.answered);
     evaluation.stop_when = [enough, floor, counts = std::pair(0, 0)](std::span<const SentAnswer> next,
                                                                      bool certain) mutable {
