@@ -43,10 +43,15 @@ bool is_step_up(double gain, std::size_t before, std::size_t after, double devia
   return gain > least_gain && gain > kSureRise * error_of_step(before, after, deviation);
 }
 
+bool is_lone_peak(std::span<const double> scores, std::size_t index, double least_gain) {
+  const auto stands_above = [&](std::size_t other) { return scores[index] - scores[other] > least_gain; };
+  return index > 0 && stands_above(index - 1) && (index + 1 == scores.size() || stands_above(index + 1));
+}
+
 std::size_t start_of_level(std::span<const double> scores, double deviation, double least_gain) {
   for (std::size_t start = 0;;) {
     const LevelStep step = clearest_step(scores.subspan(start), deviation, 1, scores.size(), kLevelRuns);
-    if (step.before == 0 || !is_step_up(step.size, step.before, step.after, deviation, least_gain))
+    if (step.after < 2 || !is_step_up(step.size, step.before, step.after, deviation, least_gain))
       return start;
     start += step.before;
   }

@@ -170,7 +170,15 @@ class Nightly {
     if (run.is_probe()) return;  // It joins no baseline.
     if (run.outcome == Outcome::kPass && !run.patched && is_clear_improvement(run))
       session_.launcher.warn(
-          run.cell + " clearly improved, so unless its baseline is pinned, that starts afresh from this run");
+          run.cell +
+          " clearly improved; two such runs in a row start its baseline afresh, unless that is pinned");
+    if (run.outcome == Outcome::kAccuracyRegression && may_be_its_baselines_luck(run) &&
+        options_.baseline_runs.empty() && options_.own_baselines.empty()) {
+      session_.launcher.warn(
+          fmt::format("the baseline of {} is a single run, which may have been lucky; if this score is the "
+                      "usual one, run `{}`",
+                      run.cell, session_.store.command({"baseline", "accept", run.id})));
+    }
     const bool judged_by_itself = !run.gated || run.outcome == Outcome::kPass;
     const bool starts =
         run.complete() && judged_by_itself && !run.expected && !run.patched && !next.reference.baseline;

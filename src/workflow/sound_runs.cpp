@@ -74,6 +74,17 @@ bool may_join(const Run& run, const Run& last, const RunList& sound) {
   return last.gate.drop && *last.gate.drop < GateSettings().margin && (run.origin == "nightly" || repeats);
 }
 
+// Failed runs never join, so nothing would bring down a level that one lucky run had raised out of reach.
+RunList without_lone_peaks(const RunList& runs, const std::optional<BaselineDecision>& decision) {
+  const std::vector<double> scores = scores_of(runs);
+  RunList kept;
+  for (size_t index = 0; index < runs.size(); ++index) {
+    if (is_accepted(*runs[index], decision) || !is_lone_peak(scores, index, least_improvement(*runs[index])))
+      kept.push_back(runs[index]);
+  }
+  return kept;
+}
+
 }  // namespace
 
 std::string unfit_as_baseline(const Run& run) {
@@ -96,6 +107,12 @@ bool is_clear_improvement(const Run& run) {
                     ScoreNoise(RunList{&run}).deviation(), least_improvement(run));
 }
 
+bool may_be_its_baselines_luck(const Run& run) {
+  const double drop = run.gate.baseline_accuracy.value_or(0) - score_of(&run);
+  return run.gate.baseline_runs.size() == 1 && drop > 0 && drop < kFarBelow &&
+         score_of(&run) >= run.gate.floor.value_or(0);
+}
+
 RunList sound_runs(std::span<const Run> history, const std::optional<BaselineDecision>& decision) {
   std::map<std::string_view, const Run*> judged_by;
   for (const Run& run : history) {
@@ -111,6 +128,7 @@ RunList sound_runs(std::span<const Run> history, const std::optional<BaselineDec
       sound.push_back(&run);
   }
   if (sound.empty()) return sound;
+  sound = without_lone_peaks(sound, decision);
   const size_t start =
       start_of_level(scores_of(sound), ScoreNoise(sound).deviation(), least_improvement(*sound.back()));
   return {sound.begin() + static_cast<ptrdiff_t>(start), sound.end()};

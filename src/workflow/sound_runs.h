@@ -16,12 +16,16 @@ namespace evalbisect {
 // Why a run may not start a baseline unless a person accepts it. Empty if it may.
 std::string unfit_as_baseline(const Run& run);
 
-// Whether this run alone lies far enough above its baseline to start that afresh.
+// Whether this run lies so far above its baseline that two in a row would start that afresh.
 bool is_clear_improvement(const Run& run);
+
+// Whether a run fell short only of a baseline of one run, and by no more than luck may give. The scores
+// cannot tell that from a regression, so it takes a person to.
+bool may_be_its_baselines_luck(const Run& run);
 
 // Every launch since a person's `accept` or a clear improvement that was not found at fault. Those that were
 // launched again count too: they are the low ones, and without them the level would be too high. A `run`
-// never displaces what nightlies have set.
+// never displaces what nightlies have set, and a score far above its neighbours is left out.
 std::vector<const Run*> sound_runs(std::span<const Run> history,
                                    const std::optional<BaselineDecision>& decision);
 

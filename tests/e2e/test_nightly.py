@@ -37,6 +37,14 @@ def test_a_drop_far_above_any_floor_is_caught_and_never_becomes_the_baseline(eva
     assert evalbisect.json("baseline")["baselines"][0]["chosen"] == "pin"
 
 
+def test_a_failure_against_a_single_run_says_that_it_may_have_been_lucky(evalbisect: Evalbisect) -> None:
+    night(evalbisect, accuracy=0.92)
+    for accuracy, may_be_luck in [(0.86, True), (0.1, False)]:
+        env = {"SCRIPTED": json.dumps({"accuracy": accuracy})}
+        result = evalbisect("nightly", evalbisect.dir / "recipe.yaml", code=1, env=env)
+        assert ("may have been lucky" in result.err) == may_be_luck
+
+
 def test_a_collapse_stops_after_a_handful_of_questions_though_a_reply_is_slow(evalbisect: Evalbisect) -> None:
     night(evalbisect)
     run = night(evalbisect, code=1, garbage="salad", never_answers=2)["results"][0]

@@ -41,9 +41,17 @@ TEST(ChooseBaseline, StartsAfreshAfterAClearImprovement) {
 }
 
 TEST(ChooseBaseline, OneLuckyRunDoesNotStartItAfresh) {
-  EXPECT_EQ(chosen_ids(passing_history({848, 852, 891})), "abc");
-  EXPECT_EQ(chosen_ids(passing_history({840, 845, 900})), "c");
-  EXPECT_EQ(chosen_ids(passing_history({840, 845, 900, 862, 850, 848})), "abcde");
+  EXPECT_EQ(chosen_ids(passing_history({848, 852, 885})), "abc");
+  EXPECT_EQ(chosen_ids(passing_history({840, 845, 900})), "ab");
+  EXPECT_EQ(chosen_ids(passing_history({840, 845, 900, 850, 848})), "abde");
+  EXPECT_EQ(chosen_ids(passing_history({840, 842, 838, 841, 865, 900})), "abcde");
+  EXPECT_EQ(chosen_ids(passing_history({840, 900, 840, 900})), "ac");
+}
+
+TEST(ChooseBaseline, AnAcceptedRunCountsHoweverHighItIs) {
+  EXPECT_EQ(chosen_ids(passing_history({840, 900}),
+                       {{.kind = BaselineDecision::Kind::kAccept, .runs = {"a", "b"}, .since = "a"}}),
+            "ab");
 }
 
 TEST(ChooseBaseline, ALaunchInDoubtSharesTheFateOfTheLastOne) {

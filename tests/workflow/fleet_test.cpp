@@ -52,6 +52,28 @@ TEST_F(Fleets, ACellOutgrowsALuckyFirstRun) {
   EXPECT_NEAR(*last.gate.baseline_accuracy, 0.88, 0.003);
 }
 
+TEST_F(Fleets, TheUsualScorePassesAfterOneLuckyNight) {
+  for (const int nights_before : {1, 2, 6}) {
+    for (const int gain : {15, 20, 25, 30, 55}) {
+      fleet.history.clear();
+      record(1, 0, nights_before);
+      move_scores(gain);
+      fleet.night();
+      move_scores(0);
+      for (int night = 0; night < 3; ++night)
+        EXPECT_EQ(fleet.night().runs[0].outcome, Outcome::kPass) << nights_before << " nights, then " << gain;
+    }
+  }
+}
+
+TEST_F(Fleets, UndoingAGainOfTwoNightsFails) {
+  record(1, 0, 6);
+  move_scores(30);
+  record(1, 0, 2);
+  move_scores(0);
+  EXPECT_EQ(fleet.night().runs[0].outcome, Outcome::kAccuracyRegression);
+}
+
 TEST_F(Fleets, ASlideFromTheFirstNightIsCaught) {
   record(1, 0, 1);
   int lost = 0;
