@@ -1,6 +1,9 @@
 """Times `evalbisect bisect` beside `git bisect run` with lm_eval, from start to answer, on the scripted engine.
 
 Builds, launches and replies are sleeps, so the races run side by side. Start it through bench/bisect_race.
+There are 64 commits and one seed, and one commit in four needs a build. Git is given the ideal floor, and checks no
+end. Compare with its sleeps alone: its wall time includes lm_eval's CPU time, which real builds would dwarf. Times vary
+with the machine's load; one race took 322 s in one run and 475 s in another.
 """
 
 import argparse

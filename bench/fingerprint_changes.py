@@ -1,6 +1,11 @@
 """What the fingerprint makes of harmless changes and of faults, on real llama.cpp in 1P1D.
 
 bench/run fingerprint_changes.py MODEL.gguf
+
+It launches once as a baseline, and once for each change. Use F32 weights, such as SmolLM2-360M's: quantised ones are
+about ten times noisier, and would probably hide the smaller faults. Most of the harmless changes leave the numbers all
+but unmoved, so only the smaller batch and the BF16 cache test the limit. conda-forge's llama.cpp has no AVX; it is
+about twice as fast with a libggml-cpu built with GGML_NATIVE, preloaded by a `llama-server` wrapper on the PATH.
 """
 
 import os

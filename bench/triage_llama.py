@@ -1,6 +1,9 @@
 """Three nightlies of real llama.cpp in 1P1D, over a made-up history in which one commit damages the KV hand-off.
 
 bench/run triage_llama.py MODEL.gguf
+
+The fingerprint is the gate. The first night should pass, and the second name the planted commit, "only with 1P1D". The
+third, one commit later, should be recognised as already triaged.
 """
 
 import resource

@@ -1,6 +1,10 @@
 """Counts the jobs of upstream's checkouts that evalbisect plans, and compares vLLM's with what its launcher runs.
 
-The comparison executes the checkout's vllm_disagg.sh, with a stub in place of `vllm`.
+The comparison executes the checkout's vllm_disagg.sh, with a stub in place of `vllm`. The routers' commands, and
+those of SGLang's, InferenceX's and MAD's launchers, were compared only by reading.
+
+The manual's counts are from vLLM 0.36.0; SGLang's index at dad6fd0f, with recipes rewritten in the shapes of its own;
+and InferenceX's entries of 00277cea, rewritten, with the model files of 843c6254 (ATOM's rewritten).
 """
 
 import argparse

@@ -1,4 +1,7 @@
 # What ROCm/MAD's scripts/sglang_disagg launcher adds to an entry of its models.yaml. See src/recipe/dialects/overlay.h.
+#
+# It takes MODEL_NAME, xP, yD, MODEL_PATH, DOCKER_IMAGE_NAME, DP_MODE and KV_TRANSFER_BACKEND. In a recipe, `topology.ep: true`
+# is MAD's dp mode. Flags reach SGLang as the file spells them, and 1.0 refuses --enable-dp-attention and --cuda-graph-bs.
 entry:
   base_flags:
   arch_flags:

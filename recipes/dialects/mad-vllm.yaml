@@ -1,5 +1,8 @@
 # What ROCm/MAD's scripts/vllm_dissag launcher adds to an entry of its models.yaml. See src/recipe/dialects/overlay.h.
 # Its dp mode also has the `ep` layer of vllm-amd-disagg.yaml.
+#
+# It takes MODEL_NAME, xP, yD, MODEL_PATH, DOCKER_IMAGE_NAME, WIDE_EP and CONNECTOR. The connector is MoRIIO unless
+# CONNECTOR=rixl, where MAD's own default is rixl. DeepEP is refused.
 entry:
   env:
   base_flags:

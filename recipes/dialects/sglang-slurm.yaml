@@ -1,4 +1,14 @@
 # What SGLang's scripts/ci/slurm/launch_mi355x.sh adds to one of its recipes, as layers under it.
+#
+# nightly-configs.yaml lists the jobs, and each file under its recipes/ also loads alone. The model is the one that the list
+# names, and HF_CACHE says where your weights are. A recipe alone also takes MODEL_PATH, MODEL and PRECISION; with neither
+# those nor a list above it, it can be planned but not run. IMAGE replaces the recipe's image, and newer recipes name none.
+#
+# Differences from the launcher:
+#   - The speed sweep is not run, and an unknown key outside `bench` is refused. The protocol is sglang-few-shot.
+#   - With --repo, the servers run that checkout's Python code, but its dependencies and router are not installed.
+#   - DP attention is --attn-dp-size N from SGLang 0.5.22, and --enable-dp-attention --dp-size N before. The release comes
+#     from the checkout, the image's tag or `--set engine_version=0.5.15`, and is otherwise taken to be 1.0.
 always:
   engine: {extends: sglang}
   vendor: amd

@@ -1,5 +1,24 @@
 # What vLLM's .buildkite/amd-disagg launcher adds to an entry of its models.yaml, as layers under a recipe.
 # Layers whose names end in "apart" hold where prefill and decode have a node each, and so can use the same ports.
+#
+# The launcher adds MoRIIO behind vllm-router, TP 8 or DP 8 with expert parallelism, the env of cluster.sh, and lm-eval with
+# a floor of 0.90. A variable comes from the recipe, else the step, else the caller, else cluster.sh, else the model's entry.
+# These are honoured:
+#   layout            xP, yD (workers in TP mode, nodes in EP mode), WIDE_EP_MODE, TP_SIZE, DP_SIZE, EP_SIZE, GPUS_PER_NODE
+#   transfer          KV_CONNECTOR, ROUTER_TYPE, MORIIO_READ_MODE, ALL2ALL_BACKEND
+#   model and images  MODEL_NAME, MODEL_DIR, CLUSTER_SERVE_FLAGS, IMAGE, VLLM_ROUTER_IMAGE
+#   network           IPADDRS, PREFILL_IP, DECODE_IP, IB_DEVICES, NCCL_SOCKET_IFNAME
+#   score             ACCURACY_THRESHOLD, ACCURACY_NUM_CONCURRENT, ACCURACY_CHAT
+# In a recipe, `topology.ep: true` is the launcher's EP mode. A step of pipeline-disagg.yaml may only set variables and then run
+# run-slurm-disagg-test.sh; a variable of a step that is not known here is refused. A model file is taken for this launcher's
+# if some entry has `prefill` or `decode` flags and none has a key that only evalbisect knows. Give an entry `engine: vllm` to
+# plan without the launcher.
+#
+# Differences from the launcher:
+#   - With no addresses, decode gets ports of its own.
+#   - The score is flexible-extract, not the better of lm-eval's two filters.
+#   - A null in `env` means that the variable must be unset, not empty.
+#   - The servers also get VLLM_HOST_IP and VLLM_NIXL_SIDE_CHANNEL_PORT.
 always:
   vendor: amd
   model: {path: "${MODEL_DIR:-/data/models2}/${MODEL_NAME}"}

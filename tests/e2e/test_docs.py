@@ -104,8 +104,9 @@ def type_in(tool: Evalbisect, lines: list[str]) -> list[tuple[int, str]]:
     del tool.env["EVALBISECT_STORE"]
     path = f"{BINARY.parent}:{Path(sys.executable).parent}:{tool.env['PATH']}"
     out, _ = tool.spawn(["sh", "-c", script], {"PATH": path, "HOME": str(tool.dir)}, cwd=ROOT).communicate(timeout=600)
-    run = json.loads(next(tool.dir.glob("*/.evalbisect/runs/*/run.json")).read_text())
-    parts = out.replace(str(tool.dir), "/home/you").replace(run["surroundings"]["hardware"], "AMD EPYC").split("\0")
+    for run in tool.dir.glob("*/.evalbisect/runs/*/run.json"):
+        out = out.replace(f" on {json.loads(run.read_text())['surroundings']['hardware']}\n", " on AMD EPYC\n")
+    parts = out.replace(str(tool.dir), "/home/you").split("\0")
     return [(int(code), text) for text, code in zip(parts[:-1:2], parts[1::2], strict=True)]
 
 
@@ -161,4 +162,10 @@ def test_the_links_lead_somewhere() -> None:
 def test_every_command_is_in_the_manual(evalbisect: Evalbisect) -> None:
     listed = re.findall(r"^  ([a-z]+) ", evalbisect("--help", code=0).out, re.M)
     assert len(listed) > 10
-    assert [name for name in listed if f"`{name}" not in (ROOT / "docs/reference.md").read_text()] == []
+    written = "".join(page.read_text() for page in PAGES if page.name != "options.md")
+    assert [name for name in listed if f"evalbisect {name}" not in written] == []
+
+
+def test_the_manual_stays_short() -> None:
+    words = {page.name: len(page.read_text().split()) for page in PAGES}
+    assert sum(words.values()) <= 19_000, words
