@@ -1,7 +1,8 @@
 // Bisects simulated histories of 256 commits with the product's search and with git bisect, and prints a
 // Markdown table of mean launches, mean questions and verdicts.
 // Usage: bisect_simulation [TRIALS [SEED [PART OF A SCENARIO'S NAME]]]
-// Tune on seeds from 100 up; the manual reports seed 1.
+// Tune on seeds from 100 up; the manual reports seed 1. 500 trials take 25 minutes on one core.
+// A search can be neither right nor blame anyone: it runs out of its 150 launches, or misses the fault.
 
 #include <fmt/format.h>
 

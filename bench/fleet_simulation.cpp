@@ -1,5 +1,10 @@
 // Runs the product's nightly on fleets of simulated cells, night after night, and prints Markdown tables of
 // false alarms and of what is caught. Usage: fleet_simulation [FLEETS [SEED [healthy|young|drops|slides]]]
+//
+// Only the engine and the disk are simulated, and nothing is configured. It takes about eight minutes on one
+// core. A night is red if any cell fails, and has no verdict if none fails but one is inconclusive. A fleet's
+// nights share their baselines, so a rate rests on fewer independent trials than it has nights: 16 fleets of
+// 40 cells. The second night is the weakest, since each cell then has only one earlier run.
 
 #include <fmt/format.h>
 

@@ -1,5 +1,8 @@
 // Judges simulated nightly runs with the product's gate and with fixed thresholds, and prints Markdown tables
 // of how often each calls a regression. Usage: gate_simulation [TRIALS [SEED]]
+//
+// The other projects' rules are reimplemented as thresholds below the baseline's mean, and the product is not
+// told the launch noise. It takes about a minute. Tune on seeds from 100 up; the manual reports seed 1.
 
 #include <fmt/format.h>
 

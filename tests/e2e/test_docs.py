@@ -135,6 +135,7 @@ def test_the_recipes_load(evalbisect: Evalbisect, repo: Repo, page: Path) -> Non
     repo.commit("one")
     repo.git("branch", "release")
     repo.git("tag", "v1.0")
+    evalbisect.env["HF_TOKEN"] = "made-up"
     (evalbisect.dir / "models.yaml").write_text("models: [{model: DeepSeek-V3}]")
     for text in blocks(page, "yaml"):
         if text.startswith("# models.yaml"):
