@@ -104,8 +104,9 @@ def type_in(tool: Evalbisect, lines: list[str]) -> list[tuple[int, str]]:
     del tool.env["EVALBISECT_STORE"]
     path = f"{BINARY.parent}:{Path(sys.executable).parent}:{tool.env['PATH']}"
     out, _ = tool.spawn(["sh", "-c", script], {"PATH": path, "HOME": str(tool.dir)}, cwd=ROOT).communicate(timeout=600)
-    for run in tool.dir.glob("*/.evalbisect/runs/*/run.json"):
-        out = out.replace(f" on {json.loads(run.read_text())['surroundings']['hardware']}\n", " on AMD EPYC\n")
+    runs = tool.dir.glob("*/.evalbisect/runs/*/run.json")
+    for hardware in {json.loads(run.read_text())["surroundings"]["hardware"] for run in runs}:
+        out = out.replace(hardware, "AMD EPYC")
     parts = out.replace(str(tool.dir), "/home/you").split("\0")
     return [(int(code), text) for text, code in zip(parts[:-1:2], parts[1::2], strict=True)]
 
