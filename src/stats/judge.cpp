@@ -162,6 +162,8 @@ std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<
                       result.p, bound)};
 }
 
+// Only the baseline's score is left, so a drop of under half the margin passes, one beyond three standard
+// deviations fails, and any other is in doubt. Passes of other commits, as after a rebase, fail nothing.
 std::pair<GateVerdict, std::string> Judge::against_lost_baseline(Run& run) const {
   const std::optional<double> score = reference_.lost_baseline->accuracy;
   if (!score) return {GateVerdict::inconclusive, "but none of its baseline's runs can be read"};
