@@ -6,15 +6,15 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/help.h"
 #include "model/outcome.h"
 
 namespace evalbisect {
 namespace {
 
 template <class Number, class Parse>
-void add_number(CLI::App& app, const std::string& name, const std::string& value,
-                std::optional<Number>& target, const std::string& help, Number least, Number most,
-                Parse parse) {
+void add_number(CLI::App& app, const std::string& name, std::optional<Number>& target, Number least,
+                Number most, Parse parse) {
   const auto store = [&target, name, least, most, parse](const std::string& text) {
     const auto number = parse(text);
     if (!number || *number < least || *number > most) {
@@ -23,7 +23,7 @@ void add_number(CLI::App& app, const std::string& name, const std::string& value
     }
     target = static_cast<Number>(*number);
   };
-  app.add_option_function<std::string>(name, store, help)->type_name(value);
+  app.add_option_function<std::string>(name, store);
 }
 
 // Names the word that was not understood, which CLI11 reports only after what is missing.
@@ -49,44 +49,75 @@ void refuse_unknown(const CLI::App& app) {
   throw InputError(fmt::format("unknown {} '{}'{}", top ? "command" : "option", word, suggest(word, known)));
 }
 
+void set_help(CLI::App& app, const CommandInfo& command, const std::string& path) {
+  app.formatter_fn([&command, path](const CLI::App*, const std::string&, CLI::AppFormatMode) {
+    return help_text(command, path);
+  });
+}
+
 }  // namespace
 
-int Arguments::dispatch(int argc, char** argv, const std::string& description, const std::string& version,
-                        const std::function<void(Arguments)>& declare) {
-  CLI::App app(description, "evalbisect");
-  app.set_version_flag("--version", "evalbisect " + version);
+Arguments::Action Arguments::parse(const Strings& words, const std::string& description,
+                                   const std::string& version,
+                                   const std::function<void(Arguments)>& declare) {
+  const auto table =
+      std::make_shared<CommandInfo>(CommandInfo{.name = "evalbisect", .description = description});
+  CLI::App app(description, table->name);
+  app.set_version_flag("--version", table->name + " " + version);
   app.require_subcommand(0, 1);
-  app.get_formatter()->column_width(28);
-  app.get_formatter()->label("REQUIRED", "");
-  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  set_help(app, *table, table->name);
   Action chosen;
-  declare(Arguments(&app, &chosen));
+  declare(Arguments(&app, &chosen, table));
+  const auto printing = [](std::ostream& stream, std::string text, int code) {
+    return [&stream, text = std::move(text), code] {
+      stream << text;
+      return code;
+    };
+  };
   try {
-    app.parse(argc, argv);
+    app.parse(Strings(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    return printing(std::cout, app.help(), kExitPass);
+  } catch (const CLI::CallForVersion&) {
+    return printing(std::cout, app.version() + "\n", kExitPass);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
     refuse_unknown(app);
     throw InputError(std::string(error.what()) + "; --help shows the usage");
   }
-  if (chosen) return chosen();
-  std::cerr << app.help();
-  return kExitUsage;
+  return chosen ? chosen : printing(std::cerr, app.help(), kExitUsage);
+}
+
+Arguments Arguments::task(const std::string& heading) const {
+  Arguments same = *this;
+  same.task_ = heading;
+  return same;
 }
 
 Arguments Arguments::command(const std::string& name, const std::string& description) {
-  return {app_->add_subcommand(name, description)->group(description.empty() ? "" : "Commands"), chosen_};
+  Arguments inner(app_->add_subcommand(name, description)->group(description.empty() ? "" : task_), chosen_,
+                  table_);
+  inner.info_ =
+      &info_->commands.emplace_back(CommandInfo{.name = name, .task = task_, .description = description});
+  inner.path_ = path_ + " " + name;
+  set_help(*inner.app_, *inner.info_, inner.path_);
+  return inner;
+}
+
+Arguments& Arguments::record(const std::string& name, const std::string& value, const std::string& help) {
+  info_->options.push_back({.names = split(name, ','), .value = value, .help = help});
+  return *this;
 }
 
 Arguments& Arguments::flag(const std::string& name, bool& target, const std::string& help) {
-  app_->add_flag_callback(name, [&target] { target = true; }, help);
-  return *this;
+  app_->add_flag_callback(name, [&target] { target = true; });
+  return record(name, "", help);
 }
 
 Arguments& Arguments::option(const std::string& name, const std::string& value, std::string& target,
                              const std::string& help) {
-  app_->add_option(name, target, help)->type_name(value);
-  return *this;
+  app_->add_option(name, target);
+  return record(name, value, help);
 }
 
 Arguments& Arguments::option(const std::string& name, const std::string& value,
@@ -95,22 +126,23 @@ Arguments& Arguments::option(const std::string& name, const std::string& value,
     target = words;
     return true;
   };
-  CLI::Option* added = app_->add_option(name, store, help)->type_name(value);
+  CLI::Option* added = app_->add_option(name, store);
   added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (!name.starts_with('-')) added->expected(1, -1)->allow_extra_args();
+  record(name, value, help).info_->options.back().repeats = true;
   return *this;
 }
 
 Arguments& Arguments::option(const std::string& name, const std::string& value, std::optional<int>& target,
                              const std::string& help, int least, int most) {
-  add_number(*app_, name, value, target, help, least, most, parse_int);
-  return *this;
+  add_number(*app_, name, target, least, most, parse_int);
+  return record(name, value, help);
 }
 
 Arguments& Arguments::option(const std::string& name, const std::string& value, std::optional<double>& target,
                              const std::string& help, double least, double most) {
-  add_number(*app_, name, value, target, help, least, most, parse_double);
-  return *this;
+  add_number(*app_, name, target, least, most, parse_double);
+  return record(name, value, help);
 }
 
 Arguments& Arguments::choice(const std::string& name, const std::vector<std::string>& choices,
@@ -121,17 +153,28 @@ Arguments& Arguments::choice(const std::string& name, const std::vector<std::str
       throw InputError(fmt::format("{} cannot be '{}'{}", name, text, suggest(text, choices)));
     }
   };
-  app_->add_option_function<std::string>(name, store, help)->type_name(join(choices, "|"));
-  return *this;
+  app_->add_option_function<std::string>(name, store);
+  return record(name, join(choices, "|"), help).suggests(choices);
 }
 
 Arguments& Arguments::required() {
   app_->get_options().back()->required();
+  info_->options.back().required = true;
+  return *this;
+}
+
+Arguments& Arguments::suggests(const Strings& values) {
+  info_->options.back().choices = values;
+  return *this;
+}
+
+Arguments& Arguments::sets_key(const std::string& key) {
+  info_->options.back().key = key;
   return *this;
 }
 
 Arguments& Arguments::example(const std::string& text) {
-  app_->footer("Example:\n  " + text);
+  info_->examples.push_back(text);
   return *this;
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/command_table.h"
+
 namespace CLI {
 class App;
 }
@@ -18,9 +20,13 @@ class Arguments {
  public:
   using Action = std::function<int()>;
 
-  // Calls `declare` on the top level, parses, and runs the chosen command. Throws InputError.
-  static int dispatch(int argc, char** argv, const std::string& description, const std::string& version,
+  // Calls `declare` on the top level, parses the words after the program's name, and returns what they ask
+  // for. Throws InputError.
+  static Action parse(const Strings& words, const std::string& description, const std::string& version,
                       const std::function<void(Arguments)>& declare);
+
+  // --help lists the commands that are added to the result under this heading.
+  Arguments task(const std::string& heading) const;
 
   // With no description, the command is internal and --help leaves it out.
   Arguments command(const std::string& name, const std::string& description);
@@ -36,17 +42,27 @@ class Arguments {
                     const std::string& help, double least, double most);
   Arguments& choice(const std::string& name, const std::vector<std::string>& choices, std::string& target,
                     const std::string& help);
-  Arguments& required();  // Applies to the option declared last.
+  Arguments& required();                        // Applies to the option declared last.
+  Arguments& suggests(const Strings& values);   // For completion; applies to the option declared last.
+  Arguments& sets_key(const std::string& key);  // The same: it is a short way to set this key of a recipe.
   Arguments& example(const std::string& text);
+
+  std::shared_ptr<const CommandInfo> table() const { return table_; }  // Of all commands, once declared.
 
   // What the command does; returns the exit code. If a command within it is chosen, that one runs instead.
   void action(Action run);
 
  private:
-  Arguments(CLI::App* app, Action* chosen) : app_(app), chosen_(chosen) {}
+  Arguments(CLI::App* app, Action* chosen, const std::shared_ptr<CommandInfo>& table)
+      : app_(app), chosen_(chosen), table_(table), info_(table.get()), path_(table->name) {}
+
+  Arguments& record(const std::string& name, const std::string& value, const std::string& help);
 
   CLI::App* app_;
   Action* chosen_;
+  std::shared_ptr<CommandInfo> table_;
+  CommandInfo* info_;  // This command's part of the table.
+  std::string path_, task_ = "Commands";
 };
 
 }  // namespace evalbisect

@@ -24,6 +24,9 @@ void add_prune_command(Arguments top);
 void add_import_command(Arguments top);
 void add_group_command(Arguments top);
 void add_bisect_command(Arguments top);
+void add_completion_commands(Arguments top);
 void add_internal_commands(Arguments top);
+
+void add_commands(Arguments top);  // All of them, by task.
 
 }  // namespace evalbisect

@@ -13,29 +13,6 @@
 namespace evalbisect {
 namespace {
 
-void add_commands(Arguments top) {
-  add_init_command(top);
-  add_plan_command(top);
-  add_doctor_command(top);
-  add_run_command(top);
-  add_eval_command(top);
-  add_nightly_command(top);
-  add_check_command(top);
-  add_baseline_command(top);
-  add_report_command(top);
-  add_compare_command(top);
-  add_rescore_command(top);
-  add_repro_command(top);
-  add_narrow_command(top);
-  add_import_command(top);
-  add_group_command(top);
-  add_bisect_command(top);
-  add_dataset_command(top);
-  add_schema_command(top);
-  add_prune_command(top);
-  add_internal_commands(top);
-}
-
 // A script that asked for JSON gets its one object even when the command ends in an error.
 int fail(const Strings& words, const std::string& error, const Json& outcome, int code) {
   const std::string message = redact_message(error);
@@ -46,15 +23,14 @@ int fail(const Strings& words, const std::string& error, const Json& outcome, in
   return code;
 }
 
-int run_command_line(int argc, char** argv, const Strings& words) {
+int run_command_line(const Strings& words) {
   try {
     catch_signals();
     register_environment();
     register_settings(words);
     const FleetScope fleets;
-    const int code =
-        Arguments::dispatch(argc, argv, "Score an LLM inference engine on GSM8K, and find what broke it.",
-                            EVALBISECT_VERSION, add_commands);
+    const int code = Arguments::parse(words, "Score an LLM inference engine on GSM8K, and find what broke it",
+                                      EVALBISECT_VERSION, add_commands)();
     return interrupt_signal() != 0 ? kExitSignalBase + interrupt_signal() : code;
   } catch (const InputError& error) {
     return fail(words, error.what(), nullptr, kExitUsage);
@@ -67,7 +43,7 @@ int run_command_line(int argc, char** argv, const Strings& words) {
 
 int run_program(int argc, char** argv) {
   const Strings words(argv + 1, argv + argc);
-  const int code = run_command_line(argc, argv, words);
+  const int code = run_command_line(words);
   if (code != kExitUsage || !may_be_under_git_bisect(words)) return code;
   say("Exiting with 128 rather than 2, which `git bisect run` would take for a bad commit.");
   return kExitAbortGitBisect;

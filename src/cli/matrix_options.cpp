@@ -10,12 +10,12 @@ namespace evalbisect {
 
 void MatrixArguments::declare(Arguments& arguments) {
   arguments.option("recipes", "FILE", files, "The recipes").required();
-  arguments.option("--cell", "FILTER", filters, "Only these cells, such as tp=4 or 'kimi*'; may be repeated")
-      .option("--shard", "I/N", shard, "Only every Nth launch, starting with the Ith, from 1")
+  arguments.option("--cell", "FILTER", filters, "Only these cells of the matrix, such as tp=4 or 'kimi*'")
+      .option("--shard", "I/N", shard, "Run part I of N, from 1")
       .option("--vary", "NAMES", recipe.variations,
               "Add cells that expose hidden faults: warm, long, concurrency, aggregated")
-      .option("--time-budget", "TIME", time_budget, "Stop asking and launching after this long, such as 6h")
-      .flag("--fresh", fresh, "Do not resume an interrupted call");
+      .option("--time-budget", "TIME", time_budget, "Stop after this long, such as 6h")
+      .flag("--fresh", fresh, "Start over instead of resuming");
   recipe.declare(arguments);
 }
 

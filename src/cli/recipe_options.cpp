@@ -20,9 +20,7 @@ std::string list_cells(const std::vector<Experiment>& cells) {
 }  // namespace
 
 void RecipeArguments::declare(Arguments& arguments) {
-  arguments
-      .option("--models", "FILE", models,
-              "The model file (default: the nearest models.yaml at or above the recipe)")
+  arguments.option("--models", "FILE", models, "The model file (default: the recipe's nearest models.yaml)")
       .choice("--vendor", {"amd", "nvidia"}, vendor,
               "Whose settings apply (default: the recipe's, else this machine's)")
       .option("--set", "KEY=VALUE", sets,
@@ -133,11 +131,12 @@ Pins TargetArguments::pins() const {
 }
 
 void TargetArguments::declare(Arguments& arguments) {
-  arguments.option("--repo", "DIR", repo, "The engine's git repository; it is only read")
+  arguments.option("--repo", "DIR", repo, "The engine's git repository, which is only read")
       .option("--commit", "REV", commit,
-              "The commit to test (default: the recipe's, else HEAD; `run` and `narrow` add its edits)")
+              "The commit to test (default: the recipe's, else HEAD, with uncommitted edits for `run` and "
+              "`narrow`)")
       .option("--candidate", "TEXT", candidate, "The value of ${CANDIDATE}, such as an image")
-      .option("--patch", "FILE", patch, "Apply this to the checkout");
+      .option("--patch", "FILE", patch, "Apply this patch before building");
 }
 
 }  // namespace evalbisect

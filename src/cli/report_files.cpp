@@ -68,9 +68,9 @@ bool publish_or_warn(const std::string& what, const std::function<void()>& step)
 }  // namespace
 
 void ReportFiles::declare(Arguments& arguments) {
-  arguments.option("--markdown", "FILE", markdown, "Write the summary as Markdown, for a pull request")
-      .option("--junit", "FILE", junit, "Write JUnit XML, with a test case for each cell")
-      .option("--html", "FILE", html, "Write one self-contained page with history, charts and replies");
+  arguments.option("--markdown", "FILE", markdown, "Write a summary in Markdown")
+      .option("--junit", "FILE", junit, "Write JUnit XML, one test per cell")
+      .option("--html", "FILE", html, "Write one page with history, charts and replies");
 }
 
 bool ReportFiles::publish(const Store& store, std::span<const Run> runs, const Document& more,

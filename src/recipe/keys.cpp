@@ -20,6 +20,15 @@ const Node& recipe_keys() {
   return keys;
 }
 
+// Empty for a path that names no key.
+const Node& rule_at(std::string_view path) {
+  static const Node none;
+  const Node* rule = &recipe_keys();
+  for (const std::string& key : path.empty() ? Strings() : split(path, '.'))
+    rule = rule->is_map() ? &(*rule)[key] : &none;
+  return *rule;
+}
+
 bool is_named_key(const Node& rule) { return !contains("*=?", rule.key); }
 
 // The words of each type that a value may have.
@@ -81,6 +90,13 @@ Json schema_of_type(const Strings& type) {
              : plain;
 }
 
+std::string description_of(const Node& rule) {
+  if (rule.is_map()) return rule["?"].text;
+  if (rule.is_list()) return description_of(rule.children[0]);
+  const size_t bar = rule.text.find(" | ");
+  return bar == std::string::npos ? "" : rule.text.substr(bar + 3);
+}
+
 Json schema_of(const Node& rule) {
   Json choices = Json::array({{{"$ref", "#/definitions/later"}}});
   if (rule.is_map()) {
@@ -101,18 +117,26 @@ Json schema_of(const Node& rule) {
     }
   }
   Json schema{{"anyOf", choices}};
-  if (const size_t bar = rule.text.find(" | "); bar != std::string::npos)
-    schema["description"] = rule.text.substr(bar + 3);
-  if (rule.is_map() && rule["?"]) schema["description"] = rule["?"].text;
-  if (rule.is_list() && choices[1]["items"].contains("description"))
-    schema["description"] = choices[1]["items"]["description"];
+  if (const std::string text = description_of(rule); !text.empty()) schema["description"] = text;
   return schema;
 }
 
 }  // namespace
 
-void check_keys(const Node& tree, std::string_view path) {
-  check_against(tree, path.empty() ? recipe_keys() : recipe_keys().at_path(path));
+void check_keys(const Node& tree, std::string_view path) { check_against(tree, rule_at(path)); }
+
+std::vector<RecipeKey> keys_under(const std::string& path) {
+  const Node& rule = rule_at(path);
+  std::vector<RecipeKey> keys;
+  for (const Node& key : rule.children) {
+    if (rule.is_map() && is_named_key(key)) keys.push_back({key.key, description_of(key), key.is_map()});
+  }
+  return keys;
+}
+
+Strings key_choices(const std::string& path) {
+  const Strings type = types_of(rule_at(path))[0];
+  return type.size() > 2 && type[0] == "one" ? Strings(type.begin() + 2, type.end()) : Strings();
 }
 
 std::string recipe_schema() {

@@ -15,7 +15,7 @@ _parts:
     roles: {"?": Settings for one role., server: *settings, prefill: *settings, decode: *settings, router: *settings}
   - &address
     image: "text | An image for this one alone, or `none`. Default: the recipe's."
-    host: "text | The address to listen on; for several processes, one or a list with commas. Default: 127.0.0.1, or a remote host's own."
+    host: "text | The address to listen on, or one per process, with commas. Default: 127.0.0.1, or a remote host's."
     port: "integer 1 65535 or variable | The port. Default: a free one."
     ports: {"?": "The engine's other ports, by name.", "*": integer 1 65535 or variable}
   - &server {<<: [*settings, *address]}
@@ -84,7 +84,7 @@ _parts:
     default_transfer: {"=": text, amd: text, nvidia: text, other: text}
   - &build
     command: text | A shell script, run in the checkout.
-    inputs: texts | Globs of the files whose change calls for a new build.
+    inputs: texts | Globs of files whose change forces a build.
     timeout: "time | How long a build may take. Default: 4h."
     env: *env
   - &outcome one of pass accuracy_regression request_errors startup_failed crashed hung no_transfer build_failed | The outcome.
@@ -97,24 +97,24 @@ transfer: "text | How the KV cache moves, such as `nixl`, `moriio`, `mooncake` o
 vendor: "one of amd nvidia | Whose settings apply. Default: the machine's."
 image: text | The container image.
 <<: *settings
-vendors: {"?": Settings for one vendor., amd: *layer, nvidia: *layer}
-versions: {"?": Settings by a condition such as `>=1.0` or `since COMMIT`., "*": *layer}
-matrix: "any | The axes of the cells: a dotted key with a list of values, or a name with a map of variants."
+vendors: {"?": "`flags`, `env`, `block_size` and `roles`, under `amd` or `nvidia`.", amd: *layer, nvidia: *layer}
+versions: {"?": "The same, under a condition such as `>=1.0` or `since COMMIT`.", "*": *layer}
+matrix: "any | The cells' axes: keys with lists of values, or named variants."
 variations: "flags | Extra cells that expose hidden faults: `warm`, `long`, `concurrency`, `aggregated`."
-watch: texts | Globs of the source files that matter, for ranking suspects and `check --affected`.
+watch: texts | Globs of relevant source files, for ranking suspects and `check --affected`.
 caveats: texts | What a translated recipe could not honour.
 model:
   "?": A name in `models.yaml`, or an entry as in that file.
   "=": text
   model: text | Its name.
-  path: "text | The weights, or any name that the engine understands. Default: its name under `$MODEL_DIR` or `/data/models2`."
+  path: "text | The weights, or a Hugging Face name. Default: its name under `$MODEL_DIR` or `/data/models2`."
   engine: *engine
   <<: *model_layer
   tp_env: {<<: *env, "?": Variables without expert parallelism.}
   ep_env: {<<: *env, "?": Variables with expert parallelism.}
   experimental_flags: flags | Arguments after the model's others.
-  vendors: {"?": The model's settings for one vendor., amd: *model_layer, nvidia: *model_layer}
-  versions: {"?": The model's settings by the engine's version., "*": *model_layer}
+  vendors: {"?": "`base_flags`, `env`, `block_size` and the roles, under `amd` or `nvidia`.", amd: *model_layer, nvidia: *model_layer}
+  versions: {"?": "The same, by the engine's version.", "*": *model_layer}
   heads: integer 1 65536 | Attention heads, for checking layouts.
   kv_heads: integer 1 65536 | KV heads, for checking layouts.
   mla: boolean | Whether it uses MLA, for checking layouts.
@@ -164,7 +164,7 @@ eval:
   timeout: "time | How long one request may take. Default: 1h."
   retries: "integer 0 100 | Retries of a failed request. Default: 3."
   allow_failures: "integer 0 10000000 | Questions that may stay unanswered. Default: 0."
-  order: "one of shuffled dataset | The order of the questions. Early stopping assumes a shuffle. Default: shuffled."
+  order: "one of shuffled dataset | The questions' order. Early stopping assumes a shuffle. Default: shuffled."
   order_seed: "integer 0 2147483647 | The shuffle's seed. Default: a new one."
   warm: "boolean | Ask everything once before the scored pass. Default: false."
   fingerprint: "boolean | Record log-probabilities, to see drift. Default: true."
@@ -179,13 +179,13 @@ gate:
   tau: "number 0 0.5 | The standard deviation of scores between launches, beyond the questions' own noise. Default: learned."
   launches: "integer 1 20 | The most that `nightly` spends on a doubtful cell. Default: 5."
 expect:
-  "?": An outcome that counts as a pass, such as `startup_failed`, or these two keys.
+  "?": An outcome that counts as a pass, or these two keys.
   "=": *outcome
   outcome: *outcome
   message: text | Text that the error must contain.
 timeouts:
   startup: "time | How long the servers may take to be ready. Default: 30m."
-  stall: "time | How long requests may wait with no progress before the run is `hung`. Default: 5m."
+  stall: "time | How long without progress counts as `hung`. Default: 5m."
 source:
   repo: text | The engine's git repository; `--repo` overrides it.
   commit: "text | The commit to test; `--commit` overrides it, unless the matrix names it. Default: HEAD."
@@ -205,7 +205,7 @@ packages:
   releases: "text | A shell script that prints the versions of `$PACKAGE`. Default: `pip index versions`."
 runner:
   gpus: "boolean or integer 0 4096 | Whether a worker needs GPUs, or how many. Default: the engine's."
-  share_gpus: "boolean | Put all servers on the same GPUs, each with part of the memory. Default: false."
+  share_gpus: "boolean | Put all servers on the same GPUs. Default: false."
   busy_above: "number 0 1 | A GPU is busy when more of its memory is in use. Default: 0.05."
   gpu_wait: "time | How long to wait for busy GPUs. Default: 60s."
   container: "one of auto docker podman enroot none | What runs the image. Default: auto."
@@ -221,6 +221,6 @@ runner:
   queue_timeout: "time | How long to wait in Slurm's queue. Default: no limit."
   evalbisect: "text | Its path on the hosts. Default: its path here."
   interface: text | The network interface whose address the servers use.
-  scratch: text | A folder that the hosts share, if they do not share the store.
-  build_on: "one of here host | Where to build. The first host must share the store to do it. Default: here."
+  scratch: text | A shared folder, for hosts that lack the store.
+  build_on: "one of here host | Where to build; `host` must share the store. Default: here."
   lost_after: "number 1 86400 | Seconds of silence after which a connection is lost. Default: 60."

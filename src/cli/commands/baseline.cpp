@@ -65,17 +65,18 @@ void add_baseline_command(Arguments top) {
     declare_store(command, options->store);
     options->output.declare(command);
   };
-  Arguments show = top.command("baseline", "Show or change the runs that each cell is compared with");
+  Arguments show = top.command("baseline", "Show each cell's baseline, or change it");
   add_common(show);
-  show.example("evalbisect baseline accept latest");
+  show.example("evalbisect baseline").example("evalbisect baseline accept latest");
   show.action([options] { return show_baselines(Store(options->store), {}, options->output); });
 
   for (const auto& [kind, help] :
-       {std::pair(Kind::kAccept, "Start the cell's baseline afresh from this run, after an intended change"),
-        std::pair(Kind::kPin, "Compare the cell with exactly these runs from now on"),
-        std::pair(Kind::kReset, "Choose the baseline of this run's cell automatically again")}) {
+       {std::pair(Kind::kAccept, "Start a new baseline from this run, after an intended change"),
+        std::pair(Kind::kPin, "Keep exactly these runs as the baseline"),
+        std::pair(Kind::kReset, "Let this run's cell choose its baseline again")}) {
     Arguments command = show.command(name_of(kind), help);
     command.option("runs", "RUN", options->runs, "Ids or folders").required();
+    command.example("evalbisect baseline " + name_of(kind) + " latest");
     add_common(command);
     command.action([options, decided = kind] {
       const Store store(options->store);

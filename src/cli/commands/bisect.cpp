@@ -84,12 +84,14 @@ void add_bisect_command(Arguments top) {
   Arguments command =
       top.command("bisect", "Find the commit, image or package that broke a recipe, or fixed it");
   command.option("recipe", "FILE", given->file, "The recipe").required();
-  command.option("--repo", "DIR", given->recipe.target.repo, "The engine's git repository; it is only read")
+  command
+      .option("--repo", "DIR", given->recipe.target.repo, "The engine's git repository, which is only read")
       .option("--good", "REV", chosen.good,
-              "A good commit or candidate (default: from history, else step back)")
-      .option("--bad", "REV", chosen.bad, "A bad one (default: HEAD); older than --good to find a fix")
+              "A good commit or candidate (default: from history, else found by testing older ones)")
+      .option("--bad", "REV", chosen.bad,
+              "A bad one (default: HEAD). To find a fix, give one older than --good")
       .option("--source", "NAME", chosen.source,
-              "Search one of the recipe's sources or a submodule, with the engine held")
+              "Search this dependency or submodule; the engine stays at --commit")
       .option("--commit", "REV", given->recipe.target.commit,
               "With --source: the engine's commit (default: HEAD)")
       .option("--candidates", "FILE", given->candidates,
@@ -97,25 +99,26 @@ void add_bisect_command(Arguments top) {
       .flag("--fix", chosen.fix, "The first candidate is the bad one: find the fix")
       .option("--commit-recipe", "FILE", given->commit_recipe,
               "The recipe for the commits between two candidates")
-      .flag("--no-descend", given->no_descend,
-            "Stop at a merge, a moved pin or a candidate; do not search inside it")
-      .option("--patch", "FILE", given->recipe.target.patch, "Apply this to every commit")
+      .flag("--no-descend", given->no_descend, "Do not search inside a merge, a dependency or a candidate")
+      .option("--patch", "FILE", given->recipe.target.patch, "Apply this patch before building")
       .option("--test", "NAME", chosen.test, "The imported test to start from (default: the recipe's name)")
       .flag("--no-history", given->no_history, "Ignore stored runs and imported results")
-      .flag("--fresh", chosen.fresh, "Start again instead of going on with the same search")
-      .option("--jobs", "N", given->jobs, "Probes to run at once (default: as many as there is room for)", 1,
-              64)
-      .option("--confidence", "P", given->confidence, "Needed to name a culprit (default 0.99)", 0.6, 0.9999)
-      .option("--max-launches", "N", given->max_launches, "For the whole search (default 150)", 1, 100000)
-      .option("--max-time", "TIME", given->max_time, "For this call, such as 90m")
-      .flag("--clean-builds", given->clean_builds, "Never build on top of another commit's outputs")
-      .flag("--no-build-ahead", given->no_build_ahead, "Do not build while a probe runs")
-      .flag("--dry-run", given->dry_run, "Print the range and the expected cost, and launch nothing")
-      .option("--cell", "FILTER", given->cell, "One cell of the matrix (default: the one that last failed)");
+      .flag("--fresh", chosen.fresh, "Start over instead of resuming")
+      .option("--jobs", "N", given->jobs, "Commits to test at once (default: as many as fit)", 1, 64)
+      .option("--confidence", "P", given->confidence, "How sure to be of a culprit (default: 0.99)", 0.6,
+              0.9999)
+      .option("--max-launches", "N", given->max_launches, "Stop after this many in all (default: 150)", 1,
+              100000)
+      .option("--max-time", "TIME", given->max_time, "Stop after this long; the same command resumes")
+      .flag("--clean-builds", given->clean_builds, "Build each commit from scratch")
+      .flag("--no-build-ahead", given->no_build_ahead, "Do not build during a test")
+      .flag("--dry-run", given->dry_run, "Only print the range and expected cost")
+      .option("--cell", "FILTER", given->cell, "The failing cell (default: the last to fail)");
   given->recipe.declare(command);
   declare_store(command, given->store);
   given->output.declare(command);
-  command.example("evalbisect bisect recipes/qwen3-8b-1p1d.yaml --repo ../sglang --good v0.5.1 --bad main");
+  command.example("evalbisect bisect recipe.yaml --repo ../sglang --good v0.5.1 --bad main")
+      .example("evalbisect bisect recipe.yaml --candidates images.txt");
   command.action([given] { return bisect_recipe(*given); });
 }
 

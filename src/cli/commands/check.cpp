@@ -80,17 +80,15 @@ int check_change(const CheckArguments& arguments) {
 void add_check_command(Arguments top) {
   const auto arguments = std::make_shared<CheckArguments>();
   TargetArguments& target = arguments->matrix.recipe.target;
-  Arguments command = top.command("check", "Judge a pull request or a working tree against its merge base");
+  Arguments command = top.command("check", "Test whether a branch scores worse than its merge base");
   command
       .option("--repo", "DIR", target.repo,
               "The engine's git repository (default: the recipe's, else this folder's)")
-      .option("--base", "REV", arguments->base,
-              "The branch to merge into (default: the one that CI names, else main)")
+      .option("--base", "REV", arguments->base, "The branch to merge into (default: CI's, else main)")
       .option("--head,--commit", "REV", target.commit, "The change (default: the working tree)")
       .option("--candidate", "TEXT", target.candidate, "The value of ${CANDIDATE}, such as an image")
-      .flag("--affected", arguments->affected,
-            "Leave out recipes whose `watch` paths the change does not touch")
-      .flag("--quick", arguments->quick, "Stop early where the fingerprint is the same as the base's");
+      .flag("--affected", arguments->affected, "Skip recipes whose `watch` files did not change")
+      .flag("--quick", arguments->quick, "Stop early if the fingerprint matches the base's");
   arguments->matrix.declare(command);
   declare_store(command, arguments->store);
   arguments->reports.declare(command);

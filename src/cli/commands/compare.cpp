@@ -26,13 +26,11 @@ int print_comparison(const CompareOptions& options) {
 
 void add_compare_command(Arguments top) {
   const auto options = std::make_shared<CompareOptions>();
-  Arguments command =
-      top.command("compare", "Show what differs between two runs: scores, answers and what ran");
-  command.option("before", "RUN", options->before, "The first run's id or folder").required();
-  command.option("after", "RUN", options->after, "The second run's").required();
-  command
-      .choice("--metric", metric_names(), options->metric, "Score both by this (default: the second run's)")
-      .flag("--all", options->all, "Show every flipped question, with whole replies");
+  Arguments command = top.command("compare", "Show how two runs differ in scores, answers and settings");
+  command.option("before", "RUN", options->before, "A run's id or folder").required();
+  command.option("after", "RUN", options->after, "The run to compare with it").required();
+  command.choice("--metric", metric_names(), options->metric, "Score by this (default: the second run's)")
+      .flag("--all", options->all, "Show every changed answer in full");
   declare_store(command, options->store);
   options->output.declare(command);
   command.example("evalbisect compare 8f3a1c latest --format markdown");

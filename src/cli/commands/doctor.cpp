@@ -93,10 +93,9 @@ int run_doctor(const DoctorOptions& options) {
 
 void add_doctor_command(Arguments top) {
   const auto options = std::make_shared<DoctorOptions>();
-  Arguments command = top.command("doctor", "Say what a runner has, and what a recipe lacks there");
-  command.option("recipe", "FILE", options->file, "A recipe to check; its runner is the one looked at")
-      .option("--cell", "FILTER", options->cells,
-              "Only these cells of the matrix, such as tp=4; may be repeated");
+  Arguments command = top.command("doctor", "Show what a machine has, and what it lacks for a recipe");
+  command.option("recipe", "FILE", options->file, "Check this recipe on its own runner")
+      .option("--cell", "FILTER", options->cells, "Only these cells of the matrix, such as tp=4 or 'kimi*'");
   options->recipe.declare(command);
   options->recipe.target.declare(command);
   declare_store(command, options->store);  // Unused, but scripts give every command the same options.

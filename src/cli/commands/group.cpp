@@ -92,15 +92,14 @@ int group_results(const GroupOptions& options) {
 void add_group_command(Arguments top) {
   const auto options = std::make_shared<GroupOptions>();
   GroupRequest& request = options->request;
-  Arguments command = top.command("group", "Group past results by base commit, and rank the suspects");
-  command.option("--repo", "DIR", request.repo, "A clone of the repository that CI tests")
+  Arguments command = top.command("group", "Find between which commits a test broke, from past results");
+  command.option("--repo", "DIR", request.repo, "The engine's git repository")
       .required()
-      .option("--test", "NAME", request.test, "Only this test, in full; a part of its name will do")
-      .option("--branch", "REV", request.branch, "The branch that orders the bases (default: main or master)")
-      .option("--recipe", "FILE", options->recipe,
-              "Rank suspects by this recipe too, and name it in the next command")
+      .option("--test", "NAME", request.test, "Show this test in detail; part of its name will do")
+      .option("--branch", "REV", request.branch, "The main branch (default: main or master)")
+      .option("--recipe", "FILE", options->recipe, "The test's recipe, to rank suspects and suggest a bisect")
       .option("--models", "FILE", options->models, "The recipe's model file")
-      .example("evalbisect group --repo ../sglang --test test_disaggregation_basic.py --format markdown");
+      .example("evalbisect group --repo ../sglang --test test_disaggregation_basic.py");
   declare_store(command, request.store);
   options->output.declare(command);
   command.action([options] { return group_results(*options); });

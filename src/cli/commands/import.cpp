@@ -113,9 +113,9 @@ int import_service(const ImportOptions& options, bool github) {
 }
 
 void declare_import_options(Arguments& command, ImportOptions& options) {
-  command.option("--repo", "DIR", options.repo, "A clone, to work out bases now rather than in `group`")
+  command.option("--repo", "DIR", options.repo, "A clone, to find base commits now")
       .option("--min-accuracy", "X", options.min_accuracy,
-              "Fail a bare score below this (default: 0.1 for GSM8K)", 0, 1);
+              "The floor for scores without a verdict (default: 0.1 for GSM8K)", 0, 1);
   declare_store(command, options.store);
   options.output.declare(command);
 }
@@ -123,7 +123,7 @@ void declare_import_options(Arguments& command, ImportOptions& options) {
 void declare_service_options(Arguments& command, ImportOptions& options) {
   command.option("--since", "WHEN", options.since, "A date such as 2026-10-01, or an age (default: 14d)")
       .option("--branch", "NAME", options.query.branch, "Only this branch")
-      .option("--job", "TEXT", options.query.job, "Only jobs whose name holds this")
+      .option("--job", "TEXT", options.query.job, "Only jobs with this in their name")
       .option("--api-url", "URL", options.query.api_url, "The API's root; the token goes only to its host")
       .option("--max-wait", "TIME", options.max_wait, "The longest wait for a rate limit (default: 15m)");
   declare_import_options(command, options);
@@ -133,21 +133,21 @@ void declare_service_options(Arguments& command, ImportOptions& options) {
 
 void add_import_command(Arguments top) {
   const auto options = std::make_shared<ImportOptions>();
-  Arguments files = top.command("import", "Add outside results to the history");
+  Arguments files = top.command("import", "Add results from other CI jobs to the history");
   files
-      .option("FILE", "PATH", options->files,
+      .option("files", "PATH", options->files,
               "Job logs, JUnit XML, lm-eval's output, CSV, JSON Lines, stores, or folders")
-      .option("--base", "COMMIT", options->facts.base, "The base of files that name none")
+      .option("--base", "COMMIT", options->facts.base, "The base commit, for files that name none")
       .option("--test", "NAME", options->facts.test, "The name of a score or suite that has none")
-      .option("--config", "NAME", options->facts.config, "Keep these results apart under this configuration")
+      .option("--config", "NAME", options->facts.config, "Keep these results as a separate series")
       .option("--runner", "NAME", options->facts.runner, "Where they ran")
-      .option("--image", "NAME", options->facts.image, "The image that they ran in")
+      .option("--image", "NAME", options->facts.image, "Their container image")
       .example("evalbisect import logs/ results.csv");
   declare_import_options(files, *options);
   files.action([options] { return import_files(*options); });
 
   Arguments github = files.command("github", "Fetch job logs from GitHub Actions, with $GITHUB_TOKEN");
-  github.option("PROJECT", "OWNER/REPOSITORY", options->query.project, "The repository")
+  github.option("repository", "NAME", options->query.project, "As OWNER/NAME")
       .required()
       .option("--workflow", "FILE", options->query.workflow, "Only this workflow")
       .option("--event", "NAME", options->query.event, "Only runs of this event, such as schedule")
@@ -157,7 +157,7 @@ void add_import_command(Arguments top) {
 
   Arguments buildkite =
       files.command("buildkite", "Fetch job logs from Buildkite, with $BUILDKITE_API_TOKEN");
-  buildkite.option("PROJECT", "ORGANISATION/PIPELINE", options->query.project, "The pipeline")
+  buildkite.option("pipeline", "NAME", options->query.project, "As ORGANISATION/NAME")
       .required()
       .example("evalbisect import buildkite vllm/ci --branch main --job gsm8k");
   declare_service_options(buildkite, *options);

@@ -52,9 +52,12 @@ void add_init_command(Arguments top) {
   engines.emplace_back("custom");
   Arguments command = top.command("init", "Write a first recipe");
   command.option("recipe", "FILE", options->file, "Where to write it (default: recipe.yaml)")
-      .option("--model", "PATH", options->starter.model, "A path, or a hub's name (default: Qwen/Qwen3-8B)")
-      .choice("--engine", engines, options->starter.engine, "Default: llama.cpp for a GGUF file, else vllm")
-      .choice("--topology", {"1p1d", "aggregated"}, options->starter.mode, "Default: 1p1d")
+      .option("--model", "PATH", options->starter.model,
+              "A path, or a Hugging Face name (default: Qwen/Qwen3-8B)")
+      .choice("--engine", engines, options->starter.engine,
+              "The engine (default: llama.cpp for a GGUF file, else vllm)")
+      .choice("--topology", {"1p1d", "aggregated"}, options->starter.mode,
+              "Prefill and decode apart (default), or one server")
       .option("--tp", "N", options->starter.tp, "The tensor-parallel size of each server", 1, 4096);
   declare_store(command, options->store);  // Unused, but scripts give every command the same options.
   options->output.declare(command);
@@ -63,10 +66,12 @@ void add_init_command(Arguments top) {
 }
 
 void add_schema_command(Arguments top) {
-  top.command("schema", "Print the JSON Schema of recipes, for editors").action([] {
-    print_json_piece(recipe_schema());
-    return kExitPass;
-  });
+  top.command("schema", "Print the JSON Schema of recipes, for editors")
+      .example("evalbisect schema > recipe.schema.json")
+      .action([] {
+        print_json_piece(recipe_schema());
+        return kExitPass;
+      });
 }
 
 }  // namespace evalbisect

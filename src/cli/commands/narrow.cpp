@@ -59,25 +59,23 @@ int narrow_recipes(const NarrowArguments& arguments) {
 
 void add_narrow_command(Arguments top) {
   const auto given = std::make_shared<NarrowArguments>();
-  Arguments command =
-      top.command("narrow", "Find the smallest change of configuration that fails, or that fixes");
-  command.option("recipe", "FILE", given->file, "A failing recipe, to walk toward the simplest stack")
+  Arguments command = top.command("narrow", "Find which settings a failure needs");
+  command.option("recipe", "FILE", given->file, "A failing recipe, to simplify while it still fails")
       .option("--good", "FILE", given->good, "A passing recipe")
-      .option("--bad", "FILE", given->bad, "A failing one")
-      .flag("--fix", given->fix, "Find the fewest changes that mend the failing recipe")
-      .option("--cell", "FILTER", given->cell,
-              "The failing cell of its matrix (default: the one that last failed)")
+      .option("--bad", "FILE", given->bad, "A failing recipe, to compare with --good")
+      .flag("--fix", given->fix, "Find the fewest changes that fix it")
+      .option("--cell", "FILTER", given->cell, "The failing cell (default: the last to fail)")
       .option("--good-cell", "FILTER", given->good_cell,
               "The passing cell, of --good or else of the same recipe")
       .option("--baseline", "RUN", given->baselines,
               "Judge against this run (default: the floor, or the good end)")
-      .option("--repeat", "N", given->repeat, "For a fault that comes and goes: launches that a pass needs",
-              1, 100)
+      .option("--repeat", "N", given->repeat, "Launches that a pass needs, for a flaky failure", 1, 100)
       .option("--write-recipe", "FILE", given->recipe_file,
-              "Where the minimal recipe goes (default: into the store)")
-      .flag("--fresh", given->fresh, "Start again instead of going on with the same search")
-      .option("--max-launches", "N", given->max_launches, "For the whole search (default 100)", 1, 100000)
-      .option("--max-time", "TIME", given->max_time, "For this call, such as 90m");
+              "Write the minimal recipe here (default: the store)")
+      .flag("--fresh", given->fresh, "Start over instead of resuming")
+      .option("--max-launches", "N", given->max_launches, "Stop after this many in all (default: 100)", 1,
+              100000)
+      .option("--max-time", "TIME", given->max_time, "Stop after this long; the same command resumes");
   given->recipe.target.declare(command);
   given->recipe.declare(command);
   declare_store(command, given->store);

@@ -39,17 +39,15 @@ int nightly(const NightlyArguments& arguments) {
 
 void add_nightly_command(Arguments top) {
   const auto arguments = std::make_shared<NightlyArguments>();
-  Arguments command =
-      top.command("nightly", "Run every cell of some recipes against its history; the one line for CI");
+  Arguments command = top.command("nightly", "Run each cell of a matrix and compare it with its baseline");
   arguments->matrix.recipe.target.declare(command);
   arguments->matrix.declare(command);
-  command.option("--baseline", "RUN", arguments->baselines,
-                 "Compare with this run instead of the store's; may be repeated");
+  command.option("--baseline", "RUN", arguments->baselines, "Use this run as the baseline");
   arguments->triage.declare(command);
   declare_store(command, arguments->store);
   arguments->reports.declare(command);
   arguments->output.declare(command);
-  command.example("evalbisect nightly recipes/*.yaml --repo ../sglang --time-budget 6h --html nightly.html");
+  command.example("evalbisect nightly recipes/*.yaml --repo ../sglang --bisect --html nightly.html");
   command.action([arguments] { return nightly(*arguments); });
 }
 

@@ -94,12 +94,10 @@ int print_plan(const PlanOptions& options) {
 
 void add_plan_command(Arguments top) {
   const auto options = std::make_shared<PlanOptions>();
-  Arguments command = top.command(
-      "plan", "Print the commands and env that a recipe would run; needs no GPU, engine or weights");
+  Arguments command = top.command("plan", "Print the commands that a recipe would run; needs no GPU");
   command.option("recipe", "FILE", options->file, "The recipe").required();
-  command.flag("--explain", options->explain, "Say where each flag and variable came from")
-      .option("--cell", "FILTER", options->cells,
-              "Only these cells of the matrix, such as tp=4; may be repeated");
+  command.flag("--explain", options->explain, "Show where each flag and variable came from")
+      .option("--cell", "FILTER", options->cells, "Only these cells of the matrix, such as tp=4 or 'kimi*'");
   options->recipe.declare(command);
   options->recipe.target.declare(command);
   declare_store(command, options->store);  // Unused, but scripts give every command the same options.

@@ -51,9 +51,9 @@ int prune(const PruneOptions& options) {
 
 void add_prune_command(Arguments top) {
   const auto options = std::make_shared<PruneOptions>();
-  Arguments command = top.command("prune", "Remove old runs, checkouts and builds, but keep every baseline");
+  Arguments command = top.command("prune", "Remove old runs, checkouts and builds; baselines stay");
   command.option("--older-than", "TIME", options->age, "What counts as old (default: 30d)")
-      .flag("--dry-run", options->dry_run, "List what would go, and remove nothing");
+      .flag("--dry-run", options->dry_run, "Only list what would go");
   declare_store(command, options->store);
   options->output.declare(command);
   command.example("evalbisect prune --older-than 14d");

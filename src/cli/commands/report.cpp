@@ -95,9 +95,9 @@ int write_reports(const ReportOptions& options) {
 
 void add_report_command(Arguments top) {
   const auto options = std::make_shared<ReportOptions>();
-  Arguments command = top.command("report", "Write stored runs as text, Markdown, JUnit XML or HTML");
+  Arguments command = top.command("report", "Report stored runs as text, Markdown, JUnit XML or HTML");
   command.option("runs", "RUN", options->runs, "Ids or folders (default: the latest run of each cell)")
-      .option("--since", "TIME", options->since, "Leave out cells whose latest run is older, such as 24h")
+      .option("--since", "TIME", options->since, "Leave out cells not run within this time")
       .choice("--format", {"text", "markdown", "junit", "html"}, options->format,
               "What to print (default: text)")
       .flag("--json", options->json, "Print one JSON object");

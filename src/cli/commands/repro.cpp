@@ -142,27 +142,25 @@ int repro_run(const ReproArguments& given) {
 
 void add_repro_command(Arguments top) {
   const auto given = std::make_shared<ReproArguments>();
-  Arguments command = top.command("repro", "Run a recorded run again, and say whether its symptom came back");
-  command
-      .option("recorded", "RUN", given->reference,
-              "A run's id, or a folder, zip, tar or tar.gz file that holds it")
-      .option("--run", "ID", given->choice, "Which of several, by id or cell (default: the one that failed)")
+  Arguments command = top.command("repro", "Repeat a recorded run, and say whether it fails the same way");
+  command.option("recorded", "RUN", given->reference, "A run's id, or its folder, zip or tar file")
+      .option("--run", "ID", given->choice, "Which of several, by id or cell (default: the failed one)")
       .option("--command", "TEXT", given->command,
-              "Instead, a pasted `vllm serve` or `sglang.launch_server` command; - reads standard input")
-      .flag("--dry-run", given->dry_run, "Show the commands that the run names, and execute none")
-      .flag("--yes", given->yes, "Execute the commands of a run from outside the store without asking")
-      .option("--map", "OLD=NEW", given->changes.maps, "Replace a path or host; may be repeated")
+              "Run a pasted vLLM or SGLang command instead; - reads standard input")
+      .flag("--dry-run", given->dry_run, "Only show its commands")
+      .flag("--yes", given->yes, "Do not ask before executing a run from elsewhere")
+      .option("--map", "OLD=NEW", given->changes.maps, "Replace a path or host")
       .option("--set", "KEY=VALUE", given->changes.sets, "Override a key of the recorded recipe")
       .option("--repo", "DIR", given->target.repo, "The engine's git repository (default: the recorded path)")
       .option("--commit", "REV", given->target.commit, "Another commit, to check a fix")
       .option("--candidate", "TEXT", given->target.candidate, "Another value of ${CANDIDATE}")
-      .option("--patch", "FILE", given->target.patch, "Apply this to the commit")
+      .option("--patch", "FILE", given->target.patch, "Apply this patch before building")
       .flag("--failed-only", given->changes.failed_only, "Ask only the questions that failed")
       .option("--repeat", "N", given->repeat, "Launch this many times, to measure a rate", 1, 10000)
       .flag("--keep", given->keep, "Leave the stack up for debugging, until Ctrl-C")
       .option("--keep-for", "TIME", given->keep_for, "The same, for at most this long")
-      .option("--script", "FILE", given->script, "Write a shell script that needs no evalbisect; run nothing")
-      .option("--write-recipe", "FILE", given->recipe_file, "Write the recipe; run nothing")
+      .option("--script", "FILE", given->script, "Only write a shell script that needs no evalbisect")
+      .option("--write-recipe", "FILE", given->recipe_file, "Only write the recipe")
       .option("--report", "FILE", given->report, "Write a bug report in Markdown");
   declare_store(command, given->store);
   given->output.declare(command);

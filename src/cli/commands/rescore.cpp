@@ -25,7 +25,7 @@ int print_rescoring(const RescoreOptions& options) {
 void add_rescore_command(Arguments top) {
   const auto options = std::make_shared<RescoreOptions>();
   Arguments command = top.command("rescore", "Score a run's stored replies again, with no server");
-  command.option("run", "RUN", options->run, "Its id or folder, which is left as it is").required();
+  command.option("run", "RUN", options->run, "Its id or folder; it is not changed").required();
   command
       .choice("--metric", metric_names(), options->metric,
               "numeric compares by value (default: the run's own)")

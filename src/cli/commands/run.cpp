@@ -37,19 +37,14 @@ int run_recipe(const RunOptions& options) {
 
 void add_run_command(Arguments top) {
   const auto options = std::make_shared<RunOptions>();
-  Arguments command =
-      top.command("run", "Launch a recipe, score it through its router, judge it and tear it down");
+  Arguments command = top.command("run", "Launch a recipe's servers, score them and stop them");
   command.option("recipe", "FILE", options->file, "The recipe").required();
   command.option("--cell", "FILTER", options->cell,
                  "One cell of the matrix, such as tp=4 (default: the recipe without it)");
   options->recipe.target.declare(command);
-  command
-      .option("--baseline", "RUN", options->baselines,
-              "Compare with this run instead of the store's; may be repeated")
-      .flag("--no-baseline", options->no_baseline,
-            "Judge by the floor alone, though the store has a baseline");
-  command.flag("--git-bisect", options->git_bisect,
-               "Exit 128 on a usage error, even if no `git bisect` can be seen from here");
+  command.option("--baseline", "RUN", options->baselines, "Use this run as the baseline")
+      .flag("--no-baseline", options->no_baseline, "Judge by the floor alone");
+  command.flag("--git-bisect", options->git_bisect, "Exit 128 on bad input, which stops `git bisect run`");
   options->recipe.declare(command);
   declare_store(command, options->store);
   options->output.declare(command);
