@@ -10,6 +10,7 @@
 #include "cli/report_page.h"
 #include "report/formats/junit.h"
 #include "report/matrix_summary.h"
+#include "report/triage.h"
 
 namespace evalbisect {
 namespace {
@@ -73,12 +74,13 @@ void ReportFiles::declare(Arguments& arguments) {
       .option("--html", "FILE", html, "Write one page with history, charts and replies");
 }
 
-bool ReportFiles::publish(const Store& store, std::span<const Run> runs, const Document& more,
-                          bool with_summary) const {
-  const std::string summary = (with_summary ? summarise_runs(runs) : Document()).append(more).markdown();
+bool ReportFiles::publish(const Store& store, std::span<const Run> runs, std::span<const Triage> triages,
+                          const std::optional<Document>& instead) const {
+  const std::string summary = (instead ? *instead : morning_report(runs, triages, true)).markdown();
+  const Document more = instead ? *instead : triage_verdicts(triages).append(triage_evidence(triages));
   bool written = true;
   if (!markdown.empty()) written &= publish_or_warn(markdown, [&] { write_file(markdown, summary); });
-  if (!junit.empty()) written &= publish_or_warn(junit, [&] { write_file(junit, junit_xml(runs)); });
+  if (!junit.empty()) written &= publish_or_warn(junit, [&] { write_file(junit, junit_xml(runs, triages)); });
   if (!html.empty())
     written &= publish_or_warn(html, [&] { write_file(html, html_from_store(store, runs, more)); });
   if (const std::string file = env_value("GITHUB_STEP_SUMMARY"); !file.empty())

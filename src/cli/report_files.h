@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/arguments.h"
+#include "model/findings/triage.h"
 #include "report/formats/document.h"
 #include "store/store.h"
 
@@ -16,10 +17,10 @@ struct ReportFiles {
   void declare(Arguments& arguments);  // --markdown, --junit and --html.
 
   // Writes the files that were asked for, and hands the Markdown to the CI service that this runs in, if any.
-  // `more` follows the summary, or takes its place. Whatever fails is a warning, so that a report never
+  // `instead` takes the summary's place. Whatever fails is a warning, so that a report never
   // changes a verdict. False if a file that was asked for is missing.
-  bool publish(const Store& store, std::span<const Run> runs, const Document& more = {},
-               bool with_summary = true) const;
+  bool publish(const Store& store, std::span<const Run> runs, std::span<const Triage> triages,
+               const std::optional<Document>& instead = {}) const;
 };
 
 }  // namespace evalbisect

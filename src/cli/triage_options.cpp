@@ -24,26 +24,18 @@ void TriageArguments::check() const {
   triage_seconds(budget);
 }
 
-Document TriageArguments::run(const NightlyOptions& nightly, const NightlyResult& result, Launcher& launcher,
-                              const Store& store, Json& object) const {
-  Document document;
-  if (!wanted) return document;
+std::vector<Triage> TriageArguments::run(const NightlyOptions& nightly, const NightlyResult& result,
+                                         Launcher& launcher, const Store& store) const {
+  if (!wanted) return {};
   const TriageOptions options{test, std::min(now() + triage_seconds(budget), nightly.deadline)};
-  const std::vector<Triage> triages =
+  std::vector<Triage> triages =
       triage_failures(nightly.cells, result.runs, options, recipe_editor(), launcher, store);
   for (const Triage& triage : triages) {
-    if (triage.known) {
-      document.append(triage_summary(triage));
-      continue;
-    }
-    const auto minimal =
-        triage.narrow && triage.narrow->recipe ? try_read_file(*triage.narrow->recipe) : std::nullopt;
-    const Document report = triage_report(triage, minimal.value_or(""));
-    write_file(triage.report, redact(report.markdown()));
-    document.append(report);
+    if (!triage.known)
+      write_file(triage.report,
+                 redact(triage_verdicts({&triage, 1}).append(triage_evidence({&triage, 1})).markdown()));
   }
-  object.update(triage_json(triages));
-  return document;
+  return triages;
 }
 
 }  // namespace evalbisect

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/arguments.h"
-#include "report/formats/document.h"
+#include "model/findings/triage.h"
 #include "workflow/nightly.h"
 
 namespace evalbisect {
@@ -16,10 +16,9 @@ struct TriageArguments {
   void declare(Arguments& arguments);  // --bisect, --bisect-budget and --test.
   void check() const;                  // Throws InputError, before the nightly has cost anything.
 
-  // Triages the nightly's failures and writes a report for each. Adds to the nightly's JSON, and gives what
-  // follows its summary. Without --bisect it does nothing.
-  Document run(const NightlyOptions& nightly, const NightlyResult& result, Launcher& launcher,
-               const Store& store, Json& object) const;
+  // Triages the nightly's failures and writes a report for each. Without --bisect it does nothing.
+  std::vector<Triage> run(const NightlyOptions& nightly, const NightlyResult& result, Launcher& launcher,
+                          const Store& store) const;
 };
 
 }  // namespace evalbisect

@@ -11,6 +11,7 @@ void run_fields(auto& field, auto& object) {
   field("run", object.id);
   EVALBISECT_EACH_FIELD(dir, outcome, reason, role, worker, node)
   fields(field, object.tally);
+  EVALBISECT_EACH_FIELD(quarantine, baseline_differences)
   EVALBISECT_EACH_FIELD(
       stopped_early, stragglers, out_of_time, fingerprint, layout_drift, fingerprinted, fingerprint_replies,
       finished, diagnosis, expected, as_expected, gated, gate, accept_length, transfer, by_worker, notes,

@@ -8,6 +8,7 @@
 #include "model/answer.h"
 #include "model/experiment.h"
 #include "model/outcome.h"
+#include "model/quarantine.h"
 
 namespace evalbisect {
 
@@ -133,6 +134,21 @@ EVALBISECT_FIELDS(Tally, planned, answered, failed_requests, correct, accuracy, 
                   losses, flaws, out_of_context, by_position, declines, peak_in_flight, longest_prompt,
                   passes)
 
+// One thing that two runs did not share. A side that lacks it has nothing.
+struct Difference {
+  std::string kind;  // commit, image, flag, env, package, hardware, system, evaluation or recipe
+  std::string name;  // Within the kind. For flags and env it starts with the roles: "prefill, decode: --tp".
+  std::optional<std::string> before, after;
+};
+EVALBISECT_FIELDS(Difference, kind, name, before, after)
+
+// What a failed run did not share with the newest run of its baseline.
+struct BaselineDifferences {
+  std::string run;
+  std::vector<Difference> differences;
+};
+EVALBISECT_FIELDS(BaselineDifferences, run, differences)
+
 inline constexpr const char* kPatchFile = "source.patch";  // In a run's folder.
 
 // run.json. The same object is what `run --json` prints.
@@ -147,6 +163,8 @@ struct Run {
   std::optional<Diagnosis> diagnosis;
   std::optional<Outcome> expected;  // What the recipe expects, if not a pass.
   bool as_expected = false;         // The recipe expects a failure, and got it.
+  std::optional<QuarantineRecord> quarantine;
+  std::optional<BaselineDifferences> baseline_differences;
 
   Tally tally;
   bool stopped_early = false;
@@ -201,6 +219,10 @@ struct Run {
 
   // As CI counts it: an expected failure is a pass, and a pass in its place is a fault.
   int exit_code() const;
+
+  // A known failure. It is still a fault, but not for the nightly's exit code or colour.
+  bool quarantined() const { return quarantine && quarantine->state == QuarantineState::kHeld; }
+  int night_exit_code() const { return quarantined() ? kExitPass : exit_code(); }
 
   // Every planned question was asked, and the stack stayed up.
   bool complete() const;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 
@@ -13,57 +12,34 @@
 namespace evalbisect {
 namespace {
 
-// Rounded down, and never certainty.
-std::string search_percent(double share) {
-  return fmt::format("{:.1f}%", std::min(99.9, std::floor(share * 1000) / 10));
-}
-
 std::string point_noun(const std::string& over) { return over.substr(0, over.size() - 1); }
 
-std::string suspects_text(const Strings& points) {
-  if (points.size() == 1) return short_commit(points[0]);
-  return fmt::format("one of the {} from {} to {}", points.size(), short_commit(points.front()),
-                     short_commit(points.back()));
-}
-
-std::string symptom_text(const SearchSymptom& symptom) {
-  std::string text = replace_all(symptom.kind, "_", " ");
-  if (symptom.kind == "accuracy") {
-    if (!symptom.drop) return "";
-    text = fmt::format("accuracy falls by about {:.1f} points", 100 * *symptom.drop);
-  }
-  if (symptom.onset > 0) text += " after " + count_of(symptom.onset, "answer");
-  return symptom.error.empty() ? text : text + ": " + symptom.error;
-}
-
-std::string evidence_text(const SearchSymptom& symptom) {
-  if (symptom.kind == "drift") return "fingerprints alone, which show a change but not that it does harm";
-  if (symptom.kind != "accuracy") return "";
-  return symptom.steered ? "accuracy; fingerprints only chose the commits to try" : "accuracy";
-}
-
-std::string cost_text(const BisectResult& result) {
-  std::string text = count_of(result.launches, "launch", "launches");
-  if (result.resumed_launches > 0) text += fmt::format(" ({} from earlier calls)", result.resumed_launches);
-  text += ", " + count_of(result.questions, "question");
-  if (result.builds > 0) text += ", " + count_of(result.builds, "build");
-  return text + ", " + format_duration(result.seconds);
+// A probe that asks too few questions to be read as good or bad may still have a fingerprint.
+std::string run_text(const RunEvidence& run, bool by_fingerprint) {
+  const bool shows_distance = run.distance && (by_fingerprint || run.reading == Reading::kNoEvidence);
+  std::string text = shows_distance && run.reading == Reading::kNoEvidence
+                         ? "fingerprint"
+                         : replace_all(name_of(run.reading), "_", " ");
+  if (shows_distance)
+    text += fmt::format(" {:.2g} from the good end (limit {:.2g})", *run.distance, run.limit.value_or(0));
+  if (run.answered > 0) text += fmt::format(" {}/{}", run.correct, run.answered);
+  const bool scored = run.outcome == Outcome::kPass || run.outcome == Outcome::kAccuracyRegression ||
+                      run.outcome == Outcome::kInconclusive;
+  if (!scored) text += " (" + name_of(run.outcome) + ")";
+  for (const std::string& commit : run.reverted) text += " without " + short_commit(commit);
+  return run.stored ? "stored: " + text : text;
 }
 
 // "good 31/32, bad 0/16, bad (crashed)", or for many runs "good 9 times, bad 4 times".
-std::string runs_text(const PointEvidence& point) {
+std::string runs_text(const PointEvidence& point, bool by_fingerprint) {
   constexpr size_t kMostListed = 6;
   Strings parts;
   std::map<std::string, size_t> counts;
   for (const RunEvidence& run : point.runs) {
-    std::string text = replace_all(name_of(run.reading), "_", " ");
-    ++counts[text + (run.reverted.empty() ? "" : " with a revert")];
-    if (run.answered > 0) text += fmt::format(" {}/{}", run.correct, run.answered);
-    const bool scored = run.outcome == Outcome::kPass || run.outcome == Outcome::kAccuracyRegression ||
-                        run.outcome == Outcome::kInconclusive;
-    if (!scored) text += " (" + name_of(run.outcome) + ")";
-    for (const std::string& commit : run.reverted) text += " without " + short_commit(commit);
-    parts.push_back(run.stored ? "stored: " + text : text);
+    const bool only_fingerprint = run.distance && run.reading == Reading::kNoEvidence;
+    ++counts[(only_fingerprint ? "fingerprint" : replace_all(name_of(run.reading), "_", " ")) +
+             (run.reverted.empty() ? "" : " with a revert")];
+    parts.push_back(run_text(run, by_fingerprint));
   }
   if (parts.size() > kMostListed) {
     parts.clear();
@@ -72,17 +48,6 @@ std::string runs_text(const PointEvidence& point) {
   if (point.ci_passed > 0) parts.push_back(fmt::format("CI: {} passed", point.ci_passed));
   if (point.ci_failed > 0) parts.push_back(fmt::format("CI: {} failed", point.ci_failed));
   return join(parts, ", ");
-}
-
-std::string proof_text(const Proof& proof) {
-  constexpr std::array kReverts{"a revert was not tried", "a revert does not apply to the bad end",
-                                "the bad end is cured by a revert",
-                                "a revert alone does NOT cure the bad end"};
-  return fmt::format("it and its parent were launched{}{}{}; {}", proof.clean_builds ? " from clean" : "",
-                     proof.same_machine ? " on one machine" : "", proof.both_orders ? ", in both orders" : "",
-                     proof.revert == RevertTest::kCures && !proof.explains_drop
-                         ? "a revert wins back its share of the drop, and no more"
-                         : kReverts.at(static_cast<size_t>(proof.revert)));
 }
 
 std::string points_text(double accuracy) { return fmt::format("{:.1f} points", 100 * accuracy); }
@@ -101,6 +66,17 @@ void add_causes(Document& document, const BisectResult& result) {
     document.heading("Each cause and its share", 3)
         .table({"cause", "drop", "share", "confidence", "subject"}, std::move(rows));
   }
+  if (const auto& inside = result.dependency) {
+    document.fact(inside->name, inside->repo);
+    if (inside->proof && inside->culprit && result.culprit && result.source.empty())
+      document.fact("its proof", short_commit(*inside->culprit) + " was launched beside its parent" +
+                                     proof_text(*inside->proof));
+  }
+  if (!result.packages.empty())
+    document.heading("Packages that differ", 3).append(differences_table(result.packages));
+}
+
+void add_slide(Document& document, const BisectResult& result) {
   if (result.curve.empty()) return;
   std::vector<Strings> rows;
   const auto [lowest, highest] = std::ranges::minmax(result.curve, {}, &CurvePoint::accuracy);
@@ -112,21 +88,24 @@ void add_causes(Document& document, const BisectResult& result) {
   document.heading("The slide", 3).table({"from the good end", "at", "accuracy", ""}, std::move(rows));
 }
 
-void add_stage_evidence(Document& document, const BisectResult& result, const SearchStage& stage) {
+void add_stage_evidence(Document& document, const BisectResult& result, const SearchStage& stage,
+                        const Verdict& verdict) {
   document.heading(
       fmt::format("Evidence: {}{}, good {}, bad {}", count_of(stage.size, point_noun(stage.over)),
                   stage.source.empty() ? "" : " of " + stage.source, short_commit(stage.good),
                   short_commit(stage.bad)),
       3);
+  const bool has_rivals = verdict.finding != Finding::kCulprit;  // A culprit has its confidence instead.
   std::vector<Strings> rows;
   for (const PointEvidence& point : stage.evidence) {
-    const bool suspect =
-        std::ranges::count(result.candidates, point.point) > 0 ||
-        (result.dependency && std::ranges::count(result.dependency->candidates, point.point) > 0);
-    rows.push_back({suspect ? "*" : "", short_commit(point.point), runs_text(point),
-                    suspect ? search_percent(point.probability) : "", one_line(point.subject, 60)});
+    const bool suspect = std::ranges::count(verdict.suspects, point.point) > 0;
+    rows.push_back({suspect ? "*" : "", short_commit(point.point),
+                    runs_text(point, result.symptom.kind == "drift"), one_line(point.subject, 60)});
+    if (has_rivals) rows.back().push_back(suspect ? search_percent(point.probability) : "");
   }
-  document.table({"", point_noun(stage.over), "runs (right/answered)", "chance", "subject"}, std::move(rows));
+  Strings header{"", point_noun(stage.over), "runs (right/answered)", "subject"};
+  if (has_rivals) header.emplace_back("chance");
+  document.table(std::move(header), std::move(rows));
   for (const PointEvidence& point : stage.evidence) {
     const auto skipped = std::ranges::find(point.runs, Reading::kUntestable, &RunEvidence::reading);
     if (skipped != point.runs.end()) document.item(short_commit(point.point) + ": " + skipped->reason);
@@ -156,94 +135,24 @@ void add_reply_pairs(Document& document, const BisectResult& result) {
   }
 }
 
-std::string dependency_text(const Dependency& found) {
-  std::string text = found.name + (found.version.empty() ? "" : " " + found.version);
-  if (found.culprit)
-    return std::string(trim(fmt::format("{} at {} {}", text, short_commit(*found.culprit), found.subject)));
-  const bool says_more = !found.candidates.empty() && found.candidates != Strings{found.version} &&
-                         found.candidates != Strings{found.name};
-  return says_more ? text + ", " + (found.candidates.size() == 1 ? "perhaps " : "") +
-                         suspects_text(found.candidates)
-                   : text;
-}
-
-std::string own_headline(const BisectResult& result) {
-  const std::string label = result.fix ? "Fixed by" : "Culprit:";
-  const std::string where = result.source.empty() ? "" : " in " + result.source;
-  if (result.sick_machine && result.causes.empty() && result.verdict != SearchVerdict::kInconclusive)
-    return "The machine " + *result.sick_machine + " is at fault, and no commit";
-  if (result.causes.size() > 1) {
-    Strings names;
-    for (const Cause& cause : result.causes) names.push_back(suspects_text(cause.candidates));
-    return (result.fix ? "Fixed by " : "Culprits: ") + join(names, " and ");
-  }
-  switch (result.verdict) {
-    case SearchVerdict::kGradual:
-      return "Gradual: accuracy slides over many commits, and no one of them is to blame";
-    case SearchVerdict::kCulprit:
-      return std::string(
-          trim(fmt::format("{} {} {}", label, short_commit(*result.culprit) + where, result.subject)));
-    case SearchVerdict::kRange:
-      return label + " " + suspects_text(result.candidates) + where;
-    case SearchVerdict::kNotReproduced:
-      return "Not reproduced: nothing is blamed";
-    case SearchVerdict::kGoodEndFails:
-      return result.symptom.intermittent
-                 ? "The fault comes and goes on the good end too: nothing is blamed"
-                 : "The good end fails today: something outside the code changed, or it never was good";
-    case SearchVerdict::kInconclusive:
-      break;
-  }
-  return result.candidates.empty() ? "Inconclusive"
-                                   : "Inconclusive; so far, " + suspects_text(result.candidates);
-}
-
 }  // namespace
 
-std::string bisection_headline(const BisectResult& result) {
-  if (!result.dependency) return own_headline(result);
-  const std::string inside = dependency_text(*result.dependency);
-  if (!result.culprit || !result.source.empty()) return (result.fix ? "Fixed by " : "Culprit: ") + inside;
-  return own_headline(result) + "; with " + inside;
+Document search_evidence(const BisectResult& result, const Verdict& verdict) {
+  Document document;
+  for (const std::string& note : result.notes) document.item(note);
+  if (verdict.blames() && result.symptom.steered && result.symptom.kind == "accuracy")
+    document.item("fingerprints only chose the commits to try; the verdict rests on accuracy");
+  if (verdict.blames() && result.verdict <= SearchVerdict::kRange) add_causes(document, result);
+  if (verdict.finding == Finding::kGradual) add_slide(document, result);
+  for (const SearchStage& stage : result.stages) add_stage_evidence(document, result, stage, verdict);
+  if (verdict.finding == Finding::kEnvironment) add_outside_changes(document, result);
+  if (!verdict.suspects.empty()) add_reply_pairs(document, result);
+  return document;
 }
 
 Document bisection_report(const BisectResult& result) {
-  Document document;
-  const SearchSymptom& symptom = result.symptom;
-  document.heading(bisection_headline(result));
-  document.fact("recipe", result.cell).fact("verdict", name_of(result.verdict) + ": " + result.reason);
-  document.fact(result.fix ? "fix" : "culprit", result.culprit.value_or(""));
-  document.fact("confidence", result.confidence > 0 ? search_percent(result.confidence) : "");
-  document.fact("proof", result.proof ? proof_text(*result.proof) : "");
-  if (const auto& inside = result.dependency) {
-    document
-        .fact("dependency",
-              fmt::format("{}, at {}", dependency_text(*inside), search_percent(inside->confidence)))
-        .fact("its repository", inside->repo)
-        .fact("its proof",
-              inside->proof && result.culprit && result.source.empty() ? proof_text(*inside->proof) : "");
-  }
-  if (result.verdict != SearchVerdict::kNotReproduced) {
-    document.fact("symptom", symptom_text(symptom)).fact("rests on", evidence_text(symptom));
-  } else if (symptom.smallest_drop) {
-    document.fact("ruled out", fmt::format("a drop of {:.1f} points or more", 100 * *symptom.smallest_drop));
-  }
-  if (symptom.intermittent) {
-    document.fact("intermittent",
-                  fmt::format("it showed in {} of {} runs that have the fault ({:.0f}%)", symptom.showed,
-                              symptom.exposed, 100 * symptom.rate.value_or(0)));
-  }
-  document.fact("cost", cost_text(result));
-  for (const std::string& note : result.notes) document.item(note);
-  add_causes(document, result);
-  if (!result.packages.empty())
-    document.heading("Packages that differ", 3).append(differences_table(result.packages));
-  for (const SearchStage& stage : result.stages) add_stage_evidence(document, result, stage);
-  if (result.verdict == SearchVerdict::kGoodEndFails) add_outside_changes(document, result);
-  add_reply_pairs(document, result);
-  if (result.reproduce) document.heading("To reproduce", 3).code(*result.reproduce);
-  if (result.revert) document.heading("To revert", 3).code(*result.revert);
-  return document;
+  const Verdict verdict = search_verdict(result);
+  return verdict_document(verdict).append(search_evidence(result, verdict));
 }
 
 Document forecast_report(const BisectForecast& forecast) {

@@ -2,13 +2,16 @@
 
 #include "model/findings/bisection.h"
 #include "report/formats/document.h"
+#include "report/verdict.h"
 
 namespace evalbisect {
 
-// The verdict in one line: "Culprit: 1a120754e0 Change the KV pool's layout".
-std::string bisection_headline(const BisectResult& result);
+// What a search saw, with no conclusion of its own.
+Document search_evidence(const BisectResult& result, const Verdict& verdict);
 
+// The verdict, then the evidence.
 Document bisection_report(const BisectResult& result);
+
 Document forecast_report(const BisectForecast& forecast);
 
 }  // namespace evalbisect

@@ -150,6 +150,12 @@ void add_unplaced(Document& document, const std::vector<UnplacedBase>& unplaced)
 
 }  // namespace
 
+Document results_by_base(const TestHistory& test, const Strings& commits) {
+  Document document;
+  add_bases_table(document, test, commits);
+  return document;
+}
+
 std::string why_with_remedy(const UnplacedBase& base) {
   return base.remedy.empty() ? base.why : fmt::format("{}: run `{}`", base.why, base.remedy);
 }

@@ -31,13 +31,17 @@ Document narrowing_report(const Narrowing& result, int level) {
       .fact("cost", fmt::format("{} and {} for {}", count_of(result.launches, "launch", "launches"),
                                 count_of(result.questions, "question"),
                                 count_of(result.differences.size(), "difference")));
+  return document.append(narrowing_probes(result));
+}
+
+Document narrowing_probes(const Narrowing& result) {
   std::vector<Strings> rows;
   rows.reserve(result.probes.size());
   for (const NarrowingProbe& probe : result.probes)
     rows.push_back({describe_applied(result, probe), replace_all(name_of(probe.reading), "_", " "),
                     one_line(probe.reason, 70)});
-  if (!rows.empty()) document.table({"changes made", "result", "evidence"}, std::move(rows));
-  return document;
+  return rows.empty() ? Document()
+                      : Document().table({"changes made", "result", "evidence"}, std::move(rows));
 }
 
 }  // namespace evalbisect

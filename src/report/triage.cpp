@@ -5,38 +5,11 @@
 #include "report/bisection.h"
 #include "report/comparison_report.h"
 #include "report/grouping_report.h"
+#include "report/matrix_summary.h"
 #include "report/narrowing.h"
 
 namespace evalbisect {
 namespace {
-
-// A cause counts as shown only once a search has borne it out.
-std::string triage_headline(const Triage& triage) {
-  if (triage.bisect && triage.bisect->verdict <= SearchVerdict::kRange) {
-    std::string headline = bisection_headline(*triage.bisect);
-    for (const BisectResult& other : triage.other_searches) {
-      const bool is_told = other.dependency && triage.bisect->dependency &&
-                           other.dependency->name == triage.bisect->dependency->name;
-      if (other.verdict <= SearchVerdict::kRange && !is_told)
-        headline += ". It also needs this. " + bisection_headline(other);
-    }
-    return headline;
-  }
-  if (!triage.finished) return "No culprit yet; the next nightly goes on with the search";
-  switch (triage.cause.value_or(FailureCause::kUnknown)) {
-    case FailureCause::kFlaky:
-      return "No culprit: the failure does not come back reliably";
-    case FailureCause::kEnvironment:
-      return "No culprit: what last passed now fails too, so look outside the code and the image";
-    case FailureCause::kRecipe:
-      if (triage.narrow && triage.narrow->verdict == SearchVerdict::kCulprit)
-        return "Culprit: the recipe's change " + join(triage.narrow->changes, ", ");
-      break;
-    default:
-      break;
-  }
-  return "No culprit was found";
-}
 
 Strings cell_names(const Triage& triage) {
   Strings names;
@@ -44,41 +17,65 @@ Strings cell_names(const Triage& triage) {
   return names;
 }
 
-// The parts have headings of their own, which come below the report's.
-void append_below(Document& document, const std::string& heading, const Document& part) {
-  document.heading(heading, 3).append(part, 2);
+// Narrowing comes last and has launches of its own, so where it finds nothing, that says nothing of the
+// cause.
+void add_narrowing(Document& document, const Triage& triage, const Verdict& verdict) {
+  const Narrowing& narrow = *triage.narrow;
+  const bool found =
+      narrow.verdict == SearchVerdict::kCulprit && (verdict.blames() || !verdict.needs.empty());
+  if (!found && narrow.probes.empty()) return;
+  document.heading(found ? "Narrowing" : "Narrowing, which found no smaller recipe", 3);
+  for (const std::string& note : found ? narrow.notes : Strings()) document.item(note);
+  document.append(narrowing_probes(narrow));
+  if (!found) return;
+  document.heading("Minimal recipe", 3).fact("file", narrow.recipe.value_or(""));
+  if (!triage.minimal_recipe.empty()) document.code(std::string(trim(triage.minimal_recipe)));
+  if (!narrow.repro.empty()) document.paragraph("To run it again:").code(narrow.repro);
+}
+
+void add_evidence(Document& document, const Triage& triage) {
+  const Verdict verdict = triage_verdict(triage);
+  document.heading("Evidence for " + triage.failure.cell);
+  for (const std::string& sentence : triage.evidence) document.item(sentence);
+  if (!triage.outside_changes.empty() && verdict.finding != Finding::kCulprit)
+    document.paragraph("What differs from the last pass:").append(differences_table(triage.outside_changes));
+  // What `group` would conclude from these alone is out of date once anything has been launched.
+  for (size_t i = 0; triage.history && i < triage.history->tests.size(); ++i) {
+    const TestHistory& test = triage.history->tests[i];
+    if (test.bases.size() > 1)
+      document.heading("Earlier results of " + test.test, 3)
+          .append(results_by_base(test, triage.history->commits));
+  }
+  if (triage.bisect) document.heading("The search", 3).append(search_evidence(*triage.bisect, verdict), 1);
+  for (const BisectResult& other : triage.other_searches)
+    document.heading("The search of what else moved", 3).append(search_evidence(other, verdict), 1);
+  if (triage.narrow) add_narrowing(document, triage, verdict);
 }
 
 }  // namespace
 
-Document triage_summary(const Triage& triage) {
-  const Strings cells = cell_names(triage);
-  const bool narrowed = triage.narrow && triage.narrow->verdict == SearchVerdict::kCulprit;
+Document triage_verdicts(std::span<const Triage> triages) {
   Document document;
-  document.heading((triage.known ? "Already triaged. " : "") + triage_headline(triage))
-      .fact("cell", cells.at(0))
-      .fact("fail alike, not searched", join({cells.begin() + 1, cells.end()}, "; "))
-      .fact("symptom", fmt::format("{}: {}", name_of(triage.failure.outcome), triage.failure.reason))
-      .fact("first seen", triage.failure.started.substr(0, 10))
-      .fact("needs", narrowed ? triage.narrow->reason : "")
-      .fact("reproduce", triage.repro)
-      .fact("report", triage.report);
+  for (size_t i = 0; i < triages.size(); ++i) {
+    Verdict verdict = triage_verdict(triages[i]);
+    if (triages.size() > 1) verdict.headline += fmt::format(" (failure {} of {})", i + 1, triages.size());
+    document.append(verdict_document(verdict));
+  }
   return document;
 }
 
-Document triage_report(const Triage& triage, const std::string& minimal_recipe) {
-  Document document = triage_summary(triage);
-  document.heading("Evidence", 3);
-  for (const std::string& sentence : triage.evidence) document.item(sentence);
-  if (!triage.outside_changes.empty() && !(triage.bisect && triage.bisect->culprit))
-    document.paragraph("What differs from the last pass:").append(differences_table(triage.outside_changes));
-  if (triage.history && !triage.history->tests.empty())
-    append_below(document, "History", grouping_document(*triage.history, true));
-  if (triage.bisect) append_below(document, "Bisection", bisection_report(*triage.bisect));
-  for (const BisectResult& other : triage.other_searches)
-    append_below(document, "Bisection of what else it needs", bisection_report(other));
-  if (triage.narrow) append_below(document, "Narrowing", narrowing_report(*triage.narrow));
-  if (!minimal_recipe.empty()) document.heading("Minimal recipe", 3).code(std::string(trim(minimal_recipe)));
+Document triage_evidence(std::span<const Triage> triages) {
+  Document document;
+  for (const Triage& triage : triages) add_evidence(document, triage);
+  return document;
+}
+
+Document morning_report(std::span<const Run> runs, std::span<const Triage> triages, bool with_evidence) {
+  if (triages.empty()) return summarise_runs(runs);
+  Document document;
+  document.heading(verdict_headline(runs)).append(triage_verdicts(triages));
+  document.heading("All cells").append(describe_runs(runs));
+  if (with_evidence) document.append(triage_evidence(triages));
   return document;
 }
 
@@ -96,9 +93,13 @@ Json triage_json(std::span<const Triage> triages) {
       search.update(shared);
       search["other_searches"] = triage.other_searches;
     }
+    const Verdict verdict = triage_verdict(triage);
     Json& failure = object["failures"].emplace_back(
         Json{{"run", triage.failure.id},
-             {"headline", triage_headline(triage)},
+             {"runs", triage.runs},
+             {"finding", verdict.finding},
+             {"headline", verdict.headline},
+             {"next", verdict.commands},
              {"known", triage.known},
              {"finished", triage.finished},
              {"cause", triage.finished ? triage.cause : std::nullopt},

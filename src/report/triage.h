@@ -4,15 +4,18 @@
 
 #include "model/findings/triage.h"
 #include "report/formats/document.h"
+#include "report/verdict.h"
 
 namespace evalbisect {
 
-// One failure in full: the culprit, the evidence, the minimal recipe and the command that reproduces it.
-// `minimal_recipe` is that file's text.
-Document triage_report(const Triage& triage, const std::string& minimal_recipe);
+// The verdict on each failure.
+Document triage_verdicts(std::span<const Triage> triages);
 
-// One failure in a few lines, as a later night repeats it.
-Document triage_summary(const Triage& triage);
+// What each triage saw: its steps, the history, the probes, replies and the minimal recipe.
+Document triage_evidence(std::span<const Triage> triages);
+
+// A night: its headline, the verdict on each failure, then the matrix.
+Document morning_report(std::span<const Run> runs, std::span<const Triage> triages, bool with_evidence);
 
 // The keys that --bisect adds to a nightly's JSON: `triage` and `failures`.
 Json triage_json(std::span<const Triage> triages);

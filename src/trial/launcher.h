@@ -16,6 +16,8 @@ struct Evaluation {
   Reference reference;
   StopRule stop_when;  // A run that it stops is `inconclusive`, unless its gate had already failed it.
   size_t nth = 0;      // For Session::obtain().
+  // Adds what only the workflow knows to the judged run, which never changes once it is stored.
+  std::function<void(Run&)> annotate;
 };
 
 struct LaunchOrder {

@@ -41,7 +41,7 @@ def test_case_a_ci_history_leads_to_the_culprit_and_to_1p1d(evalbisect: Evalbise
     assert (search["verdict"], search["culprit"]) == ("culprit", commits[5])
     assert search["narrow"]["reason"] == "The fault shows only with 1P1D"
     report = Path(search["report"]).read_text()
-    for part in (commits[5][:10], "Confirmed", "basic.py", "mode: 1p1d", search["repro"]):
+    for part in (commits[5][:10], "Launched again", "basic.py", "mode: 1p1d", search["repro"]):
         assert part in report
     assert commits[5][:10] in (evalbisect.dir / "summary.md").read_text()
     assert evalbisect.json(*search["repro"].split()[1:], code=1)["repro"]["verdict"] == "reproduced"

@@ -70,7 +70,7 @@ int check_change(const CheckArguments& arguments) {
       std::tuple(commit, !head.patch.empty(), left_out);
   const Document report = check_report(result);
   const std::vector<Run> runs = runs_as_checked(result);
-  arguments.reports.publish(store, runs, report, false);
+  arguments.reports.publish(store, runs, {}, report);
   arguments.output.print(result, report);
   return worst_exit_code(runs);
 }

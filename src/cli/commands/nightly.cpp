@@ -6,6 +6,7 @@
 #include "cli/run_output.h"
 #include "cli/triage_options.h"
 #include "report/matrix_summary.h"
+#include "report/triage.h"
 #include "trial/trial.h"
 
 namespace evalbisect {
@@ -29,9 +30,10 @@ int nightly(const NightlyArguments& arguments) {
   RealLauncher launcher(store);
   const NightlyResult result = run_nightly(options, launcher, store);
   Json object{{"results", result.runs}, {"launches", result.launches}};
-  const Document triaged = arguments.triage.run(options, result, launcher, store, object);
-  arguments.reports.publish(store, result.runs, triaged);
-  arguments.output.print(object, summarise_runs(result.runs).append(triaged));
+  const std::vector<Triage> triages = arguments.triage.run(options, result, launcher, store);
+  if (arguments.triage.wanted) object.update(triage_json(triages));
+  arguments.reports.publish(store, result.runs, triages);
+  arguments.output.print(object, morning_report(result.runs, triages, arguments.output.format == "markdown"));
   return worst_exit_code(result.runs);
 }
 

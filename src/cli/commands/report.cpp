@@ -11,8 +11,10 @@
 #include "report/formats/junit.h"
 #include "report/matrix_summary.h"
 #include "report/run_summary.h"
+#include "report/triage.h"
 #include "store/records.h"
 #include "store/run_folder.h"
+#include "workflow/triage/failures.h"
 
 namespace evalbisect {
 namespace {
@@ -75,18 +77,23 @@ int write_reports(const ReportOptions& options) {
     run.diagnosis->line = redact_quoted(run.diagnosis->line);
     for (std::string& line : run.diagnosis->tail) line = redact_quoted(line);
   }
-  const bool written = options.files.publish(store, runs);
+  const std::vector<Triage> triages = stored_triages(store, runs);
+  const bool written = options.files.publish(store, runs, triages);
   if (options.json) {
-    print_json({{"summary", verdict_headline(runs)}, {"results", runs}});
+    print_json({{"summary", verdict_headline(runs)},
+                {"results", runs},
+                {"failures", triage_json(triages)["failures"]}});
   } else if (options.format == "html") {
-    print_text(html_from_store(store, runs));
+    print_text(html_from_store(store, runs, triage_verdicts(triages).append(triage_evidence(triages))));
   } else if (options.format == "junit") {
-    print_text(junit_xml(runs));
+    print_text(junit_xml(runs, triages));
   } else if (options.format == "markdown") {
-    print_text(summarise_runs(runs).markdown());
+    print_text(morning_report(runs, triages, true).markdown());
   } else {
     const bool one_named = runs.size() == 1 && !options.runs.empty();
-    print_text((one_named ? summarise_run(runs[0], answers_to_show(runs[0])) : summarise_runs(runs)).text());
+    print_text((one_named ? summarise_run(runs[0], answers_to_show(runs[0])).append(triage_verdicts(triages))
+                          : morning_report(runs, triages, false))
+                   .text());
   }
   return written ? kExitPass : kExitNoVerdict;
 }

@@ -71,9 +71,10 @@ struct RunEvidence {
   bool clean_build = false;
   std::vector<std::string> reverted;
   std::string machine;
+  std::optional<double> distance, limit;  // Of its fingerprint from the good end's, and where noise ends.
 };
 EVALBISECT_FIELDS(RunEvidence, run, reading, outcome, reason, answered, correct, stored, clean_build,
-                  reverted, machine)
+                  reverted, machine, distance, limit)
 
 struct PointEvidence {
   std::string point;
@@ -167,6 +168,7 @@ struct BisectResult {
   std::optional<std::string> last_passing_run;  // For good_end_fails: what `outside_changes` starts from.
   std::vector<Difference> outside_changes;
   std::optional<std::string> reproduce, revert;  // Shell commands.
+  std::optional<std::string> next;               // One for when nothing is blamed.
   std::vector<std::string> notes;
 
   int exit_code() const { return verdict <= SearchVerdict::kRange ? kExitPass : kExitNoVerdict; }
@@ -175,7 +177,7 @@ EVALBISECT_FIELDS(BisectResult, verdict, reason, culprit, subject, candidates, c
                   cut_short, symptom, proof, source, dependency, packages, causes, unexplained, curve,
                   sick_machine, missing_inputs, launches, questions, builds, resumed_launches, seconds, cell,
                   stages, good_run, bad_run, samples, last_passing_run, outside_changes, reproduce, revert,
-                  notes)
+                  next, notes)
 
 // The object that `bisect --dry-run --json` prints. It supposes a clear and steady fault.
 struct BisectForecast {

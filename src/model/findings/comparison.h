@@ -8,14 +8,6 @@
 
 namespace evalbisect {
 
-// One thing that two runs did not share. A side that lacks it has nothing.
-struct Difference {
-  std::string kind;  // commit, image, flag, env, package, hardware, system, evaluation or recipe
-  std::string name;  // Within the kind. For flags and env it starts with the roles: "prefill, decode: --tp".
-  std::optional<std::string> before, after;
-};
-EVALBISECT_FIELDS(Difference, kind, name, before, after)
-
 // One question that is right on one side and wrong on the other.
 struct Flip {
   Answer before, after;

@@ -26,11 +26,19 @@ struct TriagedCell {
 };
 EVALBISECT_FIELDS(TriagedCell, cell, series, last_pass)
 
+struct LastPass {
+  std::string run, started;
+  std::string tested;   // Its commit, or else its candidate.
+  std::string compare;  // The shell command that sets it beside the failure.
+};
+EVALBISECT_FIELDS(LastPass, run, started, tested, compare)
+
 // triage/<id>/triage.json: one failure, on all the cells that have it.
 struct Triage {
   Run failure;                     // The first run to show it, on the cell that is searched.
   std::vector<TriagedCell> cells;  // That cell comes first.
   std::string since;               // The commit and image of its last pass, if known.
+  std::optional<LastPass> last_pass;
   bool confirmed = false;
   bool finished = false;              // If not, the next nightly goes on with it.
   std::optional<FailureCause> cause;  // Nothing until it has been looked for.
@@ -49,8 +57,10 @@ struct Triage {
   bool known = false;     // An earlier nightly finished it.
   bool searched = false;  // `bisect` ran.
   std::optional<Grouping> history;
+  std::vector<std::string> runs;  // The ids of the night's runs that have this failure.
+  std::string minimal_recipe;     // The text of the file that `narrow` names.
 };
-EVALBISECT_FIELDS(Triage, failure, cells, since, confirmed, finished, cause, evidence, outside_changes, needs,
-                  move_together, bisect, other_searches, narrow, repro, report)
+EVALBISECT_FIELDS(Triage, failure, cells, since, last_pass, confirmed, finished, cause, evidence,
+                  outside_changes, needs, move_together, bisect, other_searches, narrow, repro, report)
 
 }  // namespace evalbisect

@@ -10,6 +10,7 @@
 #include "base/secrets.h"
 #include "base/unicode.h"
 #include "report/run_summary.h"
+#include "report/verdict.h"
 
 namespace evalbisect {
 namespace {
@@ -23,7 +24,7 @@ void set_attribute(pugi::xml_node node, const char* name, std::string_view value
   node.append_attribute(name) = xml_text(value).c_str();
 }
 
-void add_properties(pugi::xml_node test, const Run& run) {
+void add_properties(pugi::xml_node test, const Run& run, const std::optional<Verdict>& verdict) {
   pugi::xml_node properties = test.append_child("properties");
   const auto add = [&](const char* name, const std::string& value) {
     if (value.empty()) return;
@@ -37,6 +38,8 @@ void add_properties(pugi::xml_node test, const Run& run) {
   add("accuracy", decimals(run.tally.accuracy, 6));
   add("baseline_accuracy", decimals(run.gate.baseline_accuracy, 6));
   add("accept_length", decimals(run.accept_length, 3));
+  if (verdict) add("finding", name_of(verdict->finding));
+  if (verdict && verdict->blames()) add("culprit", join(verdict->suspects, " "));
 }
 
 // Counts a case in its suite and in the root.
@@ -55,7 +58,7 @@ pugi::xml_node add_suite(pugi::xml_node parent, const char* element, const std::
   return suite;
 }
 
-void add_test_case(pugi::xml_node suite, const Run& run) {
+void add_test_case(pugi::xml_node suite, const Run& run, const std::optional<Verdict>& verdict) {
   double seconds = 0;
   for (const auto& [phase, taken] : run.seconds) seconds += taken;
   seconds = std::round(seconds * 1000) / 1000;
@@ -63,7 +66,7 @@ void add_test_case(pugi::xml_node suite, const Run& run) {
   set_attribute(test, "classname", run.name);
   set_attribute(test, "name", run.cell);
   set_attribute(test, "time", decimals(seconds, 3));
-  add_properties(test, run);
+  add_properties(test, run, verdict);
   add_to_totals(suite, "tests");
   add_to_totals(suite, "time", seconds);
   if (run.id.empty()) {
@@ -75,16 +78,21 @@ void add_test_case(pugi::xml_node suite, const Run& run) {
   const pugi::xml_node body = test.append_child(code == kExitPass    ? "system-out"
                                                 : code == kExitFault ? "failure"
                                                                      : "error");
-  body.text() = xml_text(summarise_run(run).text()).c_str();
+  body.text() =
+      xml_text((verdict ? verdict_document(*verdict) : Document()).append(summarise_run(run)).text()).c_str();
   if (code == kExitPass) return;
   set_attribute(body, "type", name_of(run.outcome));
-  set_attribute(body, "message", run.reason);
+  set_attribute(body, "message", verdict ? verdict->headline + ". " + run.reason : run.reason);
   add_to_totals(suite, code == kExitFault ? "failures" : "errors");
 }
 
 }  // namespace
 
-std::string junit_xml(std::span<const Run> runs) {
+std::string junit_xml(std::span<const Run> runs, std::span<const Triage> triages) {
+  std::map<std::string, std::optional<Verdict>> verdicts;
+  for (const Triage& triage : triages) {
+    for (const std::string& id : triage.runs) verdicts[id] = triage_verdict(triage);
+  }
   pugi::xml_document document;
   const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
   set_attribute(declaration, "version", "1.0");
@@ -95,7 +103,7 @@ std::string junit_xml(std::span<const Run> runs) {
     pugi::xml_node& suite = suites[run.name];
     if (!suite) suite = add_suite(root, "testsuite", run.name);
     if (!suite.attribute("timestamp") && !run.started.empty()) set_attribute(suite, "timestamp", run.started);
-    add_test_case(suite, run);
+    add_test_case(suite, run, verdicts[run.id]);
   }
   std::ostringstream out;
   document.save(out, "  ");

@@ -249,8 +249,37 @@ class Descent {
     return run_command_at(good) + "\n" + at_fault + " --baseline latest";
   }
 
+  // What to look at when nothing is blamed. Nothing if the search has only to go on.
+  std::optional<std::string> next_command() const {
+    const Store& store = search_.session.store;
+    const auto last_run = [&](size_t point) {
+      std::vector<RunEvidence> runs = evidence_at(*found_, point).runs;
+      std::erase_if(runs, [](const RunEvidence& run) { return run.stored || !run.reverted.empty(); });
+      return runs.empty() ? std::nullopt : std::optional(runs.back());
+    };
+    const auto good = last_run(found_->line().good_end());
+    const auto bad = last_run(found_->line().bad_end());
+    if (result_.verdict == SearchVerdict::kInconclusive) {
+      for (const auto& end : {bad, good}) {
+        if (end && end->reading == Reading::kUntestable && end->outcome != Outcome::kInterrupted &&
+            end->outcome != Outcome::kInconclusive)
+          return store.command({"report", end->run});
+      }
+      return std::nullopt;
+    }
+    if (!good || !bad) return std::nullopt;
+    if (result_.verdict == SearchVerdict::kNotReproduced ||
+        (result_.verdict == SearchVerdict::kGoodEndFails && result_.symptom.intermittent))
+      return store.command({"repro", bad->run, "--repeat", "10"});
+    if (result_.last_passing_run) return store.command({"compare", *result_.last_passing_run, good->run});
+    return store.command({"compare", good->run, bad->run});
+  }
+
   void add_commands() {
-    if (result_.verdict > SearchVerdict::kRange) return;
+    if (result_.verdict > SearchVerdict::kRange) {
+      result_.next = next_command();
+      return;
+    }
     if (!search_.options.run_command.empty()) {
       result_.reproduce = search_.options.source.empty()
                               ? reproduce_command()

@@ -20,6 +20,16 @@ Reading reading_of(const Stage& stage, size_t index) {
   return placed.stored && placed.point == stage.line().good_end() ? Reading::kGood : Reading::kNoEvidence;
 }
 
+std::optional<Drift> drift_from_good_end(const Stage& stage, const PlacedRun& run) {
+  if (!run.probe->fingerprint) return std::nullopt;
+  std::vector<Fingerprint> healthy;
+  for (const PlacedRun& placed : stage.runs()) {
+    if (placed.point == stage.line().good_end() && !placed.stored && placed.probe->fingerprint)
+      healthy.push_back(*placed.probe->fingerprint);
+  }
+  return healthy.empty() ? std::nullopt : measure_drift(*run.probe->fingerprint, healthy);
+}
+
 // This search's longest run with that reading, at the point nearest to `point` that has one.
 const Run* nearest_run(const Stage& stage, size_t point, std::optional<Reading> reading) {
   const PlacedRun* best = nullptr;
@@ -168,6 +178,9 @@ PointEvidence evidence_at(const Stage& stage, size_t point) {
     evidence.runs.push_back({run.id, reading_of(stage, index), run.outcome, run.reason, run.tally.answered,
                              run.tally.correct, placed.stored, run.clean_build, run.reverted,
                              run.surroundings.host});
+    if (const auto drift = drift_from_good_end(stage, placed))
+      std::tie(evidence.runs.back().distance, evidence.runs.back().limit) =
+          std::tie(drift->distance, drift->limit);
   }
   for (const PastResult& job : stage.past().results) {
     if (job.commit == point) ++(job.failed ? evidence.ci_failed : evidence.ci_passed);

@@ -52,29 +52,41 @@ void note_earlier_nights(OpenFailure& open, const Store& store, Ancestry& ancest
     open.pass_before_them = last_pass_behind(*first, "nightly", store, ancestry, first->started);
 }
 
-size_t passes_since(const Run& failure, const Store& store) {
+size_t passes_since(const Run& failure, const Store& store, const std::optional<std::string>& before = {}) {
   return std::ranges::count_if(store.runs({.series = failure.series}), [&](const Run& run) {
     return run.outcome == Outcome::kPass && run.origin == "nightly" && run.started > failure.started &&
-           run.branch == failure.branch && (failure.patched || !run.patched);
+           (!before || run.started < *before) && run.branch == failure.branch &&
+           (failure.patched || !run.patched);
   });
 }
 
-FailingCell failing_cell(const Experiment& cell, const Run& run, const Store& store, Ancestry& ancestry) {
-  FailingCell failing{&cell, &run, last_pass_behind(run, "nightly", store, ancestry)};
+bool still_stands(const Triage& triage, const Store& store, const std::optional<std::string>& when = {}) {
+  return triage.cause != FailureCause::kFlaky &&
+         passes_since(triage.failure, store, when) < (comes_and_goes(triage) ? kRecentNights : 1);
+}
+
+bool needs_triage(const Run& run) { return is_fault(run.outcome) && !run.expected && !run.quarantined(); }
+
+FailingCell failing_cell(const Run& run, const Store& store, Ancestry& ancestry,
+                         const std::optional<std::string>& when = {}) {
+  FailingCell failing{nullptr, &run, last_pass_behind(run, "nightly", store, ancestry, when)};
   failing.entry = {run.cell, run.series, failing.last_pass ? failing.last_pass->id : ""};
-  if (!failing.last_pass) failing.last_pass = last_pass_behind(run, "run", store, ancestry);
+  if (!failing.last_pass) failing.last_pass = last_pass_behind(run, "run", store, ancestry, when);
   if (const auto& pass = failing.last_pass)
     failing.since =
         trim(join({pass->base.value_or(""), pass->candidate, pinned_image(pass->surroundings)}, " "));
   for (const auto& [name, source] : failing.last_pass ? failing.last_pass->sources : decltype(run.sources)())
     failing.since += " " + source.revision;
-  // Launches of under a second or two differ only by chance.
-  double seconds = 0;
-  for (const auto& [phase, spent] : failing.last_pass ? failing.last_pass->seconds : run.seconds)
-    seconds += phase == "build" ? 0 : spent;
-  for (const Service& server : cell.servers())
-    failing.cost += server.layout.ranks() * std::max(seconds, 10.0);
   return failing;
+}
+
+// Launches of under a second or two differ only by chance.
+double gpu_seconds(const Experiment& cell, const Run& run) {
+  double seconds = 0;
+  for (const auto& [phase, spent] : run.seconds) seconds += phase == "build" ? 0 : spent;
+  double cost = 0;
+  for (const Service& server : cell.servers()) cost += server.layout.ranks() * std::max(seconds, 10.0);
+  return cost;
 }
 
 bool lists(const Triage& triage, const FailingCell& failing) {
@@ -115,7 +127,6 @@ bool covers(const Triage& triage, const FailingCell& failing, bool tonight) {
 std::optional<OpenFailure> take_up(Triage triage, std::span<const FailingCell> failing, const Store& store) {
   const fs::path dir = store.root() / "runs" / fs::path(triage.failure.id).filename();
   triage.known = triage.finished;
-  triage.report = triage_folder(store, triage) / "report.md";
   if (triage.finished) return OpenFailure{std::move(triage)};
   const auto own = std::ranges::find(failing, triage.cells[0].series,
                                      [](const FailingCell& cell) { return cell.entry.series; });
@@ -126,21 +137,64 @@ std::optional<OpenFailure> take_up(Triage triage, std::span<const FailingCell> f
   return OpenFailure{std::move(triage), own->cell, own->last_pass};
 }
 
-}  // namespace
-
-std::vector<Triage> standing_triages(const Store& store) {
-  std::vector<Triage> standing;
+// Newest first.
+std::vector<Triage> read_triages(const Store& store) {
+  std::vector<Triage> triages;
   std::error_code none;
   for (const auto& folder : fs::directory_iterator(store.root() / "triage", none)) {
     if (!fs::exists(folder.path() / "triage.json")) continue;
     auto triage = unless_damaged("an earlier triage",
                                  [&] { return read_record<Triage>(folder.path() / "triage.json"); });
-    if (triage && !triage->cells.empty() && triage->cause != FailureCause::kFlaky &&
-        passes_since(triage->failure, store) < (comes_and_goes(*triage) ? kRecentNights : 1))
-      standing.push_back(std::move(*triage));
+    if (triage && !triage->cells.empty()) triages.push_back(std::move(*triage));
   }
-  std::ranges::sort(standing, std::greater(), [](const Triage& triage) { return triage.failure.id; });
+  std::ranges::sort(triages, std::greater(), [](const Triage& triage) { return triage.failure.id; });
+  return triages;
+}
+
+}  // namespace
+
+std::vector<Triage> standing_triages(const Store& store) {
+  std::vector<Triage> standing = read_triages(store);
+  std::erase_if(standing, [&](const Triage& triage) { return !still_stands(triage, store); });
   return standing;
+}
+
+std::vector<Triage> stored_triages(const Store& store, std::span<const Run> runs) {
+  if (std::ranges::none_of(runs, needs_triage)) return {};
+  std::vector<Triage> triages = read_triages(store);
+  Ancestry ancestry;
+  for (const Run& run : runs) {
+    if (triages.empty() || !needs_triage(run) || run.is_probe()) continue;
+    auto found = std::ranges::find(triages, run.id, [](const Triage& triage) { return triage.failure.id; });
+    if (found == triages.end()) {
+      const FailingCell failing = failing_cell(run, store, ancestry, run.started);
+      found = std::ranges::find_if(triages, [&](const Triage& triage) {
+        if (!run.job.empty() && run.job == triage.failure.job)
+          return lists(triage, failing) && covers(triage, failing, true);
+        return triage.failure.started < run.started && covers(triage, failing, false) &&
+               still_stands(triage, store, run.started);
+      });
+    }
+    if (found != triages.end()) found->runs.push_back(run.id);
+  }
+  std::erase_if(triages, [](const Triage& triage) { return triage.runs.empty(); });
+  for (Triage& triage : triages) locate_files(store, triage);
+  put_urgent_first(triages);
+  return triages;
+}
+
+void put_urgent_first(std::vector<Triage>& triages) {
+  std::ranges::stable_sort(triages, std::greater(), [](const Triage& triage) {
+    return std::tuple(triage.cause != FailureCause::kFlaky,
+                      std::ranges::count(triage.runs, triage.failure.id), triage.runs.size());
+  });
+}
+
+void locate_files(const Store& store, Triage& triage) {
+  const fs::path folder = store.root() / "triage" / fs::path(triage.failure.id).filename();
+  triage.report = folder / "report.md";
+  if (triage.narrow && triage.narrow->recipe)
+    triage.minimal_recipe = try_read_file(folder / "minimal.yaml").value_or("");
 }
 
 std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::span<const Run> runs,
@@ -148,8 +202,10 @@ std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::s
   std::vector<FailingCell> failing;
   Ancestry ancestry;
   for (size_t index = 0; index < cells.size(); ++index) {
-    if (is_fault(runs[index].outcome) && !runs[index].expected)
-      failing.push_back(failing_cell(cells[index], runs[index], store, ancestry));
+    if (!needs_triage(runs[index])) continue;
+    FailingCell& cell = failing.emplace_back(failing_cell(runs[index], store, ancestry));
+    cell.cell = &cells[index];
+    cell.cost = gpu_seconds(cells[index], cell.last_pass ? *cell.last_pass : runs[index]);
   }
   if (failing.empty()) return {};
   std::ranges::stable_sort(failing, {}, &FailingCell::cost);
@@ -170,6 +226,7 @@ std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::s
     if (index == open.size())
       open.push_back({{.failure = *cell.run, .since = cell.since}, cell.cell, cell.last_pass});
     if (!lists(open[index].triage, cell)) open[index].triage.cells.push_back(cell.entry);
+    open[index].triage.runs.push_back(cell.run->id);
   }
   for (OpenFailure& failure : open) note_earlier_nights(failure, store, ancestry);
   return open;

@@ -28,6 +28,15 @@ std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::s
 // since another one is new evidence.
 std::vector<Triage> standing_triages(const Store& store);
 
+// The triages that explain these runs, each with the ids of its own among them. It needs no repository.
+std::vector<Triage> stored_triages(const Store& store, std::span<const Run> runs);
+
+// New failures before known ones, those of many cells before those of few, and flaky ones last.
+void put_urgent_first(std::vector<Triage>& triages);
+
+// Sets the report's path and reads the minimal recipe, wherever the store lies now.
+void locate_files(const Store& store, Triage& triage);
+
 fs::path triage_folder(const Store& store, const Triage& triage);
 void save_triage(const Store& store, const Triage& triage);
 

@@ -114,11 +114,11 @@ class Investigation {
     if (triage_.confirmed && open_.earlier_nights > 0 && last_pass_ && last_pass_->base == failure_.base)
       open_.last_pass = open_.pass_before_them;
     if (triage_.confirmed) {
-      note(
-          fmt::format("Confirmed: the symptom came back in launch {} ({}).", again.runs.size(), cite(again)));
+      note(fmt::format("Launched again, the cell showed the symptom in launch {} ({}).", again.runs.size(),
+                       cite(again)));
     } else if (open_.earlier_nights > 0) {
       open_.last_pass = open_.pass_before_them;
-      note(fmt::format("The symptom did not come back in {}, but it is searched, since it struck on {} too.",
+      note(fmt::format("The first {} lacked the symptom; it was searched because it struck on {} too.",
                        count_of(again.runs.size(), "launch", "launches"),
                        count_of(open_.earlier_nights, "earlier night")));
     } else {
@@ -319,6 +319,12 @@ class Investigation {
       options.sound_commit = store_.find_run(*found->good_run).base.value_or("");
     triage_.narrow = run_narrow(options, editor_, launcher_, store_);
     if (triage_.narrow->verdict != SearchVerdict::kCulprit) pause_if_out_of_time();
+    const SearchVerdict verdict = triage_.narrow->verdict;
+    if (options.good &&
+        (verdict == SearchVerdict::kNotReproduced || verdict == SearchVerdict::kGoodEndFails)) {
+      triage_.cause = FailureCause::kUnknown;
+      note("Launched again, the two recipes did not differ. " + triage_.narrow->reason + ".");
+    }
   }
 
   OpenFailure& open_;
@@ -336,7 +342,7 @@ void investigate(OpenFailure& open, const TriageOptions& options, const RecipeEd
                  Launcher& launcher, const Store& store) {
   Triage& triage = open.triage;
   triage.repro = store.command({"repro", triage.failure.id});
-  triage.report = triage_folder(store, triage) / "report.md";
+  locate_files(store, triage);
   save_triage(store, triage);
   launcher.say(
       fmt::format("Triaging {}, for {}", triage.failure.cell, count_of(triage.cells.size(), "failing cell")));
@@ -347,6 +353,10 @@ void investigate(OpenFailure& open, const TriageOptions& options, const RecipeEd
     // The nightly's own verdict must stand, whatever becomes of its triage.
     triage.evidence.push_back(fmt::format("Stopped: {}.", stopped.what()));
     launcher.say(triage.evidence.back());
+  }
+  if (const auto& pass = open.last_pass) {
+    triage.last_pass = LastPass{pass->id, pass->started, pass->base.value_or(pass->candidate),
+                                store.command({"compare", pass->id, triage.failure.id})};
   }
 }
 
@@ -360,9 +370,11 @@ std::vector<Triage> triage_failures(std::span<const Experiment> cells, std::span
     std::erase_if(open.triage.evidence,
                   [](const std::string& line) { return line.starts_with("Stopped: "); });
     if (!open.triage.finished) investigate(open, options, editor, launcher, store);
+    locate_files(store, open.triage);
     save_triage(store, open.triage);
     triages.push_back(std::move(open.triage));
   }
+  put_urgent_first(triages);
   return triages;
 }
 

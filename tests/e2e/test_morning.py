@@ -1,0 +1,76 @@
+"""The morning report: one verdict first, the same in every format."""
+
+import shutil
+from typing import Any
+from xml.etree import ElementTree
+
+from harness import Evalbisect, Repo
+from histories import GARBAGE, behaving, bisect_arguments, source_recipe
+
+SMALL: dict[str, Any] = {"gate": {"min_accuracy": 0.7}, "eval": {"limit": 24}}
+DOUBTS = ("unclear", "weak", "ruled out", "No culprit", "come back")
+
+
+def top(text: str) -> str:
+    return "\n".join(text.splitlines()[:20])
+
+
+def junit_cases(text: str) -> list[ElementTree.Element]:
+    return list(ElementTree.fromstring(text).iter("testcase"))
+
+
+def test_the_culprit_comes_first_in_the_nightly_and_in_every_later_report(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 5, {0: {"accuracy": 1}, 2: GARBAGE})
+    recipe = source_recipe(evalbisect, matrix={"topology.tp": [1, 2]}, **SMALL)
+    nightly = ["nightly", recipe, "--repo", repo.dir, "--bisect", "--commit"]
+    green = evalbisect.json(*nightly, commits[0])["results"][0]
+    red = evalbisect(*nightly, commits[4], "--markdown", "night.md", code=1).out
+    culprit = f"Culprit: {commits[2][:10]} change 2"
+    markdown = (evalbisect.dir / "night.md").read_text()
+    for text in (red, markdown):
+        since = f"at {commits[4][:10]}; it last passed on {green['started'][:10]} at {commits[0][:10]}"
+        for part in ("FAIL: 2 failed", culprit, since, "a revert cures it", f"revert {commits[2]}"):
+            assert part in top(text)
+        assert [doubt for doubt in DOUBTS if doubt in text] == []
+    assert "of lamp the is river" in markdown and "of lamp the is river" not in red
+    evalbisect.shell(next(line for line in top(red).splitlines() if "evalbisect repro" in line), code=1)
+
+    # The job that publishes the report has the store, and no checkout.
+    assert "already triaged" in top(evalbisect(*nightly, commits[5], code=1).out)
+    shutil.rmtree(repo.dir)
+    for form in ("text", "markdown"):
+        assert culprit in top(evalbisect("report", "--format", form, code=0).out)
+    evalbisect("report", "--html", "page.html", "--junit", "junit.xml", code=0)
+    assert culprit in (evalbisect.dir / "page.html").read_text()
+    cases = junit_cases((evalbisect.dir / "junit.xml").read_text())
+    assert [case.findall("failure")[0].attrib["message"].startswith(culprit) for case in cases] == [True, True]
+    (failure,) = evalbisect.json("report")["failures"]
+    assert (failure["finding"], failure["culprit"], len(failure["runs"])) == ("culprit", commits[2], 2)
+
+
+def test_an_old_culprit_is_not_blamed_for_a_later_failure(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 4, {0: {"accuracy": 1}, 1: GARBAGE, 2: {"crash_after": 3}, 3: {"accuracy": 1}, 4: GARBAGE})
+    nightly = ["nightly", source_recipe(evalbisect, **SMALL), "--repo", repo.dir, "--commit"]
+    evalbisect(*nightly, commits[0], code=0)
+    (first,) = evalbisect.json(*nightly, commits[1], "--bisect", code=1)["results"]
+    for commit, code in ((2, 1), (3, 0), (4, 1)):
+        evalbisect(*nightly, commits[commit], code=code)
+        assert evalbisect.json("report")["failures"] == []
+    assert f"Culprit: {commits[1][:10]}" in evalbisect("report", first["run"], code=0).out
+
+
+def test_a_failure_that_does_not_come_back_blames_nothing(evalbisect: Evalbisect, repo: Repo) -> None:
+    behaving(repo, 1, {0: GARBAGE | {"garbage_every": 100}})
+    said = evalbisect("nightly", source_recipe(evalbisect, **SMALL), "--repo", repo.dir, "--bisect", code=1).out
+    for text in (said, evalbisect("report", "--format", "markdown", code=0).out):
+        assert "No culprit: the failure did not come back" in top(text) and "--repeat 10" in top(text)
+        assert "Culprit" not in text
+
+
+def test_a_search_that_blames_nothing_gives_a_command_that_runs(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 3, {0: {"start_exit": 1, "start_log": "ImportError: no kvcacheio"}})
+    arguments = bisect_arguments(source_recipe(evalbisect, **SMALL), repo, commits)
+    found = evalbisect.json(*arguments, code=125)
+    said = evalbisect(*arguments, code=125).out
+    assert said.startswith("No culprit: the good end fails today") and found["next"] in top(said)
+    assert "startup_failed" in evalbisect.shell(found["next"], code=0).out
