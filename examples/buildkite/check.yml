@@ -9,4 +9,4 @@ steps:
     agents:
       queue: gpu
     timeout_in_minutes: 240
-    artifact_paths: report/*
+    artifact_paths: report/**/*

@@ -60,7 +60,7 @@ keep() {
   tar -czf "$scratch/store.tar.gz" "$EVALBISECT_STORE"
   upload store.tar.gz
   buildkite-agent meta-data set evalbisect-store saved
-  evalbisect report --since 20h --html report/index.html --junit report/junit.xml
+  evalbisect report --since 20h --html report/index.html --copy-logs --junit report/junit.xml
 }
 
 check() {
@@ -72,7 +72,7 @@ check() {
     tar -xzf "$scratch/store.tar.gz"
   fi
   git fetch origin "+$target:refs/remotes/origin/$target"
-  evalbisect check ci/recipes/*.yaml --repo . --head HEAD --affected --time-budget 3h --html report/index.html
+  evalbisect check ci/recipes/*.yaml --repo . --head HEAD --affected --time-budget 3h --html report/index.html --copy-logs
 }
 
 case ${1:-} in

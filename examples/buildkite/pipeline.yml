@@ -20,4 +20,4 @@ steps:
     depends_on: shards
     allow_dependency_failure: true # The runs of a red night are what the next bisect starts from.
     command: .buildkite/nightly.sh keep
-    artifact_paths: report/*
+    artifact_paths: report/**/*

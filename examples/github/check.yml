@@ -29,7 +29,7 @@ jobs:
           key: evalbisect-store-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: evalbisect-store-
       - name: Judge the pull request against its base
-        run: exec evalbisect check ci/recipes/*.yaml --repo . --head HEAD --affected --time-budget 3h --html report/index.html
+        run: exec evalbisect check ci/recipes/*.yaml --repo . --head HEAD --affected --time-budget 3h --html report/index.html --copy-logs
       - if: always()
         uses: actions/upload-artifact@v4
         with:

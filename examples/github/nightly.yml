@@ -88,7 +88,7 @@ jobs:
           path: ${{ env.EVALBISECT_STORE }}
           key: evalbisect-store-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Report on the whole matrix
-        run: evalbisect report --since 20h --html report/index.html --junit report/junit.xml
+        run: evalbisect report --since 20h --html report/index.html --copy-logs --junit report/junit.xml
       - uses: actions/upload-artifact@v4
         with:
           name: report

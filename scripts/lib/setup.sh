@@ -93,6 +93,9 @@ need_conda_program() {
   export PATH=$dir/only:$PATH
 }
 
+# For the tests of the HTML report. Playwright drives it, and downloads no browser of its own.
+need_browser() { need_packages chromium-headless-shell fonts-dejavu-core; }
+
 need_llama_server() { need_conda_program llama-server "llama.cpp=$LLAMA_CPP_BUILD=cpu*"; }
 
 need_cuda_llama_server() {

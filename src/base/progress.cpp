@@ -71,6 +71,13 @@ void warn(std::string_view line) {
     console().put("warning: " + console_text(redact_message(line)) + "\n");
 }
 
+std::vector<std::string> warnings_given() {
+  const std::scoped_lock lock(console().mutex);
+  Strings warnings;
+  for (const std::string& line : console().warnings) warnings.push_back(redact_message(line));
+  return warnings;
+}
+
 void mute_thread_status() { status_muted = true; }
 
 void show_status(std::string_view line) {

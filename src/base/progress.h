@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 // What a command tells the user while it works, on standard error. Safe to call from any thread. All text is
 // redacted and made printable here.
@@ -9,6 +10,7 @@ namespace evalbisect {
 
 void say(std::string_view line);
 void warn(std::string_view line);  // Each distinct warning is printed once.
+std::vector<std::string> warnings_given();
 
 // A line that the next one supersedes. A terminal redraws it in place; a log gets one every 15 seconds.
 void show_status(std::string_view line);

@@ -173,6 +173,11 @@ Arguments& Arguments::sets_key(const std::string& key) {
   return *this;
 }
 
+Arguments& Arguments::needs(const std::string& other) {
+  app_->get_options().back()->needs(other);
+  return *this;
+}
+
 Arguments& Arguments::example(const std::string& text) {
   info_->examples.push_back(text);
   return *this;

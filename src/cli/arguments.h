@@ -45,6 +45,7 @@ class Arguments {
   Arguments& required();                        // Applies to the option declared last.
   Arguments& suggests(const Strings& values);   // For completion; applies to the option declared last.
   Arguments& sets_key(const std::string& key);  // The same: it is a short way to set this key of a recipe.
+  Arguments& needs(const std::string& other);   // The same: it is an error without that other option.
   Arguments& example(const std::string& text);
 
   std::shared_ptr<const CommandInfo> table() const { return table_; }  // Of all commands, once declared.

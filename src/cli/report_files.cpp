@@ -71,18 +71,25 @@ bool publish_or_warn(const std::string& what, const std::function<void()>& step)
 void ReportFiles::declare(Arguments& arguments) {
   arguments.option("--markdown", "FILE", markdown, "Write a summary in Markdown")
       .option("--junit", "FILE", junit, "Write JUnit XML, one test per cell")
-      .option("--html", "FILE", html, "Write one page with history, charts and replies");
+      .option("--html", "FILE", html, "Write one page with history, charts and replies")
+      .flag("--copy-logs", copy_logs, "Copy the page's logs to a folder beside it")
+      .needs("--html");
 }
 
 bool ReportFiles::publish(const Store& store, std::span<const Run> runs, std::span<const Triage> triages,
-                          const std::optional<Document>& instead) const {
-  const std::string summary = (instead ? *instead : morning_report(runs, triages, true)).markdown();
-  const Document more = instead ? *instead : triage_verdicts(triages).append(triage_evidence(triages));
+                          const std::optional<Document>& instead, const Strings& warnings) const {
+  const std::string summary =
+      describe_warnings(warnings).append(instead ? *instead : morning_report(runs, triages, true)).markdown();
   bool written = true;
   if (!markdown.empty()) written &= publish_or_warn(markdown, [&] { write_file(markdown, summary); });
-  if (!junit.empty()) written &= publish_or_warn(junit, [&] { write_file(junit, junit_xml(runs, triages)); });
-  if (!html.empty())
-    written &= publish_or_warn(html, [&] { write_file(html, html_from_store(store, runs, more)); });
+  if (!junit.empty())
+    written &= publish_or_warn(junit, [&] { write_file(junit, junit_xml(runs, triages, warnings)); });
+  if (!html.empty()) {
+    const PageContent content{
+        .runs = runs, .triages = triages, .warnings = warnings, .more = instead.value_or(Document())};
+    written &=
+        publish_or_warn(html, [&] { write_file(html, html_from_store(store, content, {html, copy_logs})); });
+  }
   if (const std::string file = env_value("GITHUB_STEP_SUMMARY"); !file.empty())
     publish_or_warn("GitHub's step summary", [&] { append_step_summary(file, summary); });
   if (env_value("BUILDKITE") == "true")

@@ -143,17 +143,32 @@ std::string verdict_headline(std::span<const Run> runs) {
   return fmt::format("{}: {}", verdict, join(parts, ", "));
 }
 
-Document describe_runs(std::span<const Run> runs) {
+Document describe_matrix(std::span<const Run> runs) {
   Document document;
   for (MatrixTable& matrix : matrix_tables(runs)) {
     if (!matrix.caption.empty()) document.paragraph(matrix.caption);
     document.table(std::move(matrix.header), std::move(matrix.rows));
   }
+  return document;
+}
+
+Document describe_findings(std::span<const Run> runs) {
+  Document document;
   add_findings(document, "Failed:", failure_lines(runs, kExitFault));
   add_findings(document, "No verdict:", failure_lines(runs, kExitNoVerdict));
   add_findings(document, "Warnings:", warning_lines(runs));
   add_findings(document, "Caveats:", caveat_lines(runs));
   add_coverage(document, runs);
+  return document;
+}
+
+Document describe_runs(std::span<const Run> runs) {
+  return describe_matrix(runs).append(describe_findings(runs));
+}
+
+Document describe_warnings(const Strings& warnings) {
+  Document document;
+  add_findings(document, "This report is incomplete:", warnings);
   return document;
 }
 

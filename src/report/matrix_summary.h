@@ -21,4 +21,11 @@ Document summarise_runs(std::span<const Run> runs);
 // The same without the headline.
 Document describe_runs(std::span<const Run> runs);
 
+// Its two parts: the tables, and the lines that follow them.
+Document describe_matrix(std::span<const Run> runs);
+Document describe_findings(std::span<const Run> runs);
+
+// Warnings about a report as a whole, such as that a cell is missing from it.
+Document describe_warnings(const Strings& warnings);
+
 }  // namespace evalbisect

@@ -1,6 +1,7 @@
 """`report`: which runs it takes, each format, and the CI services."""
 
 import re
+from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -56,6 +57,23 @@ def test_since_leaves_out_cells_that_have_not_run_lately(evalbisect: Evalbisect)
     assert evalbisect.json("report", "--since", "1h")["results"] == [run]
 
 
+def test_every_format_says_what_is_missing_from_it(evalbisect: Evalbisect) -> None:
+    def stored(cell: str, hours_ago: int) -> Path:
+        started = f"{datetime.now(UTC) - timedelta(hours=hours_ago):%Y-%m-%dT%H:%M:%S}.000Z"
+        return store_run(evalbisect.store, f"{cell}{hours_ago}", 1, cell=cell, started=started)
+
+    for cell, hours_ago in (("retired", 240), ("lost-shard", 48), ("lost-shard", 24), ("sound", 24), ("sound", 1)):
+        stored(cell, hours_ago)
+    (stored("damaged", 1) / "run.json").write_text("{")
+    evalbisect("report", "--since=20h", "--markdown=r.md", "--junit=r.xml", "--html=r.html", code=0)
+    texts = [(evalbisect.dir / name).read_text() for name in ("r.md", "r.xml", "r.html")]
+    for form in ("--json", "--format=markdown", "--format=junit", "--format=html"):
+        texts.append(evalbisect("report", "--since=20h", form, code=0).out)
+    for text in texts:
+        assert (text.count("lost-shard is left out"), text.count("is left out: it last ran")) == (1, 1)
+        assert "damaged1/run.json" in text
+
+
 def test_junit_tells_faults_from_missing_verdicts(evalbisect: Evalbisect) -> None:
     store_run(evalbisect.store, "a", 1, [stored_answer(0)], cell="good", seconds={"startup": 2, "eval": 1.5})
     store_run(evalbisect.store, "b", 2, cell="bad", outcome="crashed", reason="decode died")
@@ -84,8 +102,9 @@ def test_the_page_shows_history_drift_and_replies_beside_the_baseline(evalbisect
     )  # fmt: skip
     html = evalbisect("report", "--format", "html", code=0).out
     charts = dict(re.findall(r'<svg[^>]*aria-label="([^"]*)">(.*?)</svg>', html, re.DOTALL))
-    assert {title: chart.count("<circle") for title, chart in charts.items()} == {
+    assert {title: chart.count('class="mark') for title, chart in charts.items()} == {
         "Accuracy over commits": 3, "Drift over commits": 3, "Accuracy by send position": 2}  # fmt: skip
+    assert re.findall(r">(2020-[^<]*)</text>", charts["Drift over commits"]) == [f"2020-01-0{day}" for day in "124"]
     assert 'class="band" d="M' in charts["Accuracy over commits"]
     assert 'class="limit" d="M' in charts["Drift over commits"]
     text = Page(html).text
@@ -105,7 +124,7 @@ def test_hostile_text_stays_text_in_every_format(evalbisect: Evalbisect) -> None
     markdown, junit, html = (file.read_text() for file in files)
     assert not re.search(r"s3cret|\x1b|\x00", markdown + junit + html + result.out)
     page = Page(html)
-    assert not {"script", "img", "link", "a"} & set(page.tags)
+    assert [tag for tag in page.tags if tag in ("script", "img", "link", "a")] == ["script", "script"]  # The grid's.
     assert not {"src", "href", "onerror"} & page.attributes
     assert "<script>alert(1)</script>" in page.text
     assert "<script>" in next(ElementTree.fromstring(junit).iter("failure")).attrib["message"]

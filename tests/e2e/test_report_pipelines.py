@@ -70,6 +70,11 @@ def buildkite_night(service: Service, night: int) -> list[int]:
             shutil.copytree(ROOT / "examples/buildkite", service.runner / ".buildkite")
             place = {"BUILDKITE_PARALLEL_JOB": str(job), "BUILDKITE_PARALLEL_JOB_COUNT": str(count)}
             codes.append(service.shell(step["command"], env | place))
+            for file in service.runner.glob(step.get("artifact_paths", "none")):
+                kept = service.dir / f"artifacts-{night}" / file.relative_to(service.runner)
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                if file.is_file():
+                    shutil.copy(file, kept)
     return codes[1:]
 
 
@@ -134,6 +139,28 @@ def test_the_store_outlives_a_red_night(
     assert nightly[green, "1"]["gate"]["baseline_runs"] == [nightly[red, "1"]["run"]]
     assert not (store / "workspace").exists()
     assert "PASS: 2 passed" in (service.runner / "report/index.html").read_text()
+
+
+@pytest.mark.parametrize("run_night", [github_night, buildkite_night])
+def test_the_published_report_names_the_culprit_and_has_its_logs(
+    evalbisect: Evalbisect, repo: Repo, run_night: Callable[[Service, int], list[int]]
+) -> None:
+    recipe = evalbisect.recipe(engine={"serve": [*ENGINE, "--port", "${PORT}", "--behaviour", "${SOURCE}/b.json"]})
+    service = Service(evalbisect, repo)
+    repo.commit("start", {"ci/recipes/tiny.yaml": recipe.read_text(), "b.json": {}})
+    assert run_night(service, 1) == [0, 0, 0]
+    culprit = repo.commit("break it", {"b.json": {"start_exit": 1}})
+    repo.commit("harmless")
+    assert sorted(run_night(service, 2)) == [0, 0, 1]
+
+    service.new_runner()  # The store is gone, as it is for whoever downloads the report.
+    published = service.dir / "artifacts-2/report"
+    page = (published / "index.html").read_text()
+    for text in (page, (published / "junit.xml").read_text()):
+        assert f"Culprit: {culprit[:10]} break it" in text
+    logs = set(re.findall(r'"([^"]*/[^"]*\.log)"', page))
+    assert len(logs) > 2
+    assert [log for log in logs if not (published / log).is_file()] == []
 
 
 @pytest.mark.parametrize("name", ["github", "buildkite"])

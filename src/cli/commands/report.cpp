@@ -26,9 +26,27 @@ struct ReportOptions {
   ReportFiles files;
 };
 
+// A shard that died would otherwise leave a green report. After a week, a cell is taken to be retired.
+void warn_of_missing_cells(std::span<const Run> all, std::span<const Run> reported, double since) {
+  constexpr double kWeek = 7 * 24 * 3600;
+  const std::string earliest = timestamp(since + kWeek);
+  const std::string cutoff = timestamp(since);
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const Run& run : reported) seen.insert({{run.cell, run.surroundings.hardware}, {run.cell, ""}});
+  for (auto run = all.rbegin(); run != all.rend() && run->started >= earliest; ++run) {
+    if (run->origin != "nightly" || run->patched || !run->branch.empty()) continue;
+    const bool is_new = seen.emplace(run->cell, run->surroundings.hardware).second;
+    seen.emplace(run->cell, "");
+    if (is_new && run->started < cutoff)
+      warn(fmt::format("{} is left out: it last ran on {}{}", run->cell, run->started.substr(0, 10),
+                       run->surroundings.hardware.empty() ? "" : ", on " + run->surroundings.hardware));
+  }
+}
+
 // A cell on other hardware is a result of its own. A run that ended before it learned its hardware is placed
 // by its series. Runs of a patch or a side branch count only in a store that has no others.
-std::vector<Run> latest_of_each_cell(const Store& store, const std::string& earliest) {
+std::vector<Run> latest_of_each_cell(const Store& store, std::optional<double> since) {
+  const std::string earliest = since ? timestamp(*since) : "";
   std::vector<Run> latest;
   std::map<std::string, std::set<std::string>> seen;
   const std::vector<Run> all = store.runs();
@@ -60,6 +78,7 @@ std::vector<Run> latest_of_each_cell(const Store& store, const std::string& earl
         unless_damaged("the details of run " + run->id, [&] { return load_run(run->dir); }).value_or(*run));
   }
   std::ranges::reverse(latest);
+  if (since) warn_of_missing_cells(all, latest, *since);
   return latest;
 }
 
@@ -69,7 +88,8 @@ int write_reports(const ReportOptions& options) {
   const Store store(options.store);
   std::vector<Run> runs =
       options.runs.empty()
-          ? latest_of_each_cell(store, options.since.empty() ? "" : timestamp(parse_duration(options.since)))
+          ? latest_of_each_cell(
+                store, options.since.empty() ? std::nullopt : std::optional(parse_duration(options.since)))
           : find_runs(store, options.runs);
   for (Run& run : runs) {
     if (!run.diagnosis) continue;
@@ -78,17 +98,20 @@ int write_reports(const ReportOptions& options) {
     for (std::string& line : run.diagnosis->tail) line = redact_quoted(line);
   }
   const std::vector<Triage> triages = stored_triages(store, runs);
-  const bool written = options.files.publish(store, runs, triages);
+  // So far they all tell of something left out, so a reader who sees only the report needs them too.
+  const Strings warnings = warnings_given();
+  const bool written = options.files.publish(store, runs, triages, std::nullopt, warnings);
   if (options.json) {
     print_json({{"summary", verdict_headline(runs)},
                 {"results", runs},
-                {"failures", triage_json(triages)["failures"]}});
+                {"failures", triage_json(triages)["failures"]},
+                {"warnings", warnings}});
   } else if (options.format == "html") {
-    print_text(html_from_store(store, runs, triage_verdicts(triages).append(triage_evidence(triages))));
+    print_text(html_from_store(store, {.runs = runs, .triages = triages, .warnings = warnings}));
   } else if (options.format == "junit") {
-    print_text(junit_xml(runs, triages));
+    print_text(junit_xml(runs, triages, warnings));
   } else if (options.format == "markdown") {
-    print_text(morning_report(runs, triages, true).markdown());
+    print_text(describe_warnings(warnings).append(morning_report(runs, triages, true)).markdown());
   } else {
     const bool one_named = runs.size() == 1 && !options.runs.empty();
     print_text((one_named ? summarise_run(runs[0], answers_to_show(runs[0])).append(triage_verdicts(triages))

@@ -12,9 +12,9 @@
 namespace evalbisect {
 namespace {
 
-constexpr double kChartWidth = 560, kChartHeight = 200;
+constexpr double kChartWidth = 560, kChartHeight = 212;
 constexpr double kPlotLeft = 52, kPlotRight = 536, kPlotTop = 12, kPlotBottom = 168;
-constexpr size_t kMostChartLabels = 6;
+constexpr size_t kMostChartLabels = 5;
 
 // The vertical axis: round ticks that enclose every value, band and limit.
 class ValueAxis {
@@ -81,16 +81,26 @@ class ValueAxis {
 };
 
 std::string chart_marker(const ChartPoint& point, double x, const ValueAxis& axis, double radius) {
-  const std::string tip = "<title>" + html_text(point.tip) + "</title>";
-  if (!point.value) {
-    return fmt::format(R"(<path class="cross {}" d="M{:.1f} {}l8 8m0 -8l-8 8">{}</path>)", point.tone, x - 4,
-                       kPlotBottom - 4, tip);
-  }
-  return fmt::format(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{}">{}</circle>)", point.tone, x,
-                     axis.y(*point.value), radius, tip);
+  if (point.value) return chart_mark(point.tone, x, axis.y(*point.value), radius, point.tip);
+  return fmt::format(R"(<path class="cross {}" d="M{:.1f} {}l8 8m0 -8l-8 8"><title>{}</title></path>)",
+                     point.tone, x - 4, kPlotBottom - 4, html_text(point.tip));
 }
 
 }  // namespace
+
+std::string chart_mark(const std::string& tone, double x, double y, double radius, const std::string& tip) {
+  if (tone == "pass") {
+    return fmt::format(
+        R"(<circle class="mark pass" cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)", x, y,
+        radius, html_text(tip));
+  }
+  const double reach = radius + 2;
+  const std::string outline = tone == "fail"   ? fmt::format("m0 -{0}l{0} {0}l-{0} {0}l-{0} -{0}z", reach)
+                              : tone == "warn" ? fmt::format("m0 -{0}l{0} {1}h-{1}z", reach, 2 * reach)
+                                               : fmt::format("m-{0} -{0}h{1}v{1}h-{1}z", radius, 2 * radius);
+  return fmt::format(R"(<path class="mark {}" d="M{:.1f} {:.1f}{}"><title>{}</title></path>)", tone, x, y,
+                     outline, html_text(tip));
+}
 
 std::string line_chart(const std::string& title, std::span<const ChartPoint> points, ChartScale scale) {
   if (points.empty()) return "";
@@ -118,8 +128,10 @@ std::string line_chart(const std::string& title, std::span<const ChartPoint> poi
     marks += chart_marker(point, x, axis, points.size() > 30 ? 3 : 4);
     if ((points.size() - 1 - i) % label_every != 0) continue;  // The newest point always has its label.
     marks += fmt::format(R"(<path class="notch" d="M{:.1f} {}v6"/>)", x, kPlotBottom);
-    marks += fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)", std::min(x, kChartWidth - 28),
-                         kPlotBottom + 22, html_text(one_line(point.label, 12)));
+    marks +=
+        fmt::format(R"(<text x="{0:.1f}" y="{1}">{2}</text><text x="{0:.1f}" y="{3}">{4}</text>)",
+                    std::min(x, kChartWidth - 36), kPlotBottom + 22, html_text(one_line(point.label, 12)),
+                    kPlotBottom + 37, html_text(one_line(point.sublabel, 12)));
   }
   return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{}">{}<path class="band" d="{}"/>)"
                      R"(<path class="limit" d="{}"/><path class="line" d="{}"/>{}</svg>)",

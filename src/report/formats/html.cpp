@@ -16,6 +16,7 @@ std::string html_cell(const std::string& text) {
   const auto says = [&](std::string_view word) { return text.starts_with(word) || text.ends_with(word); };
   const char* tone = says("FAIL")                                                       ? "fail"
                      : says("NO VERDICT") || says("NOT RUN") || contains(text, "DRIFT") ? "warn"
+                     : text.starts_with("QUARANTINED")                                  ? "held"
                      : says("PASS")                                                     ? "pass"
                                                                                         : nullptr;
   return tone == nullptr ? html_element("td", text)
@@ -81,10 +82,23 @@ std::string html_text(std::string_view text) {
   return out;
 }
 
-std::string html_fragment(const Document& document) {
+std::string html_fragment(const Document& document) { return html_fragment(document.blocks()); }
+
+std::string html_fragment(std::span<const Document::Block> blocks) {
   std::string out;
-  for (const Document::Block& block : document.blocks()) out += std::visit(HtmlRenderer{}, block) + "\n";
+  for (const Document::Block& block : blocks) out += std::visit(HtmlRenderer{}, block) + "\n";
   return out;
 }
+
+std::string html_figure(const std::string& title, const std::string& key, const std::string& body) {
+  return fmt::format("<figure><figcaption><b>{}</b> {}</figcaption>{}</figure>\n", html_text(title),
+                     html_text(key), body);
+}
+
+const char* tone_of(int exit_code) {
+  return exit_code == kExitPass ? "pass" : exit_code == kExitFault ? "fail" : "warn";
+}
+
+const char* tone_of(const Run& run) { return run.quarantined() ? "held" : tone_of(run.exit_code()); }
 
 }  // namespace evalbisect

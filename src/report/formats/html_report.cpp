@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <map>
 
-#include "report/comparison_report.h"
-#include "report/formats/charts.h"
+#include "base/hash.h"
 #include "report/formats/html.h"
+#include "report/formats/html_cell.h"
+#include "report/formats/html_grid.h"
+#include "report/formats/html_search.h"
 #include "report/matrix_summary.h"
-#include "report/run_summary.h"
+#include "report/triage.h"
 
 namespace evalbisect {
 
@@ -17,180 +19,116 @@ const std::map<std::string, std::string_view>& report_assets();
 
 namespace {
 
-constexpr size_t kPageReplyCharacters = 4000, kUnfoldedReplies = 3;
-
-const char* tone_of(int exit_code) {
-  return exit_code == kExitPass ? "pass" : exit_code == kExitFault ? "fail" : "warn";
+std::string folded(const std::string& title, const std::string& body) {
+  return fmt::format("<details><summary>{}</summary>\n{}</details>\n", html_text(title), body);
 }
 
-std::string html_figure(const std::string& title, const std::string& key, const std::string& body) {
-  return fmt::format("<figure><figcaption><b>{}</b> {}</figcaption>{}</figure>\n", html_text(title),
-                     html_text(key), body);
-}
+std::string search_anchor(size_t number) { return fmt::format("search-{}", number); }
 
-std::string chart_figure(const std::string& title, const std::string& key, std::span<const ChartPoint> points,
-                         ChartScale scale) {
-  return html_figure(title, key, line_chart(title, points, scale));
-}
-
-// A run's place on the horizontal axis: its commit, else its candidate or its day.
-ChartPoint history_point(const Run& run, const std::string& finding) {
-  const std::string day = run.started.substr(0, 10);
-  const std::string label = run.base ? run.base->substr(0, 7) : run.candidate.empty() ? day : run.candidate;
-  return {.label = label,
-          .tip = fmt::format("{}, run {}\n{}", short_commit(run.base.value_or(label)), run.id, finding)};
-}
-
-std::string accuracy_figure(std::span<const Run> history) {
-  std::vector<ChartPoint> points;
-  for (const Run& run : history) {
-    ChartPoint& point = points.emplace_back(history_point(run, verdict_label(run) + ": " + run.reason));
-    point.value = run.tally.accuracy;
-    point.tone = tone_of(run.exit_code());
-    point.band = run.gate.band;
-    point.limit = run.gate.floor;
+// All but the first are folded to their headlines, so that the grid stays in view.
+std::string verdict_card(const PageContent& content, size_t number) {
+  const Triage& triage = content.triages[number];
+  Verdict verdict = triage_verdict(triage);
+  verdict.report.clear();  // The evidence is on this page.
+  const Document document = verdict_document(verdict);
+  Links links = suspect_links(triage, verdict.suspects);
+  bool counts = false;
+  bool is_linked = false;
+  for (size_t index = 0; index < content.cells.size(); ++index) {
+    const Run& run = *content.cells[index].run;
+    if (std::ranges::count(triage.runs, run.id) == 0) continue;
+    counts |= !run.quarantined();
+    if (std::exchange(is_linked, true)) continue;
+    if (const Link job = Link::to_web("CI job", run.links.ci_job); !job.address().empty())
+      links.push_back(job);
+    std::ranges::move(content.logs_of(run), std::back_inserter(links));
+    links.push_back(Link::to_anchor("charts and replies", cell_anchor(index)));
   }
-  const auto some = [&](const auto& test) { return std::ranges::any_of(points, test); };
-  if (!some([](const ChartPoint& point) { return point.value.has_value(); })) return "";
-  Strings key;
-  if (some([](const ChartPoint& point) { return point.band.has_value(); }))
-    key.emplace_back("shaded: noise band");
-  if (some([](const ChartPoint& point) { return point.limit.has_value(); }))
-    key.emplace_back("dashed: floor");
-  if (some([](const ChartPoint& point) { return !point.value; })) key.emplace_back("cross: no score");
-  return chart_figure("Accuracy over commits", join(key, "; "), points, ChartScale::kFittedShare);
+  links.push_back(Link::to_anchor("evidence", search_anchor(number)));
+  return fmt::format("<details class=\"verdict {}\"{}><summary><h2>{}</h2></summary>\n{}{}</details>\n",
+                     counts ? "fail" : "held", number == 0 ? " open" : "", html_text(verdict.headline),
+                     html_fragment(std::span(document.blocks()).subspan(1)), html_links(links));
 }
 
-// The distance from the baseline if `layout` is empty, else from that layout.
-std::string drift_figure(std::span<const Run> history, const std::string& layout) {
-  std::vector<ChartPoint> points;
-  for (const Run& run : history) {
-    std::optional<Drift> drift = layout.empty() ? baseline_drift(run) : std::nullopt;
-    const auto found = std::ranges::find(run.layout_drift, layout, &Drift::against);
-    if (found != run.layout_drift.end()) drift = *found;
-    if (!drift) continue;
-    ChartPoint& point = points.emplace_back(history_point(run, "The fingerprint " + describe_drift(*drift)));
-    point.value = drift->distance;
-    point.limit = drift->limit;
-    point.tone = drift->drifted ? "fail" : "pass";
+std::string evidence_section(const PageContent& content, size_t number) {
+  const Triage& triage = content.triages[number];
+  const Verdict verdict = triage_verdict(triage);
+  const std::string figures = search_figures(triage, verdict.suspects, content);
+  const std::string steps = html_fragment(triage_evidence({&triage, 1}));
+  return fmt::format("<details id=\"{}\"{}><summary><b>{}</b> {}</summary>\n{}</details>\n",
+                     search_anchor(number), figures.empty() ? "" : " open", html_text(triage.failure.cell),
+                     html_text(verdict.headline),
+                     figures.empty() ? steps : figures + folded("Every step", steps));
+}
+
+// The grid says much of what the matrix does, so its tables are folded. Failures and warnings never are.
+std::string summary_section(std::span<const Run> runs) {
+  if (runs.empty()) return "";
+  return fmt::format("<h2>Summary</h2>\n<section>\n{}{}</section>\n", html_fragment(describe_findings(runs)),
+                     folded("The matrix as a table", html_fragment(describe_matrix(runs))));
+}
+
+std::string page_header(std::span<const Run> runs) {
+  const auto newest = std::ranges::max_element(runs, {}, &Run::started);
+  std::string facts;
+  if (newest != runs.end() && !newest->started.empty()) {
+    facts = html_text(fmt::format(" · {} UTC", replace_all(newest->started.substr(0, 16), "T", " ")));
+    const auto is_same = [&](const Run& run) { return run.id.empty() || run.base == newest->base; };
+    if (newest->base && std::ranges::all_of(runs, is_same))
+      facts += " · " + commit_link(newest->links.repo, *newest->base, "commit ").html();
   }
-  if (points.empty()) return "";
-  return chart_figure("Drift over commits",
-                      fmt::format("from {}; dashed: limit", layout.empty() ? "the baseline" : layout), points,
-                      ChartScale::kLogarithmic);
+  return fmt::format("<header class=\"{}\"><p>evalbisect{}</p><h1>{}</h1></header>\n",
+                     runs.empty() ? "plain" : tone_of(worst_exit_code(runs)), facts,
+                     html_text(verdict_headline(runs)));
 }
 
-std::string position_figure(const Tally& tally) {
-  std::vector<ChartPoint> points;
-  for (const PositionBand& band : tally.by_position) {
-    if (band.answered == 0) continue;
-    points.push_back({.label = fmt::format("{}–{}", band.first + 1, band.last + 1),
-                      .tip = fmt::format("{} of {} right", band.correct, band.answered),
-                      .value = static_cast<double>(band.correct) / band.answered,
-                      .tone = tally.declines ? "fail" : "plain"});
+std::string page_body(const PageContent& content) {
+  std::string body = page_header(content.runs) + "<main>\n";
+  if (!content.warnings.empty())
+    body += "<section class=\"verdict warn\">\n" + html_fragment(describe_warnings(content.warnings)) +
+            "</section>\n";
+  for (size_t number = 0; number < content.triages.size(); ++number) body += verdict_card(content, number);
+  if (!content.more.blocks().empty()) body += "<section>\n" + html_fragment(content.more) + "</section>\n";
+  body += grid_section(content) + summary_section(content.runs);
+  if (!content.triages.empty()) body += "<h2>Evidence</h2>\n";
+  for (size_t number = 0; number < content.triages.size(); ++number)
+    body += evidence_section(content, number);
+  std::string cells;
+  for (size_t number = 0; number < content.cells.size(); ++number) {
+    if (!content.cells[number].run->id.empty()) cells += cell_section(content, number);
   }
-  if (points.size() < 2) return "";
-  return chart_figure("Accuracy by send position", tally.declines ? "it falls as the server ages" : "",
-                      points, ChartScale::kWholeShare);
-}
-
-std::string losses_figure(const Tally& tally) {
-  int most = 0;
-  for (const auto& [name, count] : tally.losses) most = std::max(most, count);
-  if (most == 0) return "";
-  std::string bars;
-  for (const std::string_view name : names(Loss{})) {
-    const Loss loss = *parse_name<Loss>(name);
-    const int count = tally.losses.contains(name_of(loss)) ? tally.losses.at(name_of(loss)) : 0;
-    bars += fmt::format(R"(<span>{}</span><span><i class="{}" style="width:{:.1f}%"></i>{}</span>)",
-                        html_text(describe(loss)), is_damage(loss) ? "fail" : "plain", 88.0 * count / most,
-                        count);
-  }
-  return html_figure("Why answers were lost", "red: damage, not a mistake",
-                     R"(<div class="bars">)" + bars + "</div>");
-}
-
-std::string reply_panel(const std::string& title, const Answer& answer) {
-  return fmt::format(R"(<div><p>{} <span class="badge {}">{}</span></p><pre>{}</pre></div>)",
-                     html_text(title), answer.correct ? "pass" : "fail", html_text(describe_answer(answer)),
-                     html_text(reply_excerpt(answer.reply, kPageReplyCharacters)));
-}
-
-std::string replies_section(const Run& run, const CellEvidence& evidence) {
-  if (evidence.replies.empty()) return "";
-  const auto lost =
-      std::max<size_t>(std::max(run.tally.answered - run.tally.correct, 0), evidence.replies.size());
-  std::string out =
-      fmt::format("<h3>{} of {}</h3>\n", evidence.replies.size(), count_of(lost, "lost answer"));
-  for (size_t i = 0; i < evidence.replies.size(); ++i) {
-    const LostReply& pair = evidence.replies[i];
-    if (i == kUnfoldedReplies)
-      out += fmt::format("<details><summary>{} more</summary>", evidence.replies.size() - i);
-    out += fmt::format(R"(<article><p><b>Row {}, gold {}.</b> {}</p><div class="sides">{}{}</div></article>)"
-                       "\n",
-                       pair.lost.row, html_text(pair.lost.gold), html_text(pair.lost.question),
-                       pair.earlier ? reply_panel(evidence.earlier, *pair.earlier) : "",
-                       reply_panel("this run", pair.lost));
-  }
-  return evidence.replies.size() > kUnfoldedReplies ? out + "</details>" : out;
-}
-
-std::string cell_section(const Run& run, const CellEvidence& evidence, bool only_one) {
-  std::string figures = accuracy_figure(evidence.history) + drift_figure(evidence.history, "");
-  for (const Drift& drift : run.layout_drift) figures += drift_figure(evidence.history, drift.against);
-  figures += position_figure(run.tally) + losses_figure(run.tally);
-  Document changes;
-  if (!evidence.differences.empty()) {
-    changes.heading(fmt::format("What changed since {} (run {})", evidence.earlier, evidence.earlier_id), 3)
-        .append(differences_table(evidence.differences));
-  }
-  const bool drifted = std::ranges::any_of(drifts_of(run), &Drift::drifted);
-  const bool open = only_one || drifted || run.exit_code() != kExitPass;
-  return fmt::format(
-      R"(<details{}><summary><span class="badge {}">{}</span> <b>{}</b> <span class="score">{}</span></summary>)"
-      "\n{}<div class=\"figures\">{}</div>\n{}{}</details>\n",
-      open ? " open" : "", tone_of(run.exit_code()), html_text(verdict_label(run)), html_text(run.cell),
-      decimals(run.tally.accuracy, 3), html_fragment(describe_run(run)), figures, html_fragment(changes),
-      replies_section(run, evidence));
+  return body + (cells.empty() ? "" : "<h2>Cells</h2>\n" + cells) + "</main>\n";
 }
 
 }  // namespace
 
-std::string html_report(std::span<const Run> runs, const Document& more,
-                        const std::function<CellEvidence(const Run&)>& evidence_for) {
-  std::vector<const Run*> cells;
-  std::string newest;
-  for (const Run& run : runs) {
-    if (!run.id.empty()) cells.push_back(&run);
-    newest = std::max(newest, run.started);
-  }
-  std::ranges::stable_sort(cells, {}, [](const Run* run) {
-    return std::pair(run->exit_code() != kExitFault, run->exit_code() == kExitPass);
+std::string html_report(PageContent content) {
+  std::ranges::stable_sort(content.cells, {}, [](const CellHistory& cell) {
+    const int code = cell.run->night_exit_code();
+    return std::tuple(code != kExitFault, code == kExitPass, !cell.run->quarantined(), cell.flaky.empty(),
+                      cell.run->name);
   });
-  std::string sections = cells.empty() ? "" : "<h2>Cells</h2>\n";
-  for (const Run* run : cells) sections += cell_section(*run, evidence_for(*run), cells.size() == 1);
-  const std::string when =
-      newest.empty() ? "" : fmt::format(" · {} UTC", replace_all(newest.substr(0, 16), "T", " "));
+  const std::string body = page_body(content);
+  // No text in the body can hold the body's own hash, so only our script may run.
   return fmt::format(R"(<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{0}'; base-uri 'none'">
+<meta name="referrer" content="no-referrer">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{0} · evalbisect</title>
+<title>{1} · evalbisect</title>
 <style>
-{1}</style>
+{2}</style>
 </head>
 <body>
-<header class="{2}"><p>evalbisect{3}</p><h1>{0}</h1></header>
-<section>
-{4}</section>
-{5}</body>
+{3}<script nonce="{0}">
+{4}</script>
+</body>
 </html>
 )",
-                     html_text(verdict_headline(runs)), report_assets().at("report.css"),
-                     runs.empty() ? "plain" : tone_of(worst_exit_code(runs)), html_text(when),
-                     html_fragment(describe_runs(runs).append(more)), sections);
+                     sha256(body), html_text(verdict_headline(content.runs)),
+                     report_assets().at("report.css"), body, report_assets().at("grid.js"));
 }
 
 }  // namespace evalbisect

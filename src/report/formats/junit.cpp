@@ -88,7 +88,7 @@ void add_test_case(pugi::xml_node suite, const Run& run, const std::optional<Ver
 
 }  // namespace
 
-std::string junit_xml(std::span<const Run> runs, std::span<const Triage> triages) {
+std::string junit_xml(std::span<const Run> runs, std::span<const Triage> triages, const Strings& warnings) {
   std::map<std::string, std::optional<Verdict>> verdicts;
   for (const Triage& triage : triages) {
     for (const std::string& id : triage.runs) verdicts[id] = triage_verdict(triage);
@@ -104,6 +104,10 @@ std::string junit_xml(std::span<const Run> runs, std::span<const Triage> triages
     if (!suite) suite = add_suite(root, "testsuite", run.name);
     if (!suite.attribute("timestamp") && !run.started.empty()) set_attribute(suite, "timestamp", run.started);
     add_test_case(suite, run, verdicts[run.id]);
+  }
+  if (!warnings.empty()) {
+    pugi::xml_node suite = suites.empty() ? add_suite(root, "testsuite", "evalbisect") : root.first_child();
+    suite.append_child("system-err").text() = xml_text(join(warnings, "\n")).c_str();
   }
   std::ostringstream out;
   document.save(out, "  ");

@@ -137,7 +137,8 @@ std::optional<OpenFailure> take_up(Triage triage, std::span<const FailingCell> f
   return OpenFailure{std::move(triage), own->cell, own->last_pass};
 }
 
-// Newest first.
+}  // namespace
+
 std::vector<Triage> read_triages(const Store& store) {
   std::vector<Triage> triages;
   std::error_code none;
@@ -150,8 +151,6 @@ std::vector<Triage> read_triages(const Store& store) {
   std::ranges::sort(triages, std::greater(), [](const Triage& triage) { return triage.failure.id; });
   return triages;
 }
-
-}  // namespace
 
 std::vector<Triage> standing_triages(const Store& store) {
   std::vector<Triage> standing = read_triages(store);

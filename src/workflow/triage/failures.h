@@ -24,6 +24,8 @@ struct OpenFailure {
 std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::span<const Run> runs,
                                        const Store& store);
 
+std::vector<Triage> read_triages(const Store& store);  // All of them, newest first.
+
 // Newest first: those whose own cell has not passed since. A failure that never came back is not remembered,
 // since another one is new evidence.
 std::vector<Triage> standing_triages(const Store& store);
