@@ -5,6 +5,7 @@ multi_node: # Needs a build with GGML_RPC, and -ngl to put layers on the other n
   leader: --rpc ${FOLLOWERS}
 health: /health
 version: {path: /props, key: build_info}
+chunk_flags: [-ub, --ubatch-size]
 must_match: [[-ctk, --cache-type-k], [-ctv, --cache-type-v], [-fa, --flash-attn], [-np, --parallel]]
 progress_counters: ["llamacpp:n_decode_total"]
 

@@ -16,6 +16,8 @@ packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.v
 flush: /flush_cache?timeout=30
 # The handshake compares the first two only at the first request, and never the third.
 must_match: [--page-size, --kv-cache-dtype, --dtype]
+context_flags: [--context-length]
+chunk_flags: [--chunked-prefill-size]
 json_flags: [--json-model-override-args, --model-loader-extra-config, --engram-config]
 layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_equal_or_prefill_one]
 cache_variables: [SGLANG_CACHE_DIR, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, FLASHINFER_WORKSPACE_BASE,

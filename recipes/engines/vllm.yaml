@@ -27,6 +27,8 @@ version: {path: /version, key: version}
 packages: [python3, -c, "import importlib.metadata as m; [print(f'{d.name}=={d.version}') for d in m.distributions()]"]
 flush: {path: /reset_prefix_cache, env: {VLLM_SERVER_DEV_MODE: "1"}}
 must_match: [--block-size, --kv-cache-dtype, --dtype]
+context_flags: [--max-model-len]
+chunk_flags: [--max-num-batched-tokens]
 json_flags: [--kv-transfer-config, --compilation-config, -cc, --attention-config, -ac, --speculative-config]
 layout_checks: [nodes_divide_ranks, dcp_divides_tp, tp_divides_heads, dcp_within_kv_heads]
 cache_variables: [VLLM_CACHE_ROOT, TRITON_CACHE_DIR, TORCHINDUCTOR_CACHE_DIR, DG_JIT_CACHE_DIR,

@@ -11,7 +11,8 @@ LLAMA_CPP_BLACKWELL_BUILD=7700 # It has them for compute capability 12.
 BUILD_PACKAGES=(
   ca-certificates ccache cmake curl g++ git ninja-build pkg-config python3 python3-venv
   libabsl-dev libarchive-dev libboost-math-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgit2-dev
-  libicu-dev libpugixml-dev libre2-dev libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev nlohmann-json3-dev
+  libicu-dev libpugixml-dev libre2-dev libsnappy-dev libsqlite3-dev libsqlitecpp-dev libssl-dev libyaml-cpp-dev libzstd-dev
+  nlohmann-json3-dev
 )
 
 say() { printf '%s\n' "$*" >&2; }

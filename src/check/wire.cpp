@@ -187,6 +187,13 @@ HttpRequest generation_request(const Questions& settings, const Endpoint& endpoi
   return api_request(settings, endpoint, compact ? dump_json(body) : python_json(body));
 }
 
+HttpRequest probe_request(Questions settings, const Endpoint& endpoint, int variant) {
+  settings.max_tokens = kTokensOfAProbe;
+  return generation_request(settings, endpoint,
+                            plain_prompt(settings, (variant == 0 ? "" : fmt::format("{}. ", variant)) +
+                                                       "Question: What is 2 + 3?\nAnswer:"));
+}
+
 std::variant<Reply, RequestError> read_reply(const HttpResponse& response, int budget) {
   using Failure = HttpResponse::Failure;
   if (response.failure == Failure::kTimeout) return RequestError{"timeout", response.error};

@@ -32,6 +32,10 @@ HttpRequest api_request(const Questions& settings, const Endpoint& endpoint, std
 // The body is, byte for byte, what the protocol's own tool sends for `prompt`.
 HttpRequest generation_request(const Questions& settings, const Endpoint& endpoint, const Json& prompt);
 
+// Asks for a few tokens, to show that the stack generates. Each `variant` has a prompt of its own.
+inline constexpr int kTokensOfAProbe = 4;  // More than one, or decode would have nothing to do.
+HttpRequest probe_request(Questions settings, const Endpoint& endpoint, int variant = 0);
+
 // A prompt of the right shape for the settings' API.
 Json plain_prompt(const Questions& settings, const std::string& text);
 

@@ -1,1 +1,1 @@
-add_layer(ci PRIVATE PkgConfig::pugixml)
+add_layer(ci)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/secrets.h"
+#include "history/load.h"
 #include "recipe/edit/editor.h"
 #include "report/triage.h"
 #include "workflow/triage/triage.h"
@@ -19,8 +20,9 @@ void TriageArguments::declare(Arguments& arguments) {
       .option("--test", "NAME", test, "The imported test whose results triage starts from");
 }
 
-void TriageArguments::check() const {
+void TriageArguments::check(const Store& store) const {
   if (!wanted && !(budget + test).empty()) throw InputError("--bisect-budget and --test need --bisect");
+  if (!test.empty()) require_known_test(store, test);
   triage_seconds(budget);
 }
 

@@ -122,6 +122,21 @@ void select_test(std::vector<TestSeries>& series, const std::string& given, bool
   std::erase_if(series, [&](const TestSeries& one) { return distance(one) > nearest_distance; });
 }
 
+void require_known_test(const Store& store, const std::string& given) {
+  std::vector<TestSeries> series = load_history(store).series;
+  Strings names;
+  for (const TestSeries& one : series) names.push_back(one.test);
+  select_test(series, given, false);
+  if (!series.empty()) return;
+  const auto close = nearest(given, names);
+  throw InputError(
+      {"--test"},
+      fmt::format("the store has no imported test named '{}'{}. To judge each commit with a command of "
+                  "your own, put it in the recipe as eval.command, or pass --set {}",
+                  given, close ? " (did you mean '" + *close + "'?)" : "",
+                  shell_quote("eval.command=" + given)));
+}
+
 std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& mainline) {
   std::vector<UnplacedBase> unplaced;
   // For each text as a base and as a head: a position, or the complement of an index into `unplaced`.

@@ -23,6 +23,9 @@ LoadedHistory load_history(const Store& store);
 // ends with, at a "/", "::" or "."; else, if `loosely`, those that contain it. A run's cell is a name too.
 void select_test(std::vector<TestSeries>& series, const std::string& given, bool loosely);
 
+// For --test. Throws InputError unless select_test() finds it strictly.
+void require_known_test(const Store& store, const std::string& given);
+
 // Sets each result's position and sorts by it, those with none first, then applies split_by_settings().
 // Returns the commits that have none.
 std::vector<UnplacedBase> place_results(LoadedHistory& history, const Mainline& mainline);

@@ -53,6 +53,7 @@ EVALBISECT_FIELDS(Reply, text, reasoning, finish_reason, stop_word, prompt_token
 struct Answer {
   int row = 0;       // In the dataset, from 0.
   int position = 0;  // In the send order, from 0.
+  std::string id;    // Of an item in a test command's results. Its row then means nothing in another run.
   std::string question;
   std::string gold;
   Reply reply;
@@ -64,12 +65,17 @@ struct Answer {
   double sent = 0, received = 0;  // Seconds since the first question was sent.
   int in_flight = 0;              // Requests in flight when it was sent, itself included.
   int attempts = 1;
+  int length = 0, depth = 0;  // Of a needle: the boundary in tokens, and the percentage of text before it.
 };
 
 void fields(auto& field, Is<Answer> auto& object) {
   EVALBISECT_EACH_FIELD(row, position, correct, gold, extracted, metrics, loss, flaw, question)
   fields(field, object.reply);
   EVALBISECT_EACH_FIELD(sent, received, in_flight, attempts)
+  constexpr bool kWriting = std::is_const_v<std::remove_reference_t<decltype(object)>>;
+  if (!kWriting || !object.id.empty()) field("id", object.id);
+  if (kWriting && object.length == 0) return;
+  EVALBISECT_EACH_FIELD(length, depth)
 }
 
 // A question that had no reply after its retries: one line of failures.jsonl. It is never a wrong answer.

@@ -12,12 +12,14 @@ struct BaselineRun {
   std::string id;
   std::optional<std::string> base;
   std::string marks;  // By dataset row: '1' right, '0' wrong, '-' not answered.
+  std::vector<std::string> items;  // For a test command: the id that each mark belongs to.
 };
 
 void fields(auto& field, Is<BaselineRun> auto& run) {
   field("run", run.id);
   field("base", run.base);
   field("marks", run.marks);
+  field("items", run.items);
 }
 
 // baseline.json: what a run was judged against. It stands alone, so the earlier runs need not be at hand.

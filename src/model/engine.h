@@ -89,11 +89,12 @@ struct Engine {
   SharedGpu shared_gpu;
   Strings block_size_flag;  // With ${N} for the size.
   Strings size_flags, json_flags;
+  Strings context_flags, chunk_flags;  // They give the longest sequence, and the tokens of one prefill step.
   std::vector<Strings> must_match;  // Each setting's spellings, less those that the recipe waives.
 };
 EVALBISECT_FIELDS(Engine, name, transfer, metrics, flush, flush_at_router, router_beside_prefill, flush_env,
                   version, proofs, transfer_failures, progress_counters, accepted_tokens, drafts,
                   accept_length, cache_variables, packages, log, needs_gpus, gpu_factors, takes_gpu_memory,
-                  shared_gpu, block_size_flag, size_flags, json_flags, must_match)
+                  shared_gpu, block_size_flag, size_flags, json_flags, context_flags, chunk_flags, must_match)
 
 }  // namespace evalbisect

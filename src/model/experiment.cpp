@@ -19,7 +19,7 @@ const Strings kNotInLaunchKey{"axes", "questions", "protocol", "rows", "gate", "
 // `protocol` and `rows` stand for the datasets and the limit, so a probe that asks less is the same trial.
 const Strings kNotInTrialKey = split(
     "gate expect questions.dataset questions.shots_from questions.limit questions.rows questions.api_key "
-    "questions.extra_body questions.shuffled questions.order_seed questions.fingerprint",
+    "questions.extra_body questions.lengths questions.shuffled questions.order_seed questions.fingerprint",
     ' ');
 
 // A baseline is there to test these.

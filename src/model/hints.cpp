@@ -66,7 +66,7 @@ std::vector<std::string> hints_for(const Run& run) {
   add(Loss::kIgnoredStopWord, " run on past a stop word; the server ignored the stop word");
   add(Loss::kCutByStopWord, " were cut mid-line by a stop word; see eval.stop");
   if (tally.count(Loss::kNoAnswer) * 4 > tally.answered)
-    add(Loss::kNoAnswer, " are empty or have no number; see the chat template and the stop words");
+    add(Loss::kNoAnswer, " are empty or state no answer; see the chat template and the stop words");
   if (std::string extraction = extraction_hint(tally); !extraction.empty())
     hints.push_back(std::move(extraction));
   if (!damaged && tally.count(Loss::kOutOfBudget) * 4 > tally.answered) hints.push_back(budget_hint(run));

@@ -17,6 +17,7 @@ enum class Outcome {
   kCrashed,
   kHung,
   kNoTransfer,
+  kCheckFailed,
   // No verdict.
   kBuildFailed,
   kInfrastructure,
@@ -26,7 +27,7 @@ enum class Outcome {
 
 constexpr auto names(Outcome /*tag*/) {
   return std::to_array<std::string_view>({"pass", "accuracy_regression", "request_errors", "startup_failed",
-                                          "crashed", "hung", "no_transfer", "build_failed", "infrastructure",
+                                          "crashed", "hung", "no_transfer", "check_failed", "build_failed", "infrastructure",
                                           "inconclusive", "interrupted"});
 }
 

@@ -17,7 +17,12 @@ Questions usual_questions(const std::string& protocol, const std::string& api) {
 }
 
 std::string ProtocolSettings::key() const {
-  return sha256(dump_json(nlohmann::json(Json(*this)))).substr(0, 16);
+  nlohmann::json settings = Json(*this);
+  // Stored keys have none of these.
+  if (prompt.empty()) settings.erase("prompt");
+  if (repeats == 1) settings.erase("repeats");
+  if (command.empty()) settings.erase("command");
+  return sha256(dump_json(settings)).substr(0, 16);
 }
 
 }  // namespace evalbisect

@@ -17,7 +17,7 @@ void run_fields(auto& field, auto& object) {
       finished, diagnosis, expected, as_expected, gated, gate, accept_length, transfer, by_worker, notes,
       name, axes, cell, model, launch, origin, base, base_from, candidate, branch, merge_base, sources,
       patched, reverted, clean_build, job, started, seconds, protocol, protocol_key, series, trial_key,
-      order_seed, concurrency, url, processes, surroundings, recipe, recipe_dir, inputs, links)
+      order_seed, concurrency, url, processes, surroundings, recipe, recipe_dir, inputs, command, untested, links)
 }
 
 // Release 0.1.0 left these out of the series, and so pooled cells that differ in them.
@@ -90,7 +90,7 @@ int Run::exit_code() const {
 bool Run::complete() const {
   const bool scored = outcome == Outcome::kPass || outcome == Outcome::kAccuracyRegression ||
                       outcome == Outcome::kInconclusive;
-  return finished && scored && tally.answered + tally.failed_requests == tally.planned;
+  return finished && scored && !untested && tally.answered + tally.failed_requests == tally.planned;
 }
 
 Run describe_run_of(const Experiment& experiment) {

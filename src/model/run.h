@@ -112,6 +112,21 @@ struct WorkerScore {
 };
 EVALBISECT_FIELDS(WorkerScore, answered, correct)
 
+// The needles at one length and depth.
+struct NeedleScore {
+  int length = 0, depth = 0, answered = 0, correct = 0;
+};
+EVALBISECT_FIELDS(NeedleScore, length, depth, answered, correct)
+
+// How a recipe's test command ended.
+struct CommandRecord {
+  std::vector<std::string> argv;
+  std::optional<int> exit_code;  // Nothing if a signal or its time limit ended it.
+  bool timed_out = false;
+  std::vector<std::string> failed;  // Its failing test cases, sorted.
+};
+EVALBISECT_FIELDS(CommandRecord, argv, exit_code, timed_out, failed)
+
 // The counts of one evaluation, and the conditions that it covered.
 struct Tally {
   int planned = 0, answered = 0, correct = 0, failed_requests = 0, retries = 0;
@@ -122,6 +137,7 @@ struct Tally {
   std::map<std::string, int> flaws;   // The same for right answers.
   int out_of_context = 0;             // Of those out of budget: the ones that ended with tokens to spare.
   std::vector<PositionBand> by_position;
+  std::vector<NeedleScore> by_length_and_depth;
   bool declines = false;  // Later answers are worse than earlier ones beyond chance.
   int peak_in_flight = 0;
   std::optional<int> longest_prompt;  // In tokens.
@@ -132,7 +148,7 @@ struct Tally {
 };
 EVALBISECT_FIELDS(Tally, planned, answered, failed_requests, correct, accuracy, metric, metrics, retries,
                   losses, flaws, out_of_context, by_position, declines, peak_in_flight, longest_prompt,
-                  passes)
+                  passes, by_length_and_depth)
 
 // One thing that two runs did not share. A side that lacks it has nothing.
 struct Difference {
@@ -167,6 +183,8 @@ struct Run {
   std::optional<BaselineDifferences> baseline_differences;
 
   Tally tally;
+  std::optional<CommandRecord> command;
+  bool untested = false;  // The stack served, but the test could say nothing of it.
   bool stopped_early = false;
   int stragglers = 0;        // Slow replies that could not change a search's mind, and were not waited for.
   bool out_of_time = false;  // A time budget ended it.
@@ -223,6 +241,8 @@ struct Run {
   // A known failure. It is still a fault, but not for the nightly's exit code or colour.
   bool quarantined() const { return quarantine && quarantine->state == QuarantineState::kHeld; }
   int night_exit_code() const { return quarantined() ? kExitPass : exit_code(); }
+
+  bool by_command() const { return !protocol.command.empty(); }
 
   // Every planned question was asked, and the stack stayed up.
   bool complete() const;

@@ -138,6 +138,8 @@ void read_gpu_rules(Engine& engine, const Node& profile) {
 void read_flag_rules(Engine& engine, const Node& profile) {
   engine.block_size_flag = flag_template(profile["flags"]["block_size"]);
   engine.json_flags = profile["json_flags"].strings();
+  engine.context_flags = profile["context_flags"].strings();
+  engine.chunk_flags = profile["chunk_flags"].strings();
   for (const Node& setting : profile["must_match"].items()) engine.must_match.push_back(setting.strings());
   for (const Node& flag : profile["flags"].entries()) {
     if (flag.is_scalar()) engine.size_flags.push_back(flag.text);

@@ -69,6 +69,8 @@ _parts:
     shared_gpu: {memory_flag: text, fraction_of: one of total free, env: *env}
     must_match: [texts]
     json_flags: texts
+    context_flags: texts
+    chunk_flags: texts
     layout_checks: [one of dcp_divides_tp tp_divides_heads dcp_within_kv_heads dcp_one_or_tp dcp_needs_mla dcp_equal_or_prefill_one nodes_divide_ranks]
     log:
       errors: [{kind: text, match: texts, rank: one of cause peer aftermath, fatal: boolean, infrastructure: boolean, unless: text}]
@@ -87,7 +89,7 @@ _parts:
     inputs: texts | Globs of files whose change forces a build.
     timeout: "time | How long a build may take. Default: 4h."
     env: *env
-  - &outcome one of pass accuracy_regression request_errors startup_failed crashed hung no_transfer build_failed | The outcome.
+  - &outcome one of pass accuracy_regression request_errors startup_failed crashed hung no_transfer check_failed build_failed | The outcome.
 
 name: "text | The test's name in the history. Default: the file's."
 description: text | Free text.
@@ -142,7 +144,14 @@ services:
 eval:
   protocol: "one of lm-eval lm-eval-chat sglang-few-shot sglang-chat vllm | Whose prompts and scoring to use. Default: lm-eval."
   api: "one of completions chat generate | The endpoint, for `sglang-chat` and `vllm`. Default: the protocol's."
-  dataset: "text | `gsm8k`, `smoke`, or a JSON Lines file. Default: gsm8k."
+  dataset: "text | `gsm8k`, `smoke`, `needle`, or a file of questions. Default: gsm8k."
+  prompt: "text | A template with `{question}`, and perhaps `{choices}`. Default: by the metric."
+  repeats: "integer 1 1024 | Samples of each question. Default: 1."
+  lengths: [integer 128 4194304 | The boundaries for `needle` in tokens.]
+  command: flags | A test to run in place of questions.
+  env: {"?": Environment variables for the command., "*": text}
+  image: text | The command's image.
+  score: text | Which score in the command's results counts.
   limit: "integer 0 10000000 | Ask the first N questions; 0 takes only the fingerprint. Default: the protocol's."
   rows: [integer 0 10000000 | Ask only these rows. The first is 0.]
   shots: "integer 0 1000 | Worked examples in each prompt. Default: 5, or 0 for another dataset without `shots_from`."
@@ -161,7 +170,7 @@ eval:
   extra_body: any | A map that is merged into each request.
   api_key: "text | The bearer token. Default: `$OPENAI_API_KEY`."
   concurrency: "integer 1 16384 | Requests in flight. Default: 64."
-  timeout: "time | How long one request may take. Default: 1h."
+  timeout: "time | How long one request, or the command, may take. Default: 1h."
   retries: "integer 0 100 | Retries of a failed request. Default: 3."
   allow_failures: "integer 0 10000000 | Questions that may stay unanswered. Default: 0."
   order: "one of shuffled dataset | The questions' order. Early stopping assumes a shuffle. Default: shuffled."
@@ -171,7 +180,7 @@ eval:
 gate:
   min_accuracy: number 0 1 | The floor; a tie passes.
   min_accept_length: number 1 1000 | The floor for speculative decoding's accept length. A server that reports none fails.
-  metric: "one of flexible-extract last-integer last-number strict-match numeric | How an answer is read. Default: the protocol's."
+  metric: "one of flexible-extract last-integer last-number strict-match numeric choice simple-evals mmlu-pro boxed exact contains | How an answer is read. Default: by protocol and dataset."
   fingerprint: "boolean | Drift of the fingerprint fails the run. Default: false."
   early_stop: "boolean | Stop asking once the verdict is clear. Default: true."
   alpha: "number 0.000001 0.5 | The false-alarm rate of a run, or of a whole nightly. Default: 0.01."

@@ -15,6 +15,9 @@
 namespace evalbisect {
 namespace {
 
+// These keys of `eval` may name what only a launch knows, such as ${URL}.
+const Strings kTestCommandKeys{"command", "env", "image"};
+
 // These sections mean the same in every launch, so their variables are filled in now.
 Node with_variables(Node tree, const Variables& variables) {
   for (Node& section : tree.children) {
@@ -26,7 +29,13 @@ Node with_variables(Node tree, const Variables& variables) {
       entry.children = split_flags(entry);  // First, so that a value stays one argument.
       entry.kind = Node::Kind::kList;
     }
-    section = variables.expand_all(std::move(section));
+    if (section.key != "eval" || !section.is_map()) {
+      section = variables.expand_all(std::move(section));
+      continue;
+    }
+    for (Node& entry : section.children) {
+      if (std::ranges::count(kTestCommandKeys, entry.key) == 0) entry = variables.expand_all(std::move(entry));
+    }
   }
   return tree;
 }
@@ -39,6 +48,7 @@ void note_variables(Experiment& experiment, const Node& tree, const Variables& v
   for (const char* name : {"SOURCE", "COMMIT", "CANDIDATE", "RECIPE_DIR"}) {
     if (contains(text, std::string("${") + name)) experiment.uses.insert(name);
   }
+  if (contains(dump_json(experiment.questions.command), "${SOURCE")) experiment.uses.insert("SOURCE");
   std::set<std::string> in_launch = named_variables(text + experiment.model_path.text);
   for (const Service& service : experiment.services) {
     for (const Setting& setting : service.settings) {
@@ -124,7 +134,7 @@ Experiment read_options(const std::map<std::string, Text>& values, const Strings
   tree["timeouts"].allow_keys({"stall"});
   tree = with_variables(std::move(tree), Variables(current_environment()));
   check_keys(tree);
-  Experiment experiment{.name = tree["name"].string("eval")};
+  Experiment experiment{.name = tree["name"].string("eval"), .recipe = WrittenRecipe{.dir = fs::current_path()}};
   read_sections(experiment, tree);
   return experiment;
 }
@@ -132,6 +142,7 @@ Experiment read_options(const std::map<std::string, Text>& values, const Strings
 Node tree_of(const Experiment& experiment) {
   Node tree = Node::from_json(experiment.recipe.text.parse(), {experiment.label()});
   if (!experiment.vendor.empty()) tree.put("vendor", Node::scalar(experiment.vendor, tree.where));
+  if (experiment.questions.command) return tree;
   if (tree["eval"]["dataset"]) tree.set("eval.dataset", literal(experiment.questions.dataset, tree.where));
   if (tree["eval"]["shots_from"])
     tree.set("eval.shots_from", literal(experiment.questions.shots_from, tree.where));

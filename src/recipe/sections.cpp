@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/secrets.h"
+#include "recipe/flags.h"
 
 namespace evalbisect {
 namespace {
@@ -43,20 +44,53 @@ JsonText json_object(const Node& node) {
   return value.empty() ? JsonText() : JsonText(value);
 }
 
-Questions read_questions(const Node& section, const fs::path& dir) {
-  const std::string protocol = lower(section["protocol"].string("lm-eval"));
-  Questions target = usual_questions(protocol, section["api"].one_of(find_protocol(protocol).apis));
-  target.where = section.where;
+TestCommand read_test_command(const Node& section) {
+  TestCommand command{.image = Text{section["image"].text, section["image"].where},
+                      .score = section["score"].string()};
+  for (const Node& word : split_flags(section["command"])) {
+    if (section["command"].is_scalar() && (word.text == "&&" || word.text == "||" || word.text == "|" || word.text == ">"))
+      word.fail(fmt::format("no shell runs the command, so '{}' would be an argument; write [sh, -c, \"...\"]", word.text));
+    command.words.push_back({word.text, word.where});
+  }
+  for (const Node& variable : section["env"].entries())
+    command.env.emplace_back(variable.key, Text{variable.text, variable.where});
+  if (section["command"] && !command) section["command"].fail("the command is empty");
+  for (const char* key : {"env", "image", "score"}) {
+    if (!command && section[key]) section[key].fail(fmt::format("eval.{} is for eval.command, and there is none", key));
+  }
+  return command;
+}
+
+// What is asked, and how it is sent.
+void read_exam(Questions& target, const Node& section, const fs::path& dir) {
   target.dataset = dataset_name(section["dataset"], dir, target.dataset);
   target.shots_from = dataset_name(section["shots_from"], dir, target.shots_from);
   if (target.dataset != "gsm8k") target.limit.reset();
   if (target.dataset != "gsm8k" && !section["shots_from"]) target.shots = 0;
-  EVALBISECT_READ_EACH(limit, shots, answer_prefix, pad_bytes, model, max_tokens, stop, temperature, top_p,
-                       top_k, seed, concurrency, retries, allow_failures, order_seed, warm, fingerprint)
+  EVALBISECT_READ_EACH(limit, shots, answer_prefix, pad_bytes, prompt, repeats, max_tokens, stop, temperature,
+                       top_p, top_k, seed, concurrency, allow_failures, order_seed, warm)
+  target.usual_budget = !section["max_tokens"];
+  target.usual_stop = !section["stop"];
   for (const Node& row : section["rows"].items()) target.rows.push_back(row.integer().value_or(0));
+  for (const Node& length : section["lengths"].items()) target.lengths.push_back(length.integer().value_or(0));
   target.multiturn &= section["multiturn"].boolean(true);
-  target.timeout = section["timeout"].seconds(target.timeout);
   target.shuffled = lower(section["order"].string()) != "dataset";
+  if (section["prompt"] && !contains(target.prompt, "{question}"))
+    section["prompt"].fail("the prompt must hold {question}");
+  if (target.repeats == 1) return;
+  if (target.temperature == 0 || target.top_k == 1)
+    section["repeats"].fail("repeats need sampling, such as eval.temperature: 0.6; greedy ones would be copies");
+  if (!section["seed"]) target.seed.reset();
+}
+
+Questions read_questions(const Node& section, const fs::path& dir) {
+  const std::string protocol = lower(section["protocol"].string("lm-eval"));
+  Questions target = usual_questions(protocol, section["api"].one_of(find_protocol(protocol).apis));
+  target.where = section.where;
+  target.command = read_test_command(section);
+  if (!target.command) read_exam(target, section, dir);
+  EVALBISECT_READ_EACH(model, retries, fingerprint)
+  target.timeout = section["timeout"].seconds(target.timeout);
   target.extra_body = json_object(section["extra_body"]);
   target.chat_template_kwargs = json_object(section["chat_template_kwargs"]);
   if (!target.chat_template_kwargs.empty() && target.api != "chat")
@@ -69,8 +103,9 @@ Questions read_questions(const Node& section, const fs::path& dir) {
   return target;
 }
 
-Gate read_gate(const Node& section, const Protocol& protocol) {
-  Gate target{.metric = lower(section["metric"].string(protocol.metrics[0]))};
+Gate read_gate(const Node& section, const Questions& questions) {
+  const std::string usual = questions.dataset == "gsm8k" ? questions.definition().metrics[0] : "";
+  Gate target{.metric = questions.command ? "score" : lower(section["metric"].string(usual))};
   EVALBISECT_READ_EACH(min_accuracy, min_accept_length, fingerprint, early_stop, alpha, margin, tau, launches)
   return target;
 }
@@ -103,7 +138,7 @@ RunnerSettings read_runner(const Node& section) {
 
 void read_sections(Experiment& experiment, const Node& tree) {
   experiment.questions = read_questions(tree["eval"], experiment.recipe.dir);
-  experiment.gate = read_gate(tree["gate"], experiment.questions.definition());
+  experiment.gate = read_gate(tree["gate"], experiment.questions);
   experiment.runner = read_runner(tree["runner"]);
   experiment.startup_timeout = tree["timeouts"]["startup"].seconds(experiment.startup_timeout);
   experiment.stall_timeout = tree["timeouts"]["stall"].seconds(experiment.stall_timeout);

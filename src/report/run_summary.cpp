@@ -20,6 +20,8 @@ std::string describe_metrics(const Run& run) {
     parts.insert(metric == run.tally.metric ? parts.begin() : parts.end(),
                  fmt::format("{:.3f} {}", value, metric));
   }
+  if (run.by_command())
+    return run.tally.metrics.contains("mean") ? "a mean of " + decimals(run.tally.metrics.at("mean"), 3) : "";
   return parts.empty() ? "" : fmt::format("{} ({} protocol)", join(parts, ", "), run.protocol.protocol);
 }
 
@@ -42,8 +44,38 @@ std::string describe_workers(const Run& run) {
 
 // Where a role's workers are equally to blame, the first one's log is quoted.
 std::string log_at_fault(const Run& run) {
+  if (run.outcome == Outcome::kCheckFailed) return "eval";
   const auto first = std::ranges::find(run.processes, run.role, &ProcessRecord::role);
   return !run.worker && first != run.processes.end() ? first->label() : run.role ? run.at_fault() : "server";
+}
+
+// A row for each length, and a column for each depth.
+void add_needle_table(Document& document, const Tally& tally) {
+  std::map<int, size_t> columns;
+  for (const NeedleScore& score : tally.by_length_and_depth) columns[score.depth];
+  Strings header{"tokens"};
+  for (auto& [depth, column] : columns) {
+    column = header.size();
+    header.push_back(fmt::format("depth {}%", depth));
+  }
+  std::vector<Strings> rows;
+  for (const NeedleScore& score : tally.by_length_and_depth) {
+    if (const std::string length = std::to_string(score.length); rows.empty() || rows.back()[0] != length)
+      rows.emplace_back(header.size())[0] = length;
+    rows.back()[columns[score.depth]] = fmt::format("{} of {}", score.correct, score.answered);
+  }
+  if (!rows.empty()) document.table(std::move(header), std::move(rows));
+}
+
+void add_failed_items(Document& document, std::span<const Answer> answers) {
+  constexpr size_t kItemsShown = 10;
+  std::vector<Strings> rows;
+  for (const Answer& answer : answers) {
+    if (!answer.correct) rows.push_back({one_line(answer.id, 100), one_line(answer.reply.text, 80)});
+  }
+  std::ranges::sort(rows);
+  rows.resize(std::min(rows.size(), kItemsShown));
+  if (!rows.empty()) document.table({"failed", "output"}, std::move(rows));
 }
 
 void add_sample_replies(Document& document, std::span<const Answer> answers) {
@@ -74,6 +106,7 @@ std::string verdict_label(const Run& run) {
 
 std::string describe_coverage(const Run& run) {
   const Tally& tally = run.tally;
+  if (run.by_command()) return run.transfer == "verified" ? "KV transfer verified" : "";
   if (tally.answered == 0) return "";
   Strings parts{count_of(tally.answered, "question"), fmt::format("peak {} in flight", tally.peak_in_flight)};
   if (tally.longest_prompt) parts.push_back(fmt::format("prompts up to {} tokens", *tally.longest_prompt));
@@ -131,7 +164,8 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
   Document document;
   document.paragraph(run.reason);
   const bool failed = run.outcome != Outcome::kPass;
-  document.fact("score", describe_metrics(run))
+  document.fact("test", one_line(run.protocol.command, 400))
+      .fact("score", describe_metrics(run))
       .fact("accept length", decimals(run.accept_length, 2))
       .fact("covered", describe_coverage(run))
       .fact("by worker", describe_workers(run))
@@ -153,6 +187,8 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
   for (const std::string& note : run.notes) document.fact("note", note);
   const std::string nearby = run.dir.empty() ? "" : std::filesystem::proximate(run.dir);
   document.fact("run", nearby.starts_with("..") ? run.dir : nearby);
+  add_needle_table(document, run.tally);
+  if (run.by_command() && is_fault(run.outcome)) add_failed_items(document, answers);
   if (run.outcome == Outcome::kAccuracyRegression || run.tally.damaged() * 4 > run.tally.answered)
     add_sample_replies(document, answers);
   if (run.diagnosis && !run.diagnosis->tail.empty() && !run.as_expected) {

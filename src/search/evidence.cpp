@@ -96,7 +96,7 @@ SymptomEvidence weigh_failures(const BisectProblem& problem, std::span<const Sea
     evidence.questions = sighted ? std::min(problem.questions, 2 * evidence.onset + 32) : problem.questions;
   }
   // A run that ended before the failure was due shows nothing. The tenth allows for unanswered questions.
-  const std::size_t due = std::min(evidence.onset + 1, evidence.questions * 9 / 10);
+  const std::size_t due = std::min(evidence.onset + 1, (evidence.questions * 9 + 9) / 10);
   for (const SearchAttempt& attempt : attempts) {
     const bool showed = attempt.seen->failure == symptom;
     const bool survived = !attempt.seen->failure && attempt.seen->answers.size() >= due;

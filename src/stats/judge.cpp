@@ -5,6 +5,7 @@
 #include <boost/math/distributions/binomial.hpp>
 
 #include "model/hints.h"
+#include "stats/normal.h"
 
 namespace evalbisect {
 
@@ -17,6 +18,19 @@ std::pair<GateVerdict, std::string> without_a_gate(const Tally& tally) {
   if ((tally.accuracy && *tally.accuracy < kNextToNothing) || unanswered * 2 > tally.answered)
     return {GateVerdict::inconclusive, "too few to pass unless gate.min_accuracy or a baseline allows it"};
   return {GateVerdict::pass, ""};
+}
+
+// The standard deviation of the number right, from how the samples of each question differ.
+double luck_of_samples(std::span<const Answer> answers, int samples) {
+  std::map<int, std::pair<double, double>> by_question;  // Right, and all.
+  for (const Answer& answer : answers) {
+    auto& [right, all] = by_question[answer.row / samples];
+    std::tie(right, all) = std::pair(right + (answer.correct ? 1 : 0), all + 1);
+  }
+  double variance = 0;
+  for (const auto& [question, counts] : by_question)
+    variance += counts.first * (counts.second - counts.first) / std::max(1.0, counts.second - 1);
+  return std::sqrt(variance);
 }
 
 bool expects_damage(const Gate& rules, const Reference& reference) {
@@ -62,7 +76,11 @@ Judge::Judge(const Gate& rules, const Reference& reference, const std::vector<in
                 rules.margin.value_or(GateSettings().margin), reference.launch_budget},
       least_accuracy_(reference.cut_off ? reference.cut_off : rules.min_accuracy) {
   if (rows.empty()) return;
-  if (least_accuracy_) floor_.emplace(*least_accuracy_, rows.size(), settings_.alpha);
+  // The most by which the luck of sampling could keep a sound score from the floor.
+  const double luck = rules.samples > 1 ? -normal_quantile(settings_.alpha) /
+                                              std::sqrt(4.0 * static_cast<double>(rows.size()))
+                                        : 0;
+  if (least_accuracy_) floor_.emplace(std::max(0.0, *least_accuracy_ - luck), rows.size(), settings_.alpha);
   if (!reference.baseline) return;
   std::vector<Marks> runs;
   runs.reserve(reference.baseline->runs.size());
@@ -94,7 +112,8 @@ bool Judge::decided() const {
   return rules_.early_stop && ((floor_ && floor_->stopped()) || (paired_ && paired_->stopped()));
 }
 
-std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run, bool fails_anyway) const {
+std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run, std::span<const Answer> answers,
+                                                         bool fails_anyway) const {
   constexpr double kUsual = 0.05;
   constexpr double kBeyondDoubt = 0.001;
   const Tally& tally = run.tally;
@@ -105,9 +124,20 @@ std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run, bool fa
     return {floor_->verdict(), of_recipe.empty() ? "" : "not held to " + of_recipe};
   const std::string limit =
       reference_.cut_off ? fmt::format("this search's cut-off of {}", floor) : of_recipe;
+  if (const auto mean = tally.metrics.find("mean"); mean != tally.metrics.end()) {
+    const bool meets = mean->second >= floor - 1e-9;
+    return {meets ? GateVerdict::pass : GateVerdict::regression,
+            fmt::format("the mean score of {:.3f} {} {}", mean->second, meets ? "meets" : "is below", limit)};
+  }
   // With every answer in, the count decides, whatever the first few suggested.
   const int missing = static_cast<int>(FloorGate(floor, tally.answered).required()) - tally.correct;
   if (missing <= 0 && !run.stopped_early) return {GateVerdict::pass, "meets " + limit};
+  if (!run.stopped_early &&
+      missing <= -normal_quantile(settings_.alpha) * luck_of_samples(answers, rules_.samples)) {
+    return {GateVerdict::inconclusive,
+            fmt::format("{} short of {}, which the luck of sampling may explain; raise eval.repeats", missing,
+                        limit)};
+  }
   // How often an engine that is exactly at the floor scores this or less.
   const double chance = cdf(boost::math::binomial(tally.answered, floor), tally.correct);
   if (chance < kBeyondDoubt && floor - tally.accuracy.value_or(0) >= kFarBelow)
@@ -189,7 +219,7 @@ void Judge::conclude(Run& run, std::span<const Answer> answers) const {
   if (paired_) findings.push_back(against_baseline(run, answers));
   if (floor_)
     findings.insert(findings.begin(),
-                    against_floor(run, paired_ && findings[0].first == GateVerdict::regression));
+                    against_floor(run, answers, paired_ && findings[0].first == GateVerdict::regression));
   if (!paired_ && !rows_.empty() && reference_.lost_baseline) findings.push_back(against_lost_baseline(run));
   run.gated = floor_ || paired_ || (!findings.empty() && !reference_.lost_baseline->of_other_commits);
   if (!run.gated) findings.push_back(without_a_gate(run.tally));

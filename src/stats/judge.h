@@ -36,7 +36,8 @@ class Judge {
  private:
   size_t index_of(size_t row) const;
 
-  std::pair<GateVerdict, std::string> against_floor(const Run& run, bool fails_anyway) const;
+  std::pair<GateVerdict, std::string> against_floor(const Run& run, std::span<const Answer> answers,
+                                                    bool fails_anyway) const;
   std::pair<GateVerdict, std::string> against_baseline(Run& run, std::span<const Answer> answers) const;
 
   std::pair<GateVerdict, std::string> against_lost_baseline(Run& run) const;

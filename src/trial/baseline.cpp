@@ -7,6 +7,18 @@
 #include "store/run_folder.h"
 
 namespace evalbisect {
+namespace {
+
+BaselineRun marks_of_items(const Run& run) {
+  BaselineRun marked{run.id, run.base};
+  for (const Answer& answer : load_answers(run)) {
+    marked.marks += answer.correct ? '1' : '0';
+    marked.items.push_back(answer.id);
+  }
+  return marked;
+}
+
+}  // namespace
 
 void require_same_protocol(const Run& run, const ProtocolSettings& protocol) {
   if (run.protocol_key == protocol.key()) return;
@@ -23,6 +35,7 @@ void require_same_protocol(const Run& run, const ProtocolSettings& protocol) {
 }
 
 BaselineRun marks_for(const Run& run, const Experiment& experiment) {
+  if (run.by_command()) return marks_of_items(run);
   const std::vector<int>& rows = experiment.rows;
   const std::string& metric = experiment.gate.metric;
   BaselineRun marked{run.id, run.base, std::string(rows.empty() ? 0 : rows.back() + 1, '-')};
@@ -51,6 +64,7 @@ Baseline make_baseline(std::span<const Run> runs, const Experiment& experiment, 
       throw InputError(fmt::format("run {} cannot be a baseline: it ended as {} after {} of {} questions",
                                    run.id, name_of(run.outcome), run.tally.answered, run.tally.planned));
     }
+    if (experiment.protocol.repeats_its_draws() && !baseline.runs.empty()) continue;
     // A run that had drifted would widen the limit, unless the baseline starts with it.
     const bool drifted = run.fingerprint && run.fingerprint->drifted && !baseline.runs.empty();
     const auto fingerprint = load_fingerprint(run);

@@ -4,7 +4,7 @@
 
 #include "check/scoring/grader.h"
 #include "model/differences.h"
-#include "stats/judge.h"
+#include "stats/items.h"
 #include "stats/paired.h"
 #include "store/run_folder.h"
 #include "trial/baseline.h"
@@ -24,7 +24,7 @@ void grade_again(Run& run, std::vector<Answer>& answers, const std::string& metr
 std::vector<Answer> answers_by_metric(Run& run, const std::string& metric, bool today = true) {
   std::vector<Answer> answers = load_answers(run);
   if (answers.empty()) return answers;
-  if (run.tally.metric == metric && !today) {
+  if (run.by_command() || (run.tally.metric == metric && !today)) {
     count_answers(run.tally, answers);
   } else {
     grade_again(run, answers, metric);
@@ -57,8 +57,12 @@ Comparison compare_runs(Run before, Run after, const std::string& metric) {
   const std::string chosen = metric.empty() ? after.tally.metric : metric;
   Comparison comparison{std::move(before), std::move(after)};
   comparison.differences = run_differences(comparison.before, comparison.after);
-  const std::vector<Answer> first = answers_by_metric(comparison.before, chosen);
-  const std::vector<Answer> second = answers_by_metric(comparison.after, chosen);
+  if (comparison.after.by_command() && !metric.empty())
+    throw InputError({"--metric"}, "a test command scores its own items");
+  std::vector<Answer> first = answers_by_metric(comparison.before, chosen);
+  std::vector<Answer> second = answers_by_metric(comparison.after, chosen);
+  ItemRows item_rows;
+  for (std::vector<Answer>* answers : {&first, &second}) item_rows.renumber(*answers);
   const std::vector<int> rows = find_flips(comparison, first, second);
   // A run that stopped because it looked bad would make the p-value too small.
   if (!rows.empty() && comparison.before.complete() && comparison.after.complete()) {
@@ -70,6 +74,7 @@ Comparison compare_runs(Run before, Run after, const std::string& metric) {
 }
 
 Comparison rescore_run(const Run& run, const std::string& metric) {
+  if (run.by_command()) throw InputError(fmt::format("run {} was scored by its test command", run.id));
   Comparison comparison{run, run};
   const std::vector<Answer> stored = answers_by_metric(comparison.before, run.tally.metric, false);
   if (stored.empty())

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/clock.h"
+#include "base/pattern.h"
 #include "base/progress.h"
 #include "base/secrets.h"
 #include "base/web.h"
@@ -16,6 +17,7 @@
 #include "stats/workers.h"
 #include "store/records.h"
 #include "trial/provenance.h"
+#include "trial/test_command.h"
 
 namespace evalbisect {
 namespace {
@@ -25,6 +27,33 @@ constexpr int kMostFailuresInARow = 8;
 constexpr int kMostFailuresPastAllowance = 32;
 
 double to_milliseconds(double seconds) { return std::round(seconds * 1000) / 1000; }
+
+// However an evaluation ends, its run says how long it took.
+struct EvaluationClock {
+  Run& run;
+  double start = now();
+
+  ~EvaluationClock() { run.seconds["eval"] = to_milliseconds(now() - start); }
+};
+
+void take_fingerprint(const Evaluation& evaluation, const Subject& subject, RunWriter& writer, Run& run) {
+  const double start = now();
+  FingerprintTaker taker(evaluation.experiment.questions, subject.endpoint,
+                         evaluation.experiment.stall_timeout, subject.servers);
+  if (auto fingerprint = taker.take()) {
+    record_drift(*fingerprint, evaluation.reference, run);
+    run.seconds["fingerprint"] = now() - start;
+    if (run.fingerprint && run.fingerprint->drifted)
+      warn(run.cell + ": " + drift_as_reason(*run.fingerprint));
+    taker.repeat(*fingerprint);
+    write_object(writer.dir() / "fingerprint.json", *fingerprint);
+    run.fingerprinted = true;
+  } else {
+    run.notes.push_back("there is no fingerprint, because the server gives no log-probabilities" +
+                        (taker.last_error().empty() ? "" : " (" + taker.last_error() + ")"));
+  }
+  run.fingerprint_replies = taker.replies();
+}
 
 class Examiner {
  public:
@@ -46,21 +75,13 @@ class Examiner {
   }
 
   // However the evaluation ends, the run says how far it got.
-  ~Examiner() {
-    count_answers(run_.tally, answers_);
-    run_.seconds["eval"] = to_milliseconds(now() - start_);
-  }
+  ~Examiner() { count_answers(run_.tally, answers_); }
 
   void conduct(bool already_warm) {
-    try {
-      if (settings_.fingerprint) take_fingerprint();
-      if (settings_.warm && !already_warm) warm_up();
-      send([this](Delivery delivery) { return receive(std::move(delivery)); });
-    } catch (const Stalled& stalled) {
-      run_.outcome = Outcome::kHung;
-      run_.reason = fmt::format("{} after {} of {} answers", stalled.what(), answers_.size(), order_.size());
-      return;
-    }
+    if (settings_.dataset == "needle" && !order_.empty() && !fit_needles()) return;
+    if (settings_.warm && !already_warm) warm_up();
+    send_all([this](Delivery delivery) { return receive(std::move(delivery)); });
+    note_missed_lengths();
     count_answers(run_.tally, answers_);
     if (failures_.empty() || (!too_many_failures() && !answers_.empty())) {
       run_.stopped_early = answers_.size() + failures_.size() < order_.size();
@@ -77,37 +98,58 @@ class Examiner {
   }
 
  private:
-  void send(std::function<bool(Delivery)> deliver) {
-    const auto request = [this](size_t position) {
-      return generation_request(settings_, endpoint_, exam_.prompt(order_[position]));
-    };
-    send_requests({order_.size(), request, std::move(deliver), settings_.concurrency, settings_.retries,
+  void send(size_t count, const std::function<int(size_t)>& row_at, std::function<bool(Delivery)> deliver) {
+    const auto request = [&](size_t position) { return exam_.request(row_at(position), endpoint_); };
+    send_requests({count, request, std::move(deliver), settings_.concurrency, settings_.retries,
                    experiment_.stall_timeout, token_budget(settings_)},
                   servers_);
   }
 
-  void take_fingerprint() {
-    FingerprintTaker taker(settings_, endpoint_, experiment_.stall_timeout, servers_);
-    if (auto fingerprint = taker.take()) {
-      record_drift(*fingerprint, evaluation_.reference, run_);
-      run_.seconds["fingerprint"] = now() - start_;
-      if (run_.fingerprint && run_.fingerprint->drifted)
-        warn(run_.cell + ": " + drift_as_reason(*run_.fingerprint));
-      taker.repeat(*fingerprint);
-      write_object(writer_.dir() / "fingerprint.json", *fingerprint);
-      run_.fingerprinted = true;
-    } else {
-      run_.notes.push_back("there is no fingerprint, because the server gives no log-probabilities" +
-                           (taker.last_error().empty() ? "" : " (" + taker.last_error() + ")"));
+  void send_all(std::function<bool(Delivery)> deliver) {
+    send(order_.size(), [this](size_t position) { return order_[position]; }, std::move(deliver));
+  }
+
+  // Learns how the server counts tokens from two prompts, the shortest and the longest. False if it refuses
+  // one.
+  bool fit_needles() {
+    const auto tokens = [this](int row) { return exam_.wanted_tokens(row); };
+    const auto [shortest, longest] = std::ranges::minmax(exam_.rows(), {}, tokens);
+    for (const int row : {shortest, longest}) {
+      std::variant<Reply, RequestError> result;
+      send(
+          1, [&](size_t) { return row; },
+          [&](Delivery delivery) { return result = std::move(delivery.result), true; });
+      const auto* reply = std::get_if<Reply>(&result);
+      if (reply != nullptr && reply->prompt_tokens) exam_.calibrate(row, *reply->prompt_tokens);
+      static const Pattern too_long("(?i)context|too long|length");
+      const auto* error = std::get_if<RequestError>(&result);
+      if (error == nullptr || error->retryable || !too_long.found_in(error->message)) continue;
+      run_.outcome = Outcome::kInconclusive;
+      run_.untested = true;
+      run_.reason = fmt::format(
+          "the server refuses a prompt of {} tokens; set eval.lengths to what its context holds: {}",
+          tokens(row), error->message);
+      return false;
     }
-    run_.fingerprint_replies = taker.replies();
+    return true;
+  }
+
+  void note_missed_lengths() {
+    const auto missed = std::ranges::count_if(answers_, [&](const Answer& answer) {
+      return answer.length > 0 && answer.reply.prompt_tokens != exam_.wanted_tokens(answer.row);
+    });
+    if (missed == 0) return;
+    run_.notes.push_back(
+        fmt::format("by the server's count, {} of {} prompts missed their length, so a fault at an exact "
+                    "boundary may go unseen",
+                    missed, answers_.size()));
   }
 
   // Only fills the caches. If requests fail here, the scored pass will say so.
   void warm_up() {
     size_t done = 0;
     int in_a_row = 0;
-    send([&](const Delivery& delivery) {
+    send_all([&](const Delivery& delivery) {
       show_status(fmt::format("Warming the caches: {} of {}", ++done, order_.size()));
       in_a_row = std::holds_alternative<Reply>(delivery.result) ? 0 : in_a_row + 1;
       return in_a_row < kMostFailuresInARow;
@@ -152,20 +194,22 @@ class Examiner {
   }
 
   void add_answer(int position, Delivery& delivery) {
-    const Question& question = exam_.dataset().rows[order_[position]];
+    const Question& question = exam_.question(order_[position]);
     Answer answer{.row = order_[position],
                   .position = position,
-                  .question = question.text,
-                  .gold = question.gold(),
+                  .question = question.with_choices(),
+                  .gold = question.gold,
                   .reply = std::get<Reply>(std::move(delivery.result)),
                   .sent = to_milliseconds(delivery.sent),
                   .received = to_milliseconds(delivery.received),
                   .in_flight = delivery.in_flight,
-                  .attempts = delivery.attempts};
+                  .attempts = delivery.attempts,
+                  .length = question.length,
+                  .depth = question.depth};
     for (std::string& worker : answer.reply.workers) worker = worker_at(run_.processes, worker);
     grader_.grade(answer);
     for (std::string* text : {&answer.reply.text, &answer.reply.reasoning, &answer.extracted})
-      *text = redact_content(*text, question.text + question.solution);
+      *text = redact_content(*text, answer.question + question.solution);
     writer_.add(answer);
     run_.tally.correct += answer.correct ? 1 : 0;
     answers_.push_back(std::move(answer));
@@ -219,19 +263,38 @@ Run new_run(const Experiment& experiment, const std::string& origin) {
   run.links = {.ci_job = ci_job_address(), .repo = clone_web_address(experiment.pins.repo)};
   if (questions.limit == 0 && questions.rows.empty())
     run.tally.planned = 0;  // A probe may ask less than its experiment.
-  if (questions.shuffled)
+  if (questions.shuffled && !questions.command)
     run.order_seed = questions.order_seed ? *questions.order_seed : std::random_device()() >> 1;
   if (questions.dataset == "smoke")
     run.notes.emplace_back("the questions are the built-in smoke set, not GSM8K");
   return run;
 }
 
-void evaluate(const Evaluation& evaluation, const Endpoint& endpoint, bool already_warm, ServerWatch& servers,
-              RunWriter& writer, Run& run) {
-  run.url = endpoint.url;
+void evaluate(const Evaluation& evaluation, const Subject& subject, bool already_warm, RunWriter& writer,
+              Run& run) {
+  const Questions& questions = evaluation.experiment.questions;
+  const EvaluationClock clock{run};
+  run.url = subject.endpoint.url;
   if (evaluation.reference.baseline)
     write_object(writer.dir() / "baseline.json", *evaluation.reference.baseline);
-  Examiner(evaluation, endpoint, servers, writer, run).conduct(already_warm);
+  try {
+    if (questions.fingerprint) take_fingerprint(evaluation, subject, writer, run);
+    if (!questions.command)
+      return Examiner(evaluation, subject.endpoint, subject.servers, writer, run).conduct(already_warm);
+    if (questions.limit == 0) {
+      const std::vector<int> no_rows;
+      Judge(evaluation.experiment.gate, evaluation.reference, no_rows).conclude(run, {});
+    } else {
+      run_test_command(evaluation, subject.endpoint, subject.variables, subject.servers, writer, run);
+    }
+    if (run.outcome == Outcome::kPass || run.outcome == Outcome::kInconclusive)
+      apply_drift(evaluation.experiment.gate, run);
+  } catch (const Stalled& stalled) {
+    run.outcome = Outcome::kHung;
+    run.reason = run.command ? fmt::format("{} under the test command", stalled.what())
+                             : fmt::format("{} after {} of {} answers", stalled.what(), run.tally.answered,
+                                           run.tally.planned);
+  }
 }
 
 }  // namespace evalbisect

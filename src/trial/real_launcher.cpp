@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "base/progress.h"
 #include "base/unicode.h"
-#include "check/questions/exam.h"
 #include "recipe/recipe.h"
 #include "recipe/sources.h"
 #include "runner/providers/images.h"
@@ -51,12 +50,6 @@ void pin_sources(Experiment& experiment) {
 }
 
 }  // namespace
-
-void pin_questions(Experiment& experiment) {
-  const Exam exam(experiment.questions);
-  experiment.protocol = exam.protocol();
-  experiment.rows = exam.rows();
-}
 
 Experiment with_working_tree(Experiment experiment, const Store& store) {
   Pins& pins = experiment.pins;

@@ -52,7 +52,7 @@ Run evaluate_remote(const std::string& url, Experiment experiment, const std::ve
                       experiment.questions.concurrency));
     }
     ServerWatch unknown;
-    evaluate(evaluation, endpoint, false, unknown, writer, run);
+    evaluate(evaluation, {endpoint, unknown, preview_variables(experiment)}, false, writer, run);
   });
   if (fault) apply_fault(run, *fault);
   writer.finish(run);

@@ -98,6 +98,7 @@ class Launch {
     say(fmt::format("{}: {}", name_of(run_.outcome), run_.reason));
     for (const PlannedProcess& process : stack_->plan().processes)
       say(fmt::format("  {} is at {}", process.name, process.url));
+    say("Send requests to " + stack_->plan().front().url);
     say(fmt::format(
         "The stack stays up {}; its logs grow in {}/logs",
         std::isinf(*order_.keep_for) ? "until Ctrl-C" : "for " + format_duration(*order_.keep_for),
@@ -258,12 +259,16 @@ class Launch {
     Endpoint endpoint = *endpoint_;
     if (!experiment.questions.model.empty()) endpoint.model = experiment.questions.model;
     if (index > 0 && !already_warm) flush_caches(*stack_, run_);
-    if (run_.tally.planned > 0) {
+    const std::string whose = order_.evaluations.size() > 1 ? ", for " + run_.cell : "";
+    if (run_.by_command()) {
+      tell(fmt::format("Running the test command{}; its log is {}", whose,
+                       fs::proximate(writer_->logs_dir() / "eval.log").string()));
+    } else if (run_.tally.planned > 0) {
       tell(fmt::format("Asking {}, {} at a time{}", count_of(run_.tally.planned, "question"),
-                       run_.concurrency, order_.evaluations.size() > 1 ? ", for " + run_.cell : ""));
+                       run_.concurrency, whose));
     }
     const CounterSnapshot before = snapshot_counters(*stack_);
-    evaluate(evaluation, endpoint, already_warm, *stack_, *writer_, run_);
+    evaluate(evaluation, {endpoint, *stack_, stack_->plan().variables}, already_warm, *writer_, run_);
     if (run_.outcome == Outcome::kRequestErrors || run_.outcome == Outcome::kHung)
       throw stack_->explain(run_.outcome, run_.reason, stack_->named_in(run_.reason));
     const Deadline none(HUGE_VAL);  // The answers are in, and a verdict is moments away.

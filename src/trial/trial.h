@@ -1,5 +1,6 @@
 #pragma once
 
+#include "recipe/plan/variables.h"
 #include "store/store.h"
 #include "trial/launcher.h"
 
@@ -39,7 +40,13 @@ class RealLauncher : public Launcher {
 // patch. Throws InputError.
 Experiment with_working_tree(Experiment experiment, const Store& store);
 
-// Finds the protocol and rows. Throws InputError.
+// Those that a test command may name, with stand-ins for what only a launch knows. Throws InputError.
+Variables preview_variables(const Experiment& experiment);
+
+// Checks the recipe's dataset, and fills in what is left to it. It downloads nothing. Throws InputError.
+void settle_questions(Experiment& experiment);
+
+// Also finds the protocol and rows. Throws InputError.
 void pin_questions(Experiment& experiment);
 
 // Scores a server that is already up. The experiment has no services, and its pins only name the base.

@@ -26,26 +26,28 @@ std::string flush_role(Stack& stack, const PlannedProcess& process) {
   }
 }
 
+std::string what_passed(const Run& run) { return run.command ? run.reason : describe_score(run.tally); }
+
 void apply_transfer(Run& run, const TransferCheck& check) {
   using State = TransferCheck::State;
   run.transfer = check.state == State::kVerified ? "verified" : "not_verified";
   if (check.state == State::kUnknown)
     run.notes.push_back("the KV transfer was not verified: " + check.detail);
   if (check.state != State::kMissing) return;
-  if (run.outcome == Outcome::kAccuracyRegression) {
+  if (is_fault(run.outcome)) {
     run.notes.push_back(check.detail);
     return;
   }
   run.outcome = Outcome::kNoTransfer;
   run.blame(check.at_fault);
-  run.reason = fmt::format("{}, but {}", describe_score(run.tally), check.detail);
+  run.reason = fmt::format("{}, but {}", what_passed(run), check.detail);
 }
 
 // A pass says that every worker was tested.
 void apply_workers(Run& run, const WorkerCheck& check, bool had_enough_requests) {
   if (run.outcome != Outcome::kPass || (check.idle.empty() && check.unknown.empty())) return;
   run.outcome = Outcome::kInconclusive;
-  run.reason = describe_score(run.tally) + ", but ";
+  run.reason = what_passed(run) + ", but ";
   if (check.idle.empty()) {
     run.reason += fmt::format(
         "nothing shows that {} served: the router names no workers, and none of the profile's "
@@ -66,7 +68,7 @@ void apply_accept_length(Run& run, double least) {
   if (is_fault(run.outcome) || run.stopped_early || run.accept_length >= least) return;
   run.outcome = Outcome::kAccuracyRegression;
   run.reason =
-      describe_score(run.tally) + ", but " +
+      what_passed(run) + ", but " +
       (run.accept_length
            ? fmt::format("the speculative accept length of {:.2f} is below {}", *run.accept_length, least)
            : fmt::format("the server reports no speculative accept length, and the gate wants {}", least));
@@ -97,7 +99,8 @@ void flush_caches(Stack& stack, Run& run) {
 
 void apply_counters(Run& run, const Experiment& experiment, const Stack& stack,
                     const CounterSnapshot& before) {
-  const int replies = run.tally.answered + run.fingerprint_replies;
+  // Nobody knows how many requests a test command made, but one more followed them.
+  const int replies = (run.command ? 1 : run.tally.answered) + run.fingerprint_replies;
   if (replies == 0) return;
   const CounterSnapshot after = snapshot_counters(stack);
   if (experiment.disaggregated())
@@ -123,8 +126,9 @@ void apply_fault(Run& run, const Fault& fault) {
   if (fault.outcome != Outcome::kInterrupted || interrupt_signal() != 0 || !Deadline::passed()) return;
   run.outcome = Outcome::kInconclusive;
   run.stopped_early = run.out_of_time = true;
-  run.reason = fmt::format("the time budget was spent after {} of {} questions", run.tally.answered,
-                           run.tally.planned);
+  run.reason = run.by_command() ? "the time budget was spent before the test command ended"
+                                : fmt::format("the time budget was spent after {} of {} questions",
+                                              run.tally.answered, run.tally.planned);
 }
 
 void apply_expectation(Run& run, const std::optional<Expectation>& expect) {

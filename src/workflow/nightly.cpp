@@ -215,8 +215,8 @@ NightlyResult run_nightly(const NightlyOptions& options, Launcher& launcher, con
 }
 
 Run run_once(const Experiment& cell, const std::vector<Run>& baseline_runs, bool use_store,
-             Launcher& launcher, const Store& store) {
-  Session session(launcher, store, {.origin = "run", .tries = 1});
+             Launcher& launcher, const Store& store, std::optional<double> keep_for) {
+  Session session(launcher, store, {.origin = "run", .tries = 1, .keep_for = keep_for});
   Evaluation evaluation{launcher.pin(cell)};
   if (!baseline_runs.empty()) {
     evaluation.reference.baseline = make_baseline(baseline_runs, evaluation.experiment);

@@ -39,6 +39,6 @@ NightlyResult run_nightly(const NightlyOptions& options, Launcher& launcher, con
 // One launch of one cell, for `run`. Without `baseline_runs` it is judged against its history, as in a
 // nightly, unless `use_store` is false. Throws InputError.
 Run run_once(const Experiment& cell, const std::vector<Run>& baseline_runs, bool use_store,
-             Launcher& launcher, const Store& store);
+             Launcher& launcher, const Store& store, std::optional<double> keep_for = {});
 
 }  // namespace evalbisect

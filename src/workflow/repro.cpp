@@ -65,6 +65,9 @@ Reference recorded_reference(const Run& run, Launcher& launcher) {
 }
 
 Experiment failed_questions_only(const Experiment& experiment, const Run& run, const RecipeEditor& editor) {
+  if (run.by_command())
+    throw InputError({"--failed-only"},
+                     "a test command chooses its own cases; change it with --set eval.command=...");
   std::vector<int> rows;
   for (const Answer& answer : load_answers(run)) {
     if (!answer.correct) rows.push_back(answer.row);

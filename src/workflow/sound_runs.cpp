@@ -91,7 +91,7 @@ std::string unfit_as_baseline(const Run& run) {
   const Tally& tally = run.tally;
   if (std::ranges::any_of(run.layout_drift, &Drift::drifted))
     return "its fingerprint differs from a simpler layout's";
-  if (tally.planned == 0) return run.fingerprinted ? "" : "it measured nothing";
+  if (tally.planned == 0) return run.fingerprinted || run.command ? "" : "it measured nothing";
   if (tally.damaged() * 10 > tally.answered)
     return fmt::format("{} of its {} replies are damaged text", tally.damaged(), tally.answered);
   if (tally.declines) return "its accuracy falls as the server ages";

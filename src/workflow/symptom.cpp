@@ -38,6 +38,13 @@ std::pair<double, double> share_interval(int count, int trials) {
           std::min(1.0, (centre + reach) / (trials + kZ * kZ))};
 }
 
+Strings newly_failing(const Run& before, const Run& after) {
+  Strings cases;
+  if (before.command && after.command)
+    std::ranges::set_difference(after.command->failed, before.command->failed, std::back_inserter(cases));
+  return cases;
+}
+
 bool same_symptom(const Run& one, const Run& other) {
   const bool failed = is_fault(one.outcome) || one.outcome == Outcome::kBuildFailed;
   if (!failed || !same_failure(one, other)) return false;

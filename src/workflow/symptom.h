@@ -13,4 +13,7 @@ std::pair<double, double> share_interval(int count, int trials);
 // first error of a start-up, the role and kind of a crash or of failed requests, or the size of a drop.
 bool same_symptom(const Run& one, const Run& other);
 
+// The test cases that fail in `after`, and did not in `before`.
+Strings newly_failing(const Run& before, const Run& after);
+
 }  // namespace evalbisect

@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "base/secrets.h"
-#include "ci/files/csv.h"
+#include "base/csv.h"
 #include "store/job_file.h"
 #include "support/property.h"
 #include "support/scratch_store.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ci/logs/job_log.h"
-#include "ci/python_json.h"
+#include "base/python_json.h"
 #include "support/property.h"
 #include "support/scratch_store.h"
 

@@ -8,7 +8,7 @@
 #include "base/secrets.h"
 #include "base/unicode.h"
 #include "check/fingerprint/fingerprint.h"
-#include "check/questions/dataset.h"
+#include "check/questions/question_file.h"
 #include "check/scoring/damage.h"
 #include "check/scoring/losses.h"
 #include "check/scoring/scoring.h"

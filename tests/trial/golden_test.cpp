@@ -62,7 +62,7 @@ class Gsm8k : public testing::Test {
       answers.push_back(
           {.position = row,
            .question = question.text,
-           .gold = question.gold(),
+           .gold = question.gold,
            .reply = {.text = json_string(recorded()[(row + shift) % 1319], model + ".solution")}});
       grader.grade(answers.back());
     }
@@ -116,7 +116,7 @@ TEST_F(Gsm8k, ScoresOfRecordedReplies) {
     for (size_t row = 0; row < 1319; ++row) {
       const std::string reply = json_string(recorded()[row], model + ".solution");
       const auto score = [&](const char* metric) {
-        return score_reply(metric, reply, load_dataset("gsm8k")->rows[row].gold());
+        return score_reply(metric, reply, load_dataset("gsm8k")->rows[row].gold);
       };
       const std::array<bool, 5> marks{score("strict-match").correct, score("flexible-extract").correct,
                                       score("last-integer").correct, row >= 5 && score("last-number").correct,

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <map>
 #include <mutex>
 
@@ -12,47 +11,13 @@
 #include "base/json.h"
 #include "base/progress.h"
 #include "base/unicode.h"
+#include "check/questions/question_file.h"
 
 namespace evalbisect {
 
 const std::map<std::string, std::string_view>& dataset_files();  // Generated from datasets/.
 
 namespace {
-
-constexpr std::string_view kGoldMarker = "#### ";
-
-std::string question_field(const Json& row, const std::string& name, const Position& where) {
-  Strings keys;
-  for (const auto& [key, value] : row.items()) {
-    keys.push_back(key);
-    if (key != name && (row.contains(name) || lower(trim(key)) != name)) continue;
-    if (value.is_number_float() && value == std::trunc(value.get<double>()))
-      return fmt::format("{:.0f}", value.get<double>());
-    if (value.is_number()) return dump_json(value);
-    if (!value.is_string() || trim(value.get_ref<const std::string&>()).empty()) {
-      throw InputError(where, fmt::format("'{}' must be a text that is not empty", name));
-    }
-    return value.get<std::string>();
-  }
-  throw InputError(where,
-                   fmt::format("the row has no '{}'; its keys are {}", name, one_line(join(keys, ", "))));
-}
-
-Question parse_question(std::string_view line, const Position& where) {
-  if (!line.starts_with('{'))
-    throw InputError(where, "expected one JSON object per line, with 'question' and 'answer'");
-  const Json row = parse_json(line, where);
-  Question question{question_field(row, "question", where), question_field(row, "answer", where)};
-  if (!contains(question.solution, kGoldMarker)) question.solution.insert(0, kGoldMarker);
-  std::string number = question.gold();
-  std::erase_if(number, [](char c) { return c == ',' || c == '$'; });
-  if (!parse_double(number)) {  // It could never be scored right, and would pass for a fault of the engine.
-    throw InputError(where,
-                     fmt::format("the answer must be a number, or end in '#### ' and a number, not '{}'",
-                                 one_line(question.gold(), 60)));
-  }
-  return question;
-}
 
 std::string download_gsm8k(const std::string& url, const std::string& hash) {
   say("Downloading " + url);
@@ -64,30 +29,14 @@ std::string download_gsm8k(const std::string& url, const std::string& hash) {
                   url, reply.ok() ? "its SHA-256 is not the manifest's" : reply.describe()));
 }
 
+std::string question_file_bytes(const fs::path& path, const Position& asked_at) {
+  if (fs::exists(path)) return read_file(path, kMaxDatasetBytes);
+  throw InputError(asked_at, fmt::format("there is no dataset {}. Only gsm8k, smoke and needle are built in; for any "
+                                         "other, download its Parquet, CSV or JSON Lines file and give the path",
+                                         path.string()));
+}
+
 }  // namespace
-
-std::string Question::gold() const {
-  return std::string(
-      trim(std::string_view(solution).substr(solution.rfind(kGoldMarker) + kGoldMarker.size())));
-}
-
-Dataset parse_dataset(const std::string& text, const std::string& file) {
-  Dataset dataset;
-  std::string digests;
-  Position where{file};
-  const auto on_line = [&](std::string_view line) {
-    ++where.line;
-    if (trim(line).empty()) return;
-    const Question& question = dataset.rows.emplace_back(parse_question(trim(line), where));
-    digests += sha256(question.text + '\0' + question.solution);
-  };
-  LineSplitter lines(kMaxDatasetBytes);
-  lines.feed(text, on_line);
-  lines.finish(on_line);
-  if (dataset.rows.empty()) throw InputError({file}, "has no questions");
-  dataset.hash = sha256(digests);
-  return dataset;
-}
 
 std::string gsm8k_file(const std::string& file) {
   const Json manifest = Json::parse(dataset_files().at("manifest.json")).at("gsm8k");
@@ -119,17 +68,17 @@ std::string gsm8k_file(const std::string& file) {
   return text;
 }
 
-std::shared_ptr<const Dataset> load_dataset(const std::string& name) {
+std::shared_ptr<const Dataset> load_dataset(const std::string& name, const Position& asked_at) {
   static std::mutex mutex;
   static std::map<std::string, std::shared_ptr<const Dataset>> loaded;
   const std::scoped_lock lock(mutex);
   auto& dataset = loaded[name];
   if (dataset) return dataset;
-  const std::string text = name == "gsm8k"         ? gsm8k_file("test.jsonl")
+  std::string text = name == "gsm8k"         ? gsm8k_file("test.jsonl")
                            : name == "gsm8k-train" ? gsm8k_file("train.jsonl")
                            : name == "smoke"       ? std::string(dataset_files().at("smoke.jsonl"))
-                                                   : decode_text(read_file(name, kMaxDatasetBytes));
-  return dataset = std::make_shared<const Dataset>(parse_dataset(text, name));
+                                                   : question_file_bytes(name, asked_at);
+  return dataset = std::make_shared<const Dataset>(parse_dataset(std::move(text), name));
 }
 
 }  // namespace evalbisect

@@ -9,18 +9,13 @@
 namespace evalbisect {
 namespace {
 
-Strings metrics_with(Strings metrics, const std::string& main) {
-  if (std::ranges::find(metrics, main) == metrics.end()) metrics.push_back(main);
-  return metrics;
-}
-
 Strings asked_questions(const Exam& exam) {
   Strings questions;
   // Also those that a limit leaves out, since other clients may be asking them.
   for (const Question& question :
        exam.dataset().rows |
            std::views::take(std::max<size_t>(2000, exam.rows().empty() ? 0 : exam.rows().back() + 1)))
-    questions.push_back(question.text);
+    questions.push_back(question.with_choices());
   return questions;
 }
 
@@ -52,6 +47,17 @@ std::vector<PositionBand> position_bands(std::span<const Answer> answers) {
   return bands;
 }
 
+std::vector<NeedleScore> needle_scores(std::span<const Answer> answers) {
+  std::map<std::pair<int, int>, NeedleScore> by_place;
+  for (const Answer& answer : answers) {
+    if (answer.length == 0) continue;
+    NeedleScore& score = by_place[{answer.length, answer.depth}];
+    score = {answer.length, answer.depth, score.answered + 1, score.correct + (answer.correct ? 1 : 0)};
+  }
+  const auto scores = by_place | std::views::values;
+  return {scores.begin(), scores.end()};
+}
+
 // Cochran and Armitage's test for a trend, at a one-sided level of 1 in 10,000.
 bool declines_with_position(std::span<const Answer> answers, double accuracy) {
   double mean = 0;
@@ -69,12 +75,12 @@ bool declines_with_position(std::span<const Answer> answers, double accuracy) {
 
 Grader::Grader(const Exam& exam, const std::string& metric)
     : metric_(metric),
-      metrics_(metrics_with(exam.settings().definition().metrics, metric)),
+      metrics_(metrics_beside(metric, exam.settings().definition().metrics)),
       losses_(asked_questions(exam), stop_words_of(exam.protocol())) {}
 
 Grader::Grader(const Run& stored, std::span<const Answer> answers, const std::string& metric)
     : metric_(metric),
-      metrics_(metrics_with(find_protocol(stored.protocol.protocol).metrics, metric)),
+      metrics_(metrics_beside(metric, find_protocol(stored.protocol.protocol).metrics)),
       losses_(answered_questions(answers), stop_words_of(stored.protocol)) {}
 
 void Grader::grade(Answer& answer) {
@@ -86,7 +92,7 @@ void Grader::grade(Answer& answer) {
     answer.correct = score.correct;
     answer.extracted = score.extracted.value_or("");
   }
-  answer.loss = answer.correct ? std::nullopt : std::optional(losses_.classify(answer));
+  answer.loss = answer.correct ? std::nullopt : std::optional(losses_.classify(answer, is_number_metric(metric_)));
   answer.flaw = answer.correct ? losses_.flaw(answer.reply) : std::nullopt;
 }
 
@@ -109,6 +115,8 @@ void count_answers(Tally& tally, std::span<const Answer> answers) {
   }
   for (auto& [metric, value] : tally.metrics) value /= tally.answered;
   tally.accuracy = static_cast<double>(tally.correct) / tally.answered;
+  if (!answers[0].id.empty()) return;  // A test command does not say in which order it asked.
+  tally.by_length_and_depth = needle_scores(answers);
   tally.by_position = position_bands(answers);
   tally.declines = declines_with_position(answers, *tally.accuracy);
 }

@@ -135,12 +135,13 @@ std::optional<Loss> LossClassifier::flaw(const Reply& reply) const {
   return ran_on ? std::optional(Loss::kIgnoredStopWord) : std::nullopt;
 }
 
-Loss LossClassifier::classify(const Answer& answer) {
+Loss LossClassifier::classify(const Answer& answer, bool wants_number) {
   const Reply& reply = answer.reply;
   const std::optional<Loss> visible = flaw(reply);
   if (visible == Loss::kUndecoded) return *visible;
   if (is_looping(reply.text) || is_looping(reply.reasoning)) return Loss::kLooping;
   if (visible) return *visible;
+  if (!wants_number && !answer.extracted.empty() && answer.extracted.size() < 40) return Loss::kWrong;
   const std::string whole = reply.text + " " + reply.reasoning;
   const Terms own = topic_terms(answer.question);
   const Terms terms = topic_terms(whole);
@@ -150,6 +151,7 @@ Loss LossClassifier::classify(const Answer& answer) {
   if (reply.finish_reason == "length") return Loss::kOutOfBudget;
   if (!stop_words_.empty() && is_cut_short(reply)) return Loss::kCutByStopWord;
   if (trim(reply.text).empty() && !trim(reply.reasoning).empty()) return Loss::kLeftInReasoning;
+  if (!wants_number) return answer.extracted.empty() ? Loss::kNoAnswer : Loss::kWrong;
   return answer.extracted.find_first_of("0123456789") == std::string::npos ? Loss::kNoAnswer : Loss::kWrong;
 }
 

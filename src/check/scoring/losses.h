@@ -15,7 +15,8 @@ class LossClassifier {
   // `questions` are those that were asked, so that a reply to one of the others can be recognised.
   LossClassifier(std::vector<std::string> questions, std::vector<std::string> stop_words);
 
-  Loss classify(const Answer& answer);
+  // A reply that gives a letter or a text need have nothing else in common with its question.
+  Loss classify(const Answer& answer, bool wants_number = true);
 
   // What can be wrong with a reply even if its number is right.
   std::optional<Loss> flaw(const Reply& reply) const;

@@ -1,9 +1,11 @@
 #include "check/scoring/scoring.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/pattern.h"
 #include "check/scoring/final_number.h"
+#include "check/scoring/stated_answer.h"
 
 namespace evalbisect {
 namespace {
@@ -71,12 +73,65 @@ Score last_number(std::string_view reply, const std::string& gold) {
   return literal_score(number, reply, gold);
 }
 
-const auto& copied_metrics() {
+Score first_letter(const Pattern& pattern, std::string_view reply, const std::string& gold) {
+  const auto match = pattern.find(reply);
+  return {match ? Extracted(match->at(1)) : std::nullopt, match && match->at(1) == gold};
+}
+
+// SGLang's script knows A to D, which is all that GPQA has.
+Score simple_evals_letter(std::string_view reply, const std::string& gold) {
+  static const Pattern letter(R"((?i)Answer\s*:\s*([A-D]))");
+  return first_letter(letter, reply, gold);
+}
+
+Score mmlu_pro_letter(std::string_view reply, const std::string& gold) {
+  static const Pattern letter(R"(answer is \(?([A-J]))");
+  return first_letter(letter, reply, gold);
+}
+
+Score any_letter(std::string_view reply, const std::string& gold) {
+  const Extracted letter = chosen_letter(reply);
+  return {letter, letter == gold};
+}
+
+Score boxed_score(std::string_view reply, const std::string& gold) {
+  const Extracted answer = boxed_answer(reply);
+  return {answer, answer && plain_math(*answer) == plain_math(gold)};
+}
+
+Score exact_score(std::string_view reply, const std::string& gold) {
+  const Extracted answer = stated_text(reply);
+  const std::string wanted = plain_text(gold);
+  return {answer, answer && (plain_text(*answer) == wanted || plain_text(reply) == wanted)};
+}
+
+// A number inside a longer one is another number.
+Score contains_score(std::string_view reply, const std::string& gold) {
+  const std::string text = " " + plain_text(reply) + " ";
+  const std::string wanted = plain_text(gold);
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  for (size_t at = text.find(wanted, 1); !wanted.empty() && at != std::string::npos; at = text.find(wanted, at + 1)) {
+    const bool runs_on = (is_digit(wanted.front()) && is_digit(text[at - 1])) ||
+                         (is_digit(wanted.back()) && is_digit(text[at + wanted.size()]));
+    if (!runs_on) return {gold, true};
+  }
+  return {stated_text(reply), false};
+}
+
+const Strings kChoiceMetrics{"choice", "simple-evals", "mmlu-pro"};
+
+const auto& metric_table() {
   static const std::map<std::string, Score (*)(std::string_view, const std::string&)> metrics{
       {"strict-match", strict_match},
       {"flexible-extract", flexible_extract},
       {"last-integer", last_integer},
-      {"last-number", last_number}};
+      {"last-number", last_number},
+      {"choice", any_letter},
+      {"simple-evals", simple_evals_letter},
+      {"mmlu-pro", mmlu_pro_letter},
+      {"boxed", boxed_score},
+      {"exact", exact_score},
+      {"contains", contains_score}};
   return metrics;
 }
 
@@ -84,14 +139,26 @@ const auto& copied_metrics() {
 
 Strings metric_names() {
   Strings names;
-  for (const auto& entry : copied_metrics()) names.push_back(entry.first);
+  for (const auto& entry : metric_table()) names.push_back(entry.first);
   names.emplace_back("numeric");
   return names;
 }
 
+bool is_choice_metric(const std::string& metric) { return std::ranges::count(kChoiceMetrics, metric) > 0; }
+
+bool is_number_metric(const std::string& metric) {
+  return !is_choice_metric(metric) && metric != "boxed" && metric != "exact" && metric != "contains";
+}
+
+Strings metrics_beside(const std::string& metric, Strings usual) {
+  if (!is_number_metric(metric)) usual = is_choice_metric(metric) ? Strings{"choice"} : Strings();
+  if (std::ranges::count(usual, metric) == 0) usual.push_back(metric);
+  return usual;
+}
+
 Score score_reply(const std::string& metric, std::string_view reply, const std::string& gold,
                   std::string_view question) {
-  if (metric != "numeric") return copied_metrics().at(metric)(reply, gold);
+  if (metric != "numeric") return metric_table().at(metric)(reply, gold);
   Extracted value = final_number(reply, question);
   const bool correct = value == canonical_number(without(gold, ",$"));
   return {std::move(value), correct};

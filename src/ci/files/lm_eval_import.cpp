@@ -8,7 +8,7 @@
 #include "check/scoring/grader.h"
 #include "ci/files/file_import.h"
 #include "ci/files/lm_eval_results.h"
-#include "ci/python_json.h"
+#include "base/python_json.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 
@@ -133,7 +133,7 @@ std::vector<Answer> answers_of_samples(const std::map<int, std::pair<int, Json>>
     answers.push_back({row,
                        static_cast<int>(answers.size()),
                        question.text,
-                       question.gold(),
+                       question.gold,
                        {json_string(sample, "resps.0.0")}});
     grader.grade(answers.back());
   }

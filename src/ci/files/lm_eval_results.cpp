@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/pattern.h"
-#include "ci/python_json.h"
+#include "base/python_json.h"
 #include "model/protocol.h"
 
 namespace evalbisect {

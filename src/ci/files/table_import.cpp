@@ -6,9 +6,9 @@
 #include "base/interrupt.h"
 #include "base/pattern.h"
 #include "base/unicode.h"
-#include "ci/files/csv.h"
+#include "base/csv.h"
 #include "ci/files/file_import.h"
-#include "ci/python_json.h"
+#include "base/python_json.h"
 #include "model/names.h"
 
 // Tables of results: CSV, JSON Lines and JSON arrays, all with the same columns.
@@ -55,33 +55,13 @@ std::optional<bool> parse_result(const std::string& text, const Position& where)
   throw InputError(where, fmt::format("the result must be pass or fail, not '{}'", one_line(text, 60)));
 }
 
-struct TableHeader {
-  char delimiter = ',';
-  int line = 0;
-  Strings cells;
-  int required = 0;  // How many of base, test and result it has.
-};
-
-// The line among the first 30 that looks most like the header, whatever title is above it.
-TableHeader find_table_header(std::string_view text) {
-  TableHeader best;
-  for (int line = 1; line <= 30 && !text.empty() && best.required < 3; ++line) {
-    const std::string_view first = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(first.size() + 1, text.size()));
-    for (const char delimiter : {',', ';', '\t', '|'}) {
-      const std::string unquoted = replace_all(first.substr(0, 1 << 16), "\"", "");
-      TableHeader header{delimiter, line};
-      CsvReader(unquoted, delimiter, "").next(header.cells);
-      for (const size_t column : {kBase, kTest, kResult}) {
-        header.required +=
-            std::ranges::any_of(header.cells, [&](const auto& cell) { return column_named(cell) == column; })
-                ? 1
-                : 0;
-      }
-      if (header.required > best.required) best = header;
-    }
-  }
-  return best;
+// Its fit is how many of base, test and result it has.
+CsvHeader find_table_header(std::string_view text) {
+  return find_csv_header(text, [](const Strings& cells) {
+    return static_cast<int>(std::ranges::count_if(std::array{kBase, kTest, kResult}, [&](size_t column) {
+      return std::ranges::any_of(cells, [&](const auto& cell) { return column_named(cell) == column; });
+    }));
+  });
 }
 
 // Which column each cell of the header names. Throws InputError unless the required ones are there, once
@@ -196,10 +176,10 @@ class FileImport::Rows {
   std::unordered_map<uint64_t, int> repeats_;
 };
 
-bool FileImport::has_table_header(std::string_view text) { return find_table_header(text).required == 3; }
+bool FileImport::has_table_header(std::string_view text) { return find_table_header(text).fit == 3; }
 
 void FileImport::read_csv(std::string_view text, const std::string& file) {
-  const TableHeader header = find_table_header(text);
+  const CsvHeader header = find_table_header(text);
   CsvReader reader(text, header.delimiter, file);
   Strings cells;
   while (reader.next(cells) && reader.where().line < header.line) continue;

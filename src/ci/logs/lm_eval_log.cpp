@@ -2,7 +2,7 @@
 
 #include "base/pattern.h"
 #include "ci/files/lm_eval_results.h"
-#include "ci/python_json.h"
+#include "base/python_json.h"
 #include "model/names.h"
 
 // Every line of a log passes through here, so each pattern is guarded by a plain search, which is quickest if

@@ -1,7 +1,7 @@
 #include "ci/logs/score_log.h"
 
 #include "base/pattern.h"
-#include "ci/python_json.h"
+#include "base/python_json.h"
 #include "model/protocol.h"
 
 // Every line of a log passes through here, so each pattern is guarded by a plain search.

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/recipe_options.h"
+#include "history/load.h"
 #include "report/bisection.h"
 #include "trial/trial.h"
 
@@ -38,6 +39,9 @@ struct BisectArguments {
     if (!recipe.target.commit.empty() && chosen.source.empty() && candidates.empty())
       throw InputError(
           "--commit holds the engine for --source or --candidates; to search the engine, pass --bad");
+    if (!chosen.test.empty()) require_known_test(runs, chosen.test);
+    if (!chosen.test.empty() && no_history)
+      throw InputError("--test names a history, so it excludes --no-history");
     BisectOptions all = chosen;
     all.cell = recipe.failing_cell(file, cell, runs);
     all.cell.build.clean = clean_builds;

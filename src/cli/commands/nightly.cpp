@@ -26,7 +26,7 @@ int nightly(const NightlyArguments& arguments) {
   NightlyOptions options = arguments.matrix.options();
   warn_of_edits(options.cells, "a nightly tests HEAD");
   options.baseline_runs = find_runs(store, arguments.baselines);
-  arguments.triage.check();
+  arguments.triage.check(store);
   RealLauncher launcher(store);
   const NightlyResult result = run_nightly(options, launcher, store);
   Json object{{"results", result.runs}, {"launches", result.launches}};

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/git.h"
 #include "base/progress.h"
@@ -9,6 +10,9 @@
 #include "cli/recipe_options.h"
 #include "model/experiment.h"
 #include "recipe/plan/script.h"
+#include "recipe/plan/test_command.h"
+#include "trial/test_command.h"
+#include "trial/trial.h"
 
 namespace evalbisect {
 namespace {
@@ -42,6 +46,13 @@ Json process_json(const PlannedProcess& process) {
   return json;
 }
 
+std::string describe_check(const Questions& questions) {
+  if (questions.command) return "its own test command";
+  const std::string needles = fmt::format("needles around {} tokens, ", fmt::join(questions.lengths, ", "));
+  return fmt::format("{}{}, {} at a time", questions.lengths.empty() ? "" : needles, questions.protocol,
+                     questions.concurrency);
+}
+
 int print_plan(const PlanOptions& options) {
   const std::vector<Experiment> all =
       select_cells(options.recipe.load(options.file, options.cells).cells, options.cells);
@@ -67,11 +78,23 @@ int print_plan(const PlanOptions& options) {
                 {"warnings", plan.warnings}};
     std::string script =
         launches.size() > 1 ? fmt::format("# Launch {} of {}\n", scripts.size() + 1, launches.size()) : "";
+    std::string tests;
     for (const size_t index : cells) {
-      const Experiment& cell = all[index];
+      Experiment cell = all[index];
+      cell.pins = target;
+      settle_questions(cell);
       launch["cells"].push_back(cell.label());
-      script += fmt::format("# {}: {}, {} at a time\n", one_line(cell.label()), cell.questions.protocol,
-                            cell.questions.concurrency);
+      if (cell.questions.command) {
+        const PlannedProcess test = plan_test_command(cell, plan.variables, {plan.front().url});
+        if (const std::string obstacle = test_command_obstacle(cell, plan.variables); !obstacle.empty())
+          warn(cell.label() + ": the test command could not start on this machine: " + obstacle);
+        launch["tests"].push_back(process_json(test));
+        launch["tests"].back()["name"] = cell.label();
+        tests += fmt::format(
+            "\n# The test of {}, in {}{}\n{}\n", one_line(cell.label()), one_line(cell.recipe.dir),
+            test.image.empty() ? "" : " and the image " + one_line(test.image), shell_command(test));
+      }
+      script += fmt::format("# {}: {}\n", one_line(cell.label()), describe_check(cell.questions));
     }
     if (!plan.image.empty()) script += "# In the image " + one_line(plan.image) + "\n";
     for (const PlannedProcess& process : plan.processes) {
@@ -80,7 +103,7 @@ int print_plan(const PlanOptions& options) {
                             shell_command(process), options.explain ? explain_command(process) : "");
     }
     json["launches"].push_back(std::move(launch));
-    scripts.push_back(std::move(script));
+    scripts.push_back(script + tests);
   }
   if (options.json) {
     print_json(json);

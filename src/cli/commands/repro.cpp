@@ -9,6 +9,7 @@
 #include "base/unicode.h"
 #include "cli/commands.h"
 #include "cli/consent.h"
+#include "cli/keep_options.h"
 #include "cli/output.h"
 #include "cli/recipe_options.h"
 #include "report/bug_report.h"
@@ -26,11 +27,12 @@ namespace {
 constexpr size_t kLongestPaste = size_t{1} << 20;
 
 struct ReproArguments {
-  std::string reference, choice, command, store, keep_for, script, recipe_file, report;
+  std::string reference, choice, command, store, script, recipe_file, report;
   ReplayChanges changes;
   TargetArguments target;
   std::optional<int> repeat;
-  bool keep = false, dry_run = false, yes = false;
+  KeepArguments keep;
+  bool dry_run = false, yes = false;
   Output output;
 
   // No run's id has a blank in it, so a command line may also stand in a run's place.
@@ -45,9 +47,7 @@ struct ReproArguments {
   }
 
   ReproOptions options() const {
-    ReproOptions chosen{.repeats = repeat.value_or(1)};
-    if (keep) chosen.keep_for = std::numeric_limits<double>::infinity();
-    if (!keep_for.empty()) chosen.keep_for = parse_duration(keep_for);
+    ReproOptions chosen{.repeats = repeat.value_or(1), .keep_for = keep.seconds()};
     if (chosen.keep_for && chosen.repeats > 1)
       throw InputError("--keep leaves one stack up, so it excludes --repeat");
     return chosen;
@@ -157,11 +157,10 @@ void add_repro_command(Arguments top) {
       .option("--patch", "FILE", given->target.patch, "Apply this patch before building")
       .flag("--failed-only", given->changes.failed_only, "Ask only the questions that failed")
       .option("--repeat", "N", given->repeat, "Launch this many times, to measure a rate", 1, 10000)
-      .flag("--keep", given->keep, "Leave the stack up for debugging, until Ctrl-C")
-      .option("--keep-for", "TIME", given->keep_for, "The same, for at most this long")
       .option("--script", "FILE", given->script, "Only write a shell script that needs no evalbisect")
       .option("--write-recipe", "FILE", given->recipe_file, "Only write the recipe")
       .option("--report", "FILE", given->report, "Write a bug report in Markdown");
+  given->keep.declare(command);
   declare_store(command, given->store);
   given->output.declare(command);
   command.example("evalbisect repro nightly-runs.zip --map /data/models2=/mnt/models --report bug.md");

@@ -1,6 +1,7 @@
 #include "base/unicode.h"
 #include "cli/commands.h"
 #include "cli/git_bisect.h"
+#include "cli/keep_options.h"
 #include "cli/recipe_options.h"
 #include "cli/run_output.h"
 #include "trial/trial.h"
@@ -15,6 +16,7 @@ struct RunOptions {
   bool no_baseline = false;
   bool git_bisect = false;  // main() acts on it.
   RecipeArguments recipe;
+  KeepArguments keep;
   Output output;
 };
 
@@ -28,7 +30,7 @@ int run_recipe(const RunOptions& options) {
   require_bisected_commit(cell.pins, !options.recipe.target.commit.empty());
   RealLauncher launcher(store);
   Run run = run_once(with_working_tree(cell, store), find_runs(store, options.baselines),
-                     !options.no_baseline, launcher, store);
+                     !options.no_baseline, launcher, store, options.keep.seconds());
   if (!not_run.empty()) run.notes.push_back(one_line(not_run, 2000));
   return print_run(run, options.output);
 }
@@ -45,6 +47,7 @@ void add_run_command(Arguments top) {
   command.option("--baseline", "RUN", options->baselines, "Use this run as the baseline")
       .flag("--no-baseline", options->no_baseline, "Judge by the floor alone");
   command.flag("--git-bisect", options->git_bisect, "Exit 128 on bad input, which stops `git bisect run`");
+  options->keep.declare(command);
   options->recipe.declare(command);
   declare_store(command, options->store);
   options->output.declare(command);

@@ -238,6 +238,7 @@ Plan resolve_plan(const Experiment& experiment, const PlanContext& context) {
   }
   if (experiment.runner.share_gpus) share_gpus(experiment, plan);
   check_plan(experiment, plan);
+  plan.variables = std::move(variables);
   return plan;
 }
 

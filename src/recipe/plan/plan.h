@@ -39,7 +39,8 @@ struct Plan {
   std::string model_path;
   std::string image;
   Strings warnings;
-  Strings obstacles;  // Those of the warnings that forbid a launch.
+  Strings obstacles;        // Those of the warnings that forbid a launch.
+  Variables variables{{}};  // Those that mean the same for every role.
 
   const PlannedProcess& front() const;  // Where requests go.
   auto workers() const { return processes | std::views::filter(&PlannedProcess::is_worker); }

@@ -73,6 +73,12 @@ std::string Variables::lookup(std::string_view reference, const Position& where)
                          close ? fmt::format(" (or did you mean ${{{}}}?)", *close) : ""));
 }
 
+Variables Variables::with_own_names_kept() const {
+  Variables kept = *this;
+  for (auto& [name, value] : kept.own_) value = "${" + name + "}";
+  return kept;
+}
+
 std::string Variables::expand(const Node& node) const { return expand(node.string(), node.where); }
 
 Node Variables::expand_all(Node tree) const {

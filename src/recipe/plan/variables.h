@@ -28,6 +28,9 @@ class Variables {
   // The same for every value in a tree.
   Node expand_all(Node tree) const;
 
+  // A copy in which each of evalbisect's own names stands for itself.
+  Variables with_own_names_kept() const;
+
   const Environment& caller() const { return caller_; }
 
  private:

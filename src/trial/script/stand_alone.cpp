@@ -8,11 +8,14 @@
 #include "base/unicode.h"
 #include "check/questions/exam.h"
 #include "check/questions/python_random.h"
+#include "check/scoring/scoring.h"
 #include "check/wire.h"
 #include "recipe/plan/script.h"
+#include "recipe/plan/test_command.h"
 #include "recipe/sources.h"
 #include "stats/judge.h"
 #include "trial/provenance.h"
+#include "trial/trial.h"
 
 namespace evalbisect {
 
@@ -31,6 +34,19 @@ class ShellPlan {
     context_.self = mark("EVALBISECT");
     for (const std::string& name : replay.secrets) context_.caller[name] = mark(name);
     plan_ = resolve_plan(experiment_, context_);
+    if (!experiment_.questions.command) return;
+    test_ =
+        plan_test_command(experiment_, plan_.variables, {plan_.front().url, mark("MODEL"), mark("RESULTS")});
+  }
+
+  // The test command, as a comment and a function. Empty if there is none.
+  std::string test(bool as_function) const {
+    if (!test_) return "";
+    const std::string lines =
+        fmt::format("cd {} || exit 125\n{}", shell_quote(experiment_.recipe.dir), command(*test_));
+    return fmt::format("# The test{}\n{}",
+                       test_->image.empty() ? "" : ", in the image " + one_line(test_->image),
+                       as_function ? "start_the_test() {\n" + lines + "\n}" : lines);
   }
 
   const Plan& plan() const { return plan_; }
@@ -71,6 +87,7 @@ class ShellPlan {
   const Experiment& experiment_;
   PlanContext context_;
   Plan plan_;
+  std::optional<PlannedProcess> test_;
   std::vector<std::pair<std::string, std::string>> marks_;
 };
 
@@ -78,6 +95,16 @@ class ShellPlan {
 // questions that it had sent.
 std::string client_input(const Replay& replay, const Plan& plan, const Run* original) {
   Experiment cell = replay.experiment;
+  settle_questions(cell);
+  const bool by_command(cell.questions.command);
+  if (by_command ? cell.gate.min_accuracy ||
+                       (original != nullptr && original->outcome == Outcome::kAccuracyRegression)
+                 : !is_number_metric(cell.gate.metric))
+    throw InputError({"--script"},
+                     "a script scores only numbers, or a test command's exit status; --write-recipe keeps "
+                     "this test whole");
+  if (by_command)
+    std::tie(cell.questions.dataset, cell.questions.shots, cell.questions.limit) = std::tuple("smoke", 0, 0);
   for (JsonText* map : {&cell.questions.extra_body, &cell.questions.chat_template_kwargs})
     *map = JsonText(redact_settings(map->parse()));
   const Exam exam(cell.questions);
@@ -116,10 +143,11 @@ std::string client_input(const Replay& replay, const Plan& plan, const Run* orig
                                 {"passes", cell.questions.warm ? 2 : 1},
                                 {"startup", cell.startup_timeout},
                                 {"timeout", cell.questions.timeout},
-                                {"floor", floor}});
+                                {"floor", floor},
+                                {"test", by_command}});
   for (const int row : order) {
-    const Json body = Json::parse(*generation_request(cell.questions, endpoint, exam.prompt(row)).body);
-    text += "\n" + dump_json({{"row", row}, {"gold", exam.dataset().rows[row].gold()}, {"body", body}});
+    const Json body = Json::parse(*exam.request(row, endpoint).body);
+    text += "\n" + dump_json({{"row", row}, {"gold", exam.question(row).gold}, {"body", body}});
   }
   return redact(text);
 }
@@ -202,6 +230,7 @@ std::string show_commands(const Replay& replay) {
   for (const PlannedProcess& process : shell.plan().processes)
     parts.push_back(fmt::format("# {}, at {}{}\n{}", process.name, one_line(process.url),
                                 describe_own_image(process, shell.plan()), shell.command(process)));
+  if (cell.questions.command) parts.push_back(shell.test(false));
   if (!cell.engine.packages.empty())
     parts.push_back("# lists the packages\n" + shell_join(cell.engine.packages));
   return join(parts, "\n\n");
@@ -219,6 +248,7 @@ std::string stand_alone_script(const Replay& replay, const Run* original) {
     starts.push_back(fmt::format("# {}{}\nstart_{}() {{\n{}\n}}", process.name,
                                  describe_own_image(process, shell.plan()), name, shell.command(process)));
   }
+  if (replay.experiment.questions.command) starts.push_back(shell.test(true));
   Strings turns;
   for (const auto& [turn, together] : names) turns.push_back(fmt::format("{}:{}", turn, join(together, ",")));
   return fill_slots(stand_alone_files().at("stand_alone.sh"),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import subprocess
 import sys
 import time
 import urllib.error
@@ -94,6 +95,12 @@ def main() -> None:
     model = SETTINGS["model"] or served_model()
     while generate(SETTINGS["first"], model)[0] in (0, 503):
         wait_a_little("a first generation")
+    if SETTINGS["test"]:
+        status = subprocess.call(["sh", os.environ["SCRIPT"], "the_test"], env={**os.environ, "MODEL": model})
+        if status:
+            sys.exit(f"FAIL: the test command exited with status {status}")
+        print("PASS: the test command passed")
+        return
     for _ in range(SETTINGS["passes"]):
         with ThreadPoolExecutor(SETTINGS["concurrency"]) as pool:
             results = list(pool.map(lambda request: answer(request, model), REQUESTS))

@@ -34,7 +34,7 @@ END_OF_CLIENT
 REQUESTS
 END_OF_REQUESTS
   # shellcheck disable=SC2086
-  "${PYTHON:-python3}" "$work/ask.py" "$work/requests.jsonl" $pids
+  SCRIPT=$0 RESULTS=$work "${PYTHON:-python3}" "$work/ask.py" "$work/requests.jsonl" $pids
 }
 
 # shellcheck disable=SC2317 # The trap calls these two.

@@ -71,16 +71,12 @@ class Startup {
   // Each `variant` has a prompt of its own, so that a router that goes by prefix spreads them too.
   Reply wait_for_generation(const Endpoint& endpoint, int variant = 0) {
     Questions brief = experiment_.questions;
-    brief.max_tokens = 4;  // More than one, or decode would have nothing to do.
     brief.timeout = experiment_.startup_timeout;
-    const HttpRequest request =
-        generation_request(brief, endpoint,
-                           plain_prompt(brief, (variant == 0 ? "" : fmt::format("{}. ", variant)) +
-                                                   "Question: What is 2 + 3?\nAnswer:"));
+    const HttpRequest request = probe_request(brief, endpoint, variant);
     std::optional<double> failing_since;
     for (;;) {
       const HttpResponse response = exchange(request);
-      const auto result = read_reply(response, token_budget(brief));
+      const auto result = read_reply(response, kTokensOfAProbe);
       const auto* error = std::get_if<RequestError>(&result);
       if (error == nullptr) return std::get<Reply>(result);
       last_error_ = error->message;

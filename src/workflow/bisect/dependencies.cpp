@@ -141,7 +141,7 @@ bool DependencySearch::runs_at(const Experiment& probe, const SearchPoint& point
     throw std::runtime_error(run ? run->reason : search_.session.stop_reason());
   const bool has_symptom =
       result_.bad_run && same_failure(search_.session.store.find_run(*result_.bad_run), *run);
-  return run->launched() && (!failure_of(*run) || has_symptom);
+  return run->launched() && !run->untested && (!failure_of(*run) || has_symptom);
 }
 
 // The dependency changed its interface somewhere, and the culprit follows it. Up to there the engine stays

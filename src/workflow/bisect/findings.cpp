@@ -79,7 +79,8 @@ SearchSymptom describe_symptom(const BisectStatus& status, const Run* bad) {
   if (status.exposed > 0)
     symptom.rate = static_cast<double>(status.showed) / static_cast<double>(status.exposed);
   if (bad != nullptr && failure_of(*bad)) symptom.error = bad->reason;
-  if (bad != nullptr && bad->outcome == Outcome::kNoTransfer) symptom.kind = name_of(bad->outcome);
+  if (bad != nullptr && status.symptom == Symptom::request_errors && failure_of(*bad) == status.symptom)
+    symptom.kind = name_of(bad->outcome);
   return symptom;
 }
 

@@ -1,7 +1,7 @@
 #include "workflow/bisect/observations.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "base/text.h"
 #include "stats/drift.h"
@@ -20,11 +20,52 @@ std::set<std::string> error_words(const Run& run) {
   return words;
 }
 
+// The test cases that a search is for: those that fail at the bad end, less any that fail at the good one
+// too. A case that only some launches of the bad end fail counts only if no case fails in all that fail.
+Strings sought_cases(std::span<const PlacedRun> runs, size_t good_end, size_t bad_end) {
+  std::map<std::string, int> failures;
+  std::set<std::string> known;
+  for (const PlacedRun& placed : runs) {
+    const Run& run = placed.probe->run;
+    if (run.outcome != Outcome::kCheckFailed || !run.command || !placed.reverted.empty()) continue;
+    for (const std::string& name : run.command->failed) {
+      if (placed.point == bad_end) ++failures[name];
+      if (placed.point == good_end) known.insert(name);
+    }
+  }
+  const auto is_known = [&](const auto& entry) { return known.contains(entry.first); };
+  if (!std::ranges::all_of(failures, is_known)) std::erase_if(failures, is_known);
+  int most = 0;
+  for (const auto& [name, count] : failures) most = std::max(most, count);
+  Strings sought;
+  for (const auto& [name, count] : failures) {
+    if (count == most) sought.push_back(name);
+  }
+  return sought;
+}
+
+// A run in which only other cases fail is good if those sought passed, and says nothing if they did not run.
+void observe_cases(BisectObservation& observation, const ProbeRun& probe, const Strings& sought) {
+  const auto failed = [&](const std::string& name) {
+    return probe.run.command && std::ranges::binary_search(probe.run.command->failed, name);
+  };
+  if (std::ranges::any_of(sought, failed)) return;
+  const bool passed =
+      std::ranges::all_of(sought, [&](const std::string& name) { return probe.passed.contains(name); });
+  observation.failure = passed ? std::nullopt : std::optional(Symptom::hang);
+  if (passed) observation.answers = probe.answers;
+}
+
 }  // namespace
 
-ProbeRun ProbeRun::load(Run run) {
+ProbeRun ProbeRun::load(Run run, ItemRows& rows) {
   ProbeRun probe{.fingerprint = load_fingerprint(run)};
-  for (const Answer& answer : load_answers(run)) {
+  std::vector<Answer> answers = load_answers(run);
+  // A test command with no items is one question.
+  if (answers.empty() && run.command && !failure_of(run)) answers.push_back({.id = " ", .correct = true});
+  rows.renumber(answers);
+  for (const Answer& answer : answers) {
+    if (run.outcome == Outcome::kCheckFailed && answer.correct) probe.passed.insert(answer.id);
     // Those that overtook an abandoned request are the short ones, which is no fair sample.
     const bool overtook =
         answer.position > static_cast<int>(probe.answers.size()) + run.tally.failed_requests + run.stragglers;
@@ -41,6 +82,7 @@ std::optional<Symptom> failure_of(const Run& run) {
       return Symptom::startup_failure;
     case Outcome::kRequestErrors:
     case Outcome::kNoTransfer:
+    case Outcome::kCheckFailed:
       return Symptom::request_errors;
     case Outcome::kCrashed:
       return Symptom::crash;
@@ -53,6 +95,13 @@ std::optional<Symptom> failure_of(const Run& run) {
 
 bool same_failure(const Run& one, const Run& other) {
   if (one.outcome != other.outcome) return false;
+  if (one.outcome == Outcome::kCheckFailed && one.command && other.command) {
+    const Strings& cases = one.command->failed;
+    return cases.empty() ? other.command->failed.empty() && one.command->timed_out == other.command->timed_out
+                         : std::ranges::any_of(other.command->failed, [&](const std::string& name) {
+                             return std::ranges::binary_search(cases, name);
+                           });
+  }
   if (one.outcome != Outcome::kStartupFailed) return true;
   const std::set<std::string> words = error_words(one);
   const std::set<std::string> other_words = error_words(other);
@@ -61,7 +110,8 @@ bool same_failure(const Run& one, const Run& other) {
   return 10 * static_cast<size_t>(common) >= 9 * std::max(words.size(), other_words.size());
 }
 
-std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t bad_end) {
+std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t good_end, size_t bad_end) {
+  const Strings sought = sought_cases(runs, good_end, bad_end);
   std::vector<BisectObservation> seen;
   for (const PlacedRun& placed : runs) {
     const Run& run = placed.probe->run;
@@ -70,9 +120,15 @@ std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t b
                                   .clean = run.clean_build && !placed.stored,
                                   .reverted = placed.reverted,
                                   .machine = placed.machine};
-    observation.untestable = run.outcome == Outcome::kBuildFailed || !run.is_evidence();
-    if (!observation.untestable) observation.answers = placed.probe->answers;
+    observation.untestable = run.outcome == Outcome::kBuildFailed || run.untested || !run.is_evidence();
+    if (!observation.untestable && run.outcome != Outcome::kCheckFailed)
+      observation.answers = placed.probe->answers;
     observation.failure = failure_of(run);
+    if (run.outcome == Outcome::kCheckFailed && !sought.empty()) {
+      observe_cases(observation, *placed.probe, sought);
+      seen.push_back(std::move(observation));
+      continue;
+    }
 
     bool differs_from_end = false;
     bool matches_end = false;

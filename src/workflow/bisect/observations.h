@@ -1,12 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
 #include "model/fingerprint.h"
 #include "model/run.h"
 #include "search/bisect_types.h"
+#include "stats/items.h"
 
 // Runs in the search's terms.
 namespace evalbisect {
@@ -16,8 +18,9 @@ struct ProbeRun {
   Run run;
   std::vector<SentAnswer> answers;
   std::optional<Fingerprint> fingerprint;
+  std::set<std::string> passed;  // The items of a test command that failed for others.
 
-  static ProbeRun load(Run run);  // Throws InputError.
+  static ProbeRun load(Run run, ItemRows& rows);  // Throws InputError.
 };
 
 // A run at its place on a line.
@@ -32,11 +35,12 @@ struct PlacedRun {
 std::optional<Symptom> failure_of(const Run& run);
 
 // Whether two failed runs fail alike. Start-up failures must also give much the same error, since a range
-// often holds several unrelated ones. One fault can crash in many words, so crashes need not.
+// often holds several unrelated ones. One fault can crash in many words, so crashes need not. Test commands
+// must have a failing case in common, if they name any.
 bool same_failure(const Run& one, const Run& other);
 
 // One observation for each run. A run that is no evidence stands for a point that was given up on.
-std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t bad_end);
+std::vector<BisectObservation> observe(std::span<const PlacedRun> runs, size_t good_end, size_t bad_end);
 
 // For BisectProblem::drift. The good end's noise sets the one limit for every pair.
 std::function<std::optional<double>(size_t, size_t)> drift_between(std::vector<PlacedRun> runs,

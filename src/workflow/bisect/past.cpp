@@ -20,7 +20,7 @@ std::vector<PastTestResult> imported_results(const Search& search, const std::st
   const std::string test = options.test.empty() ? options.cell.name : options.test;
   std::vector<PastTestResult> results = past_results(search.session.store, *search.repo, test, tip);
   if (results.empty() && !options.test.empty())
-    search.session.launcher.warn("the store has no result of the test '" + test + "'");
+    search.session.launcher.warn("no result of the test '" + test + "' is of a commit in this range");
   // This recipe's own runs count by their answers instead.
   std::erase_if(results, [&](const PastTestResult& result) {
     return !result.run_dir.empty() && result.test == options.cell.name;
@@ -66,7 +66,8 @@ void add_stored_runs(LinePast& past, const Search& search, const Experiment& pro
     if (is_good_end && (run.outcome != Outcome::kPass || run.patched)) continue;
     const bool same_trial = ran_at(run, probe, line.points[point]);
     if (!same_trial && !is_good_end) continue;
-    auto whole = unless_damaged("run " + run.id, [&] { return ProbeRun::load(load_run(run.dir)); });
+    auto whole =
+        unless_damaged("run " + run.id, [&] { return ProbeRun::load(load_run(run.dir), search.item_rows); });
     if (!whole) continue;
     (same_trial ? past.placed : past.other_passes)
         .push_back({point, &past.runs.emplace_back(std::move(*whole)), true});

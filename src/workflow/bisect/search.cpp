@@ -52,7 +52,7 @@ Experiment Search::probe_of(const Experiment& cell, const SearchLine& line) {
 }
 
 const std::deque<ProbeRun>& Search::runs() {
-  for (Run& run : session.runs(runs_.size())) runs_.push_back(ProbeRun::load(std::move(run)));
+  for (Run& run : session.runs(runs_.size())) runs_.push_back(ProbeRun::load(std::move(run), item_rows));
   return runs_;
 }
 

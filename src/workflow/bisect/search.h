@@ -42,6 +42,7 @@ struct Search {
   std::optional<SearchLine> given;   // Candidates, or a dependency's revisions.
   std::string good, bad;             // Commits, where commits are searched; `good` may be empty.
   size_t resumed_runs = 0, built_ahead = 0;
+  mutable ItemRows item_rows;
 
  private:
   std::optional<SearchLine> read_candidates() const;

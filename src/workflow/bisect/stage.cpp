@@ -17,9 +17,10 @@ std::string point_label(const SearchLine& line, size_t point) {
 }
 
 std::string trial_summary(const Run& run) {
-  if (failure_of(run) || !run.is_evidence() || run.outcome == Outcome::kBuildFailed) {
+  if (failure_of(run) || !run.is_evidence() || run.outcome == Outcome::kBuildFailed || run.untested) {
     return name_of(run.outcome) + ": " + one_line(run.reason);
   }
+  if (run.command && run.tally.answered == 0) return "the test command passed";
   return run.tally.answered == 0 ? (run.fingerprinted ? "fingerprinted" : "started")
                                  : fmt::format("{} of {} right", run.tally.correct, run.tally.answered);
 }
@@ -34,7 +35,7 @@ Stage::Stage(Search& search, const Experiment& cell, SearchLine line, std::optio
       reverts_(session_.launcher, search.repo_of(line_), line_),
       past_(past_of_line(search, probe_, line_)),
       problem_{.commits = line_.last(),
-               .questions = probe_.rows.size(),
+               .questions = probe_.questions.command ? 1 : probe_.rows.size(),
                .find_fix = line_.fix,
                .confidence = search.options.confidence,
                .symptom = symptom,
@@ -128,10 +129,15 @@ void Stage::reassess() {
     counted += run.is_evidence() && run.launched() ? 1 : 0;
   }
   for (PlacedRun& placed : runs_) placed.machine = number_machine(placed.probe->run.surroundings.host);
+  // Only its runs show how many items a test command has.
+  for (const PlacedRun& placed : runs_) {
+    if (probe_.questions.command)
+      problem_.questions = std::max(problem_.questions, placed.probe->answers.size());
+  }
   const size_t budget = search_.options.max_launches;
   problem_.launch_budget = budget - std::min(budget, session_.costs().launches - counted);
   problem_.drift = drift_between(runs_, line_.good_end());
-  bisection_.emplace(problem_, observe(runs_, line_.bad_end()));
+  bisection_.emplace(problem_, observe(runs_, line_.good_end(), line_.bad_end()));
   for (const auto& [label, running] : running_) {
     if (!running->before_ends) continue;
     const std::scoped_lock lock(running->mutex);
@@ -293,6 +299,7 @@ std::optional<bool> Stage::ends_differ() {
   }
   wind_down();
   if (good == nullptr) return std::nullopt;
+  if (bad->run.untested || good->run.untested) return std::nullopt;
   if (!good->run.launched() || failure_of(good->run)) return false;
   const auto drift =
       drift_between({{line_.good_end(), good}, {line_.bad_end(), bad}}, line_.good_end())(0, 1);

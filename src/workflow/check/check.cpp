@@ -143,7 +143,13 @@ class Check {
       std::tie(cell.verdict, cell.reason) = std::tie(verdict, reason);
     };
     const bool base_passes = base.exit_code() == kExitPass;
-    if (fails(head) && fails(base) && !same_symptom(base, head)) {
+    const Strings new_cases = newly_failing(base, head);
+    if (fails(head) && fails(base) && !new_cases.empty() && !base.command->failed.empty() &&
+        !base.command->timed_out) {
+      conclude(CheckVerdict::kRegression,
+               fmt::format("{} on the head alone, such as {}; the merge base fails others",
+                           count_of(new_cases.size(), "test case fails", "test cases fail"), new_cases[0]));
+    } else if (fails(head) && fails(base) && !same_symptom(base, head)) {
       conclude(CheckVerdict::kNoVerdict,
                fmt::format("the merge base fails ({}), but the head fails in another way: {}", base.reason,
                            head.reason));

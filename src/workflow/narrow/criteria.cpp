@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "stats/drift.h"
-#include "stats/judge.h"
+#include "stats/items.h"
 #include "store/run_folder.h"
 #include "trial/baseline.h"
 #include "workflow/symptom.h"
@@ -23,9 +23,13 @@ Run judged_again(Run run, const Experiment& cell, const Baseline& baseline) {
   Gate rules = cell.gate;
   rules.min_accuracy.reset();
   const std::vector<Answer> answers = load_answers(run);
-  Judge judge(rules, reference, cell.rows);
-  for (const Answer& answer : answers) judge.add(answer.row, answer.correct);
-  judge.conclude(run, answers);
+  if (run.by_command()) {
+    judge_items(rules, reference, run, answers);
+  } else {
+    Judge judge(rules, reference, cell.rows);
+    for (const Answer& answer : answers) judge.add(answer.row, answer.correct);
+    judge.conclude(run, answers);
+  }
   if (const auto fingerprint = load_fingerprint(run))
     run.fingerprint = measure_drift(*fingerprint, baseline.fingerprints);
   if (run.fingerprint) run.fingerprint->against = "the good end";
@@ -106,7 +110,7 @@ SetReading NarrowCriteria::reading_of(const Run& run) const {
   const bool cleared =
       !fix_ && collapse_floor() && run.outcome == Outcome::kInconclusive && run.stopped_early;
   if (run.outcome == Outcome::kPass || cleared) return SetReading::kPasses;
-  if (run.outcome == Outcome::kBuildFailed) return SetReading::kCannotRun;
+  if (run.outcome == Outcome::kBuildFailed || run.untested) return SetReading::kCannotRun;
   if (!is_fault(run.outcome)) return SetReading::kInDoubt;
   return symptom_ && same_symptom(*symptom_, run) ? SetReading::kFails : SetReading::kOtherFailure;
 }

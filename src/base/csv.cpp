@@ -1,4 +1,4 @@
-#include "ci/files/csv.h"
+#include "base/csv.h"
 
 #include <algorithm>
 
@@ -32,6 +32,21 @@ bool CsvReader::next(Strings& cells) {
     rest_.remove_prefix(std::min(end + 1, rest_.size()));
   }
   return true;
+}
+
+CsvHeader find_csv_header(std::string_view text, const std::function<int(const Strings&)>& fit) {
+  CsvHeader best;
+  for (int line = 1; line <= 30 && !text.empty(); ++line) {
+    const std::string_view first = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(first.size() + 1, text.size()));
+    const std::string unquoted = replace_all(first.substr(0, 1 << 16), "\"", "");
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      Strings cells;
+      CsvReader(unquoted, delimiter, "").next(cells);
+      if (const int found = fit(cells); found > best.fit) best = {delimiter, line, found};
+    }
+  }
+  return best;
 }
 
 }  // namespace evalbisect

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -28,5 +29,14 @@ class CsvReader {
   Position where_;
   int lines_read_ = 0;
 };
+
+struct CsvHeader {
+  char delimiter = ',';
+  int line = 0;  // 0 if no line fits at all.
+  int fit = 0;
+};
+
+// The line among the first 30, and the delimiter, whose cells fit best, whatever title is above it.
+CsvHeader find_csv_header(std::string_view text, const std::function<int(const Strings&)>& fit);
 
 }  // namespace evalbisect

@@ -1,4 +1,4 @@
-#include "ci/python_json.h"
+#include "base/python_json.h"
 
 #include "base/pattern.h"
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "base/json.h"
+#include "base/text.h"
+
+// Rows of questions or results, whose keys people and tools spell in different ways.
+namespace evalbisect {
+
+// Leaves out empty lines. Throws InputError for one that is not a JSON object.
+void for_each_json_line(std::string_view text, const std::string& file,
+                        const std::function<void(const Json&, const Position&)>& on_row);
+
+// The value under the first of these lower-case names that the row has, in any letter case; else null.
+const Json* find_field(const Json& row, const Strings& names);
+
+// The same, but it throws InputError.
+const Json& required_field(const Json& row, const Strings& names, const Position& where);
+
+}  // namespace evalbisect

@@ -1,0 +1,135 @@
+#include "trial/test_verdict.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "base/pattern.h"
+#include "base/secrets.h"
+#include "base/unicode.h"
+#include "check/results/results.h"
+#include "check/scoring/grader.h"
+#include "stats/items.h"
+
+namespace evalbisect {
+namespace {
+
+constexpr size_t kLinesOfATestLog = 30;
+constexpr size_t kCasesNamed = 3;
+
+Strings last_lines(const std::string& output) {
+  Strings lines;
+  for (const std::string& line : split(output, '\n')) {
+    // A progress bar redraws its line.
+    const std::string_view bare = trim(line);
+    if (!bare.empty()) lines.push_back(one_line(bare.substr(bare.rfind('\r') + 1), 400));
+  }
+  lines.erase(lines.begin(), lines.end() - static_cast<ptrdiff_t>(std::min(lines.size(), kLinesOfATestLog)));
+  return lines;
+}
+
+// A shell or Python did start, but says that the test itself is not there.
+bool could_not_begin(const ExitStatus& status, const std::string& last_line) {
+  static const Pattern of_shell("(?i)not found|no such file|permission denied|cannot execute|can't open");
+  static const Pattern of_python(R"(^\S+: (?:No module named|can't open file) )");
+  return (status.code == 126 || status.code == 127 ? of_shell : of_python).found_in(last_line);
+}
+
+// The files are kept in the run's folder, less any secret, and errors name them there.
+TestResults read_test_results(const std::string& score, const fs::path& folder, const fs::path& kept) {
+  std::vector<std::pair<fs::path, fs::path>> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file() && TestResults::is_results_file(entry))
+      files.emplace_back(entry, kept / entry.path().lexically_relative(folder));
+  }
+  std::ranges::sort(files);
+  TestResults results(score);
+  for (const auto& [file, copy] : files) {
+    const std::string text = decode_text(read_file(file, kMaxResultBytes));
+    write_file(copy, redact_message(text));
+    results.read(text, copy);
+  }
+  return results;
+}
+
+std::string describe_failed_cases(const Strings& failed, std::span<const Answer> answers) {
+  const Strings named(failed.begin(),
+                      failed.begin() + static_cast<ptrdiff_t>(std::min(failed.size(), kCasesNamed)));
+  const std::string message = one_line(std::ranges::find(answers, failed[0], &Answer::id)->reply.text);
+  return fmt::format("{} of {} failed: {}{}{}", failed.size(), count_of(answers.size(), "test case"),
+                     one_line(join(named, ", "), 400), failed.size() > named.size() ? ", ..." : "",
+                     message.empty() ? "" : " (" + message + ")");
+}
+
+void leave_untested(Run& run, std::string reason) {
+  run.outcome = Outcome::kInconclusive;
+  run.untested = true;
+  run.reason = std::move(reason);
+}
+
+// The command exited with 0, and its results can be read.
+void judge_results(const Evaluation& evaluation, const TestResults& results, std::span<const Answer> answers,
+                   Run& run) {
+  const Gate& gate = evaluation.experiment.gate;
+  if (answers.empty() && (results.skipped() > 0 || gate.min_accuracy)) {
+    return leave_untested(
+        run, results.skipped() > 0
+                 ? "the test command skipped every test case"
+                 : "gate.min_accuracy needs scores, but the test command wrote none into ${RESULTS}");
+  }
+  judge_items(gate, evaluation.reference, run, answers);
+  if (results.has_scores() || gate.min_accuracy || run.outcome != Outcome::kPass) return;
+  run.gated = true;
+  run.reason = "the test command passed" +
+               (answers.empty() ? "" : ", with " + count_of(answers.size(), "test case")) +
+               (results.skipped() > 0 ? fmt::format(" and {} skipped", results.skipped()) : "");
+}
+
+}  // namespace
+
+void judge_test_command(const Evaluation& evaluation, const TestEnding& end, const fs::path& results_folder,
+                        RunWriter& writer, Run& run) {
+  const Experiment& experiment = evaluation.experiment;
+  const Strings tail = last_lines(end.output);
+  const std::string last = tail.empty() ? "" : tail.back();
+  const std::string how =
+      "the test command " + (end.ending
+                                 ? end.ending->reason
+                                 : "did not end within " + format_duration(experiment.questions.timeout));
+  const std::string last_words = last.empty() ? "" : "; its last line: " + last;
+  if (end.ending && end.ending->cause != Ending::Cause::kExited) throw std::runtime_error(how);
+  const ExitStatus status = end.ending ? end.ending->status : ExitStatus{.signal = SIGKILL};
+  if (!status.ok() && could_not_begin(status, last))
+    throw std::runtime_error("the test command cannot start: " + last);
+  CommandRecord& record = run.command.value();
+  record.timed_out = !end.ending;
+  if (status.signal == 0) record.exit_code = status.code;
+  if (record.exit_code == kExitNoVerdict)
+    return leave_untested(run, how + ", which means no verdict" + last_words);
+
+  TestResults results("");
+  try {
+    results = read_test_results(experiment.questions.command.score, results_folder, writer.dir() / "results");
+  } catch (const InputError& error) {
+    const std::string fault = "the test command's results cannot be read: " + redact_message(error.what());
+    if (status.ok()) return leave_untested(run, fault);
+    run.notes.push_back(fault);
+  }
+  const std::vector<Answer> answers = results.answers();
+  for (const Answer& answer : answers) writer.add(answer);
+  run.tally.planned = static_cast<int>(answers.size());
+  count_answers(run.tally, answers);
+  if (const auto mean = results.mean_of_partial_scores()) run.tally.metrics["mean"] = *mean;
+  record.failed = results.failed_cases();
+  // A script that goes on after its test runner loses that one's exit status. Only a floor excuses failures.
+  if (status.ok() && (record.failed.empty() || experiment.gate.min_accuracy))
+    return judge_results(evaluation, results, answers, run);
+  run.outcome = Outcome::kCheckFailed;
+  run.gated = true;
+  run.reason = record.failed.empty() ? how + last_words
+               : record.timed_out    ? how + ", and " + describe_failed_cases(record.failed, answers)
+                                     : describe_failed_cases(record.failed, answers);
+  run.diagnosis = Diagnosis{.line = last, .tail = tail};
+}
+
+}  // namespace evalbisect
