@@ -13,12 +13,13 @@ struct TestCommand {
   std::vector<Text> words;
   std::vector<std::pair<std::string, Text>> env;
   Text image;
+  Text dir;  // Absolute, unless it starts with a variable.
   std::string score;    // Which of the scores in its results counts.
   std::string scripts;  // A hash of those that it names, found by Launcher::pin().
 
   explicit operator bool() const { return !words.empty(); }
 };
-EVALBISECT_FIELDS(TestCommand, words, env, image, score, scripts)
+EVALBISECT_FIELDS(TestCommand, words, env, image, dir, score, scripts)
 
 // A recipe's `eval` section. docs/reference.md describes each key.
 struct Questions {

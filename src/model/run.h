@@ -45,7 +45,7 @@ EVALBISECT_FIELDS(Surroundings, host, hardware, image, image_digest, engine_vers
 struct RunInputs {
   std::string repo, vendor;
   std::map<std::string, std::string> variables;  // The caller's that the recipe reads, less the secrets.
-  std::map<std::string, std::string> datasets;   // `dataset` and `shots_from` in full, where they are files.
+  std::map<std::string, std::string> datasets;   // `dataset` and `shots_from` as files, or a command's `dir`.
 };
 EVALBISECT_FIELDS(RunInputs, repo, vendor, variables, datasets)
 
@@ -123,9 +123,10 @@ struct CommandRecord {
   std::vector<std::string> argv;
   std::optional<int> exit_code;  // Nothing if a signal or its time limit ended it.
   bool timed_out = false;
+  bool scored = false;  // The gate judged its items, rather than its exit status alone.
   std::vector<std::string> failed;  // Its failing test cases, sorted.
 };
-EVALBISECT_FIELDS(CommandRecord, argv, exit_code, timed_out, failed)
+EVALBISECT_FIELDS(CommandRecord, argv, exit_code, timed_out, scored, failed)
 
 // The counts of one evaluation, and the conditions that it covered.
 struct Tally {

@@ -151,6 +151,7 @@ eval:
   command: flags | A test to run in place of questions.
   env: {"?": Environment variables for the command., "*": text}
   image: text | The command's image.
+  dir: "text | The command's folder. Default: the recipe's."
   score: text | Which score in the command's results counts.
   limit: "integer 0 10000000 | Ask the first N questions; 0 takes only the fingerprint. Default: the protocol's."
   rows: [integer 0 10000000 | Ask only these rows. The first is 0.]

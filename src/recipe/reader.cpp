@@ -16,7 +16,7 @@ namespace evalbisect {
 namespace {
 
 // These keys of `eval` may name what only a launch knows, such as ${URL}.
-const Strings kTestCommandKeys{"command", "env", "image"};
+const Strings kTestCommandKeys{"command", "env", "image", "dir"};
 
 // These sections mean the same in every launch, so their variables are filled in now.
 Node with_variables(Node tree, const Variables& variables) {
@@ -142,7 +142,10 @@ Experiment read_options(const std::map<std::string, Text>& values, const Strings
 Node tree_of(const Experiment& experiment) {
   Node tree = Node::from_json(experiment.recipe.text.parse(), {experiment.label()});
   if (!experiment.vendor.empty()) tree.put("vendor", Node::scalar(experiment.vendor, tree.where));
-  if (experiment.questions.command) return tree;
+  if (const TestCommand& command = experiment.questions.command) {
+    tree.set("eval.dir", Node::scalar(command.dir.text, tree.where));
+    return tree;
+  }
   if (tree["eval"]["dataset"]) tree.set("eval.dataset", literal(experiment.questions.dataset, tree.where));
   if (tree["eval"]["shots_from"])
     tree.set("eval.shots_from", literal(experiment.questions.shots_from, tree.where));

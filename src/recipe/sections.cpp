@@ -30,10 +30,13 @@ void read_into(T& target, const Node& node) {
 #define EVALBISECT_READ_EACH(...) NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(EVALBISECT_READ, __VA_ARGS__))
 
 // A path given on the command line has no line, and is relative to the caller.
-std::string dataset_name(const Node& node, const fs::path& dir, const std::string& fallback) {
-  std::string name = node.string(fallback);
-  if (is_builtin_dataset(name)) return name;
+fs::path path_from(const Node& node, const fs::path& dir, const std::string& name) {
   return fs::absolute(node.where.line > 0 ? dir / name : fs::path(name)).lexically_normal();
+}
+
+std::string dataset_name(const Node& node, const fs::path& dir, const std::string& fallback) {
+  const std::string name = node.string(fallback);
+  return is_builtin_dataset(name) ? name : path_from(node, dir, name).string();
 }
 
 // A YAML map, or JSON in a string.
@@ -44,7 +47,7 @@ JsonText json_object(const Node& node) {
   return value.empty() ? JsonText() : JsonText(value);
 }
 
-TestCommand read_test_command(const Node& section) {
+TestCommand read_test_command(const Node& section, const fs::path& dir) {
   TestCommand command{.image = Text{section["image"].text, section["image"].where},
                       .score = section["score"].string()};
   for (const Node& word : split_flags(section["command"])) {
@@ -55,9 +58,12 @@ TestCommand read_test_command(const Node& section) {
   for (const Node& variable : section["env"].entries())
     command.env.emplace_back(variable.key, Text{variable.text, variable.where});
   if (section["command"] && !command) section["command"].fail("the command is empty");
-  for (const char* key : {"env", "image", "score"}) {
+  for (const char* key : {"env", "image", "dir", "score"}) {
     if (!command && section[key]) section[key].fail(fmt::format("eval.{} is for eval.command, and there is none", key));
   }
+  const Node& folder = section[section["dir"] ? "dir" : "command"];
+  const std::string name = section["dir"].string(".");
+  if (command) command.dir = {name.starts_with("${") ? name : (path_from(folder, dir, name) / "").parent_path().string(), folder.where};
   return command;
 }
 
@@ -87,7 +93,7 @@ Questions read_questions(const Node& section, const fs::path& dir) {
   const std::string protocol = lower(section["protocol"].string("lm-eval"));
   Questions target = usual_questions(protocol, section["api"].one_of(find_protocol(protocol).apis));
   target.where = section.where;
-  target.command = read_test_command(section);
+  target.command = read_test_command(section, dir);
   if (!target.command) read_exam(target, section, dir);
   EVALBISECT_READ_EACH(model, retries, fingerprint)
   target.timeout = section["timeout"].seconds(target.timeout);

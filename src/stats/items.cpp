@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <ranges>
 
 namespace evalbisect {
 
@@ -20,10 +21,10 @@ void judge_items(const Gate& gate, Reference reference, Run& run, std::span<cons
     return other.items.size() - (answers.size() - std::ranges::count(other.marks, '-'));
   };
   for (BaselineRun& earlier : reference.earlier) renumber(earlier);
-  size_t missing = 0;
+  size_t missing = 0;  // Of the oldest run's items, so that they cannot dwindle unseen.
   size_t known = 0;
   if (reference.baseline) {
-    for (BaselineRun& before : reference.baseline->runs)
+    for (BaselineRun& before : reference.baseline->runs | std::views::reverse)
       std::tie(missing, known) = std::pair(renumber(before), before.items.size());
   }
   std::vector<int> rows(answers.size());

@@ -30,7 +30,8 @@ fs::path named_file(const fs::path& folder, const std::string& word) {
 std::string missing_part(const Experiment& experiment, const PlannedProcess& process, bool previewed) {
   static const Pattern interpreter(R"((?:^|/)(?:python[\d.]*|pytest|(?:ba|z)?sh)$)");
   static const Pattern script(R"(^[^-=\s][^=\s]*\.(?:py|sh)(?:::.*)?$)");
-  const fs::path folder = experiment.recipe.dir;
+  const fs::path folder = process.dir;
+  if (previewed && is_made_by_a_launch(experiment.questions.command.dir.text)) return "";
   const Strings argv = process.argv();
   const auto is_known = [&](size_t index) {
     return !(previewed && is_made_by_a_launch(experiment.questions.command.words[index].text)) &&
@@ -64,14 +65,14 @@ class TestRunner {
                       const fs::path& results) const {
     if (const std::string missing = missing_part(experiment_, process, false); !missing.empty())
       throw std::runtime_error("the test command cannot start: " + missing);
-    const fs::path folder = fs::absolute(experiment_.recipe.dir);
+    const fs::path folder = fs::absolute(process.dir);
     ProcessSpec spec{.command = Command{process.argv(), process.env_changes(), folder}};
     spec.command.env.emplace("PYTHONUNBUFFERED", "1");
     if (process.image.empty()) return spec;
     spec.container = container_for(provide_recipe_image({}, experiment_, experiment_.questions.command.image),
                                    experiment_);
     spec.container.inputs.insert(spec.container.inputs.end(),
-                                 {folder, results, variables.expand("${SOURCE:-}", {})});
+                                 {folder, results, variables.expand("${RECIPE_DIR}", {}), variables.expand("${SOURCE:-}", {})});
     spec.model = variables.expand("${MODEL_PATH:-}", {});  // For its tokenizer.
     return spec;
   }
@@ -138,12 +139,15 @@ std::string test_command_obstacle(const Experiment& experiment, const Variables&
 
 std::string hash_test_scripts(const Experiment& experiment, const Variables& variables) {
   static const Pattern script(R"(\.(?:py|sh|ya?ml)$)");
-  const Strings argv = plan_test_command(experiment, variables, {}).argv();
+  const PlannedProcess process = plan_test_command(experiment, variables, {});
+  const Strings argv = process.argv();
+  const bool in_checkout = is_made_by_a_launch(experiment.questions.command.dir.text);
   std::string digests;
   for (size_t index = 0; index < argv.size(); ++index) {
     if (is_made_by_a_launch(experiment.questions.command.words[index].text)) continue;
     for (const std::string& word : split(argv[index], ' ')) {
-      const fs::path named = named_file(experiment.recipe.dir, word.substr(word.find('=') + 1));
+      if (in_checkout && !word.starts_with('/')) continue;
+      const fs::path named = named_file(process.dir, word.substr(word.find('=') + 1));
       std::error_code too_long;
       const bool is_folder = !word.empty() && fs::is_directory(named, too_long);
       for (const fs::path& file : is_folder ? list_folder(named) : std::vector{named}) {

@@ -5,7 +5,7 @@
 #include "store/run_folder.h"
 #include "trial/launcher.h"
 
-// A recipe's `eval.command`. It runs on this machine, as the built-in client does, in the recipe's folder.
+// A recipe's `eval.command`. It runs on this machine, as the built-in client does.
 namespace evalbisect {
 
 // Why it could not start, as far as that shows without a launch; else empty.

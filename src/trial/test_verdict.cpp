@@ -78,7 +78,8 @@ void judge_results(const Evaluation& evaluation, const TestResults& results, std
                  : "gate.min_accuracy needs scores, but the test command wrote none into ${RESULTS}");
   }
   judge_items(gate, evaluation.reference, run, answers);
-  if (results.has_scores() || gate.min_accuracy || run.outcome != Outcome::kPass) return;
+  run.command->scored = results.has_scores() || gate.min_accuracy;
+  if (run.command->scored || run.outcome != Outcome::kPass) return;
   run.gated = true;
   run.reason = "the test command passed" +
                (answers.empty() ? "" : ", with " + count_of(answers.size(), "test case")) +

@@ -61,6 +61,7 @@ class Engine:
         self.questions = self.served = self.in_flight = self.transfers = 0
         self.attempts: Counter[str] = Counter()
         self.released = asyncio.Event()
+        self.stuck = False
 
     def record(self, **event: Any) -> None:
         if self.behaviour.record:
@@ -126,12 +127,15 @@ class Engine:
         b = self.behaviour
         prompt = body.get("prompt") or body.get("text") or "".join(m["content"] for m in body["messages"])
         question = self.model.question_in(prompt)
-        if b.hang_after is not None and (b.hang_after < 0 or (question and self.questions >= b.hang_after)):
+        if b.hang_after is not None and (self.stuck or b.hang_after < 0 or (question and self.questions >= b.hang_after)):
+            self.stuck = True
             await asyncio.Event().wait()
         if len(prompt) > b.context_bytes:
             return 400, {"error": {"message": "the prompt exceeds the context"}}
         self.served += 1
         self.transfers += fate(prompt, "transfer") >= b.recompute_share
+        if "secret code" in prompt:
+            return 200, self.model.find_needle(prompt)
         if question is None:
             wanted = b.logprobs and (body.get("logprobs") or body.get("return_logprob"))
             reply = generation(path, prompt, " 5")

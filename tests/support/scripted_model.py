@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,7 @@ class Behaviour:
     solutions: str = ""  # A file of recorded replies, with `solutions_by` the model to take.
     solutions_by: str = "175b_verification"
     canned: bool = False  # Sends each question's `response` from the file of questions, as it stands.
+    loses_needle_at: int = 0  # In prompts with one token more than a multiple of this.
     delay: float = 0.0
     never_answers: int = 0  # The question that arrives in this place, from 1.
     barrier: int = 0  # Holds the replies until this many questions are in flight.
@@ -133,6 +135,14 @@ class Model:
         right = random.random() < 0.5 if fate(question, "churn") < b.churn else fate(question) < b.accuracy
         solution = self.solutions[question]
         return f" {question} {solution}" if right else f" {question} {solution}1", "", "stop"
+
+    def find_needle(self, prompt: str) -> dict[str, Any]:
+        """Words and marks are a token each, and a template adds seven."""
+        tokens = len(re.findall(r"\w+|[^\w\s]", prompt)) + 7
+        lost = self.behaviour.loses_needle_at and tokens % self.behaviour.loses_needle_at == 1
+        text = " 1." if lost else re.findall(r" \d{5}\.", prompt)[0]
+        choice = {"text": text, "finish_reason": "stop"}
+        return {"choices": [choice], "usage": {"prompt_tokens": tokens, "completion_tokens": 2}}
 
     def token_odds(self, prompt: str) -> list[dict[str, float]]:
         """For each of four steps, five tokens and their log-probabilities. The first is the one chosen."""

@@ -91,7 +91,7 @@ int print_plan(const PlanOptions& options) {
         launch["tests"].push_back(process_json(test));
         launch["tests"].back()["name"] = cell.label();
         tests += fmt::format(
-            "\n# The test of {}, in {}{}\n{}\n", one_line(cell.label()), one_line(cell.recipe.dir),
+            "\n# The test of {}, in {}{}\n{}\n", one_line(cell.label()), one_line(test.dir),
             test.image.empty() ? "" : " and the image " + one_line(test.image), shell_command(test));
       }
       script += fmt::format("# {}: {}\n", one_line(cell.label()), describe_check(cell.questions));

@@ -117,6 +117,7 @@ RunInputs record_inputs(const Experiment& experiment) {
   const Questions& questions = experiment.questions;
   if (!is_builtin_dataset(questions.dataset)) inputs.datasets["dataset"] = questions.dataset;
   if (!is_builtin_dataset(questions.shots_from)) inputs.datasets["shots_from"] = questions.shots_from;
+  if (questions.command) inputs.datasets["dir"] = questions.command.dir.text;
   return inputs;
 }
 

@@ -23,6 +23,7 @@ struct PlannedProcess {
   std::string host, address;  // What it listens on, and where its peers reach it.
   std::vector<int> ports;     // HTTP first.
   std::string url, health;
+  std::string dir;  // Only a test command has a folder of its own.
   int turn = 1;  // It starts once those of earlier turns are ready.
 
   bool starts_first() const { return turn == 0; }  // Before any server that takes requests.

@@ -18,6 +18,7 @@ PlannedProcess expand_test_command(const TestCommand& command, const Variables& 
   PlannedProcess process{.role = "eval", .kind = Service::Kind::kSide, .name = "eval"};
   for (const Text& word : command.words) process.arguments.push_back({variables.expand(word), word.from});
   for (const auto& [name, value] : command.env) process.env[name] = {variables.expand(value), value.from};
+  process.dir = variables.expand(command.dir);
   if (command.image.text != "none") process.image = variables.expand(command.image);
   register_settings(process.argv());
   register_settings(process.env_changes());

@@ -43,7 +43,7 @@ class ShellPlan {
   std::string test(bool as_function) const {
     if (!test_) return "";
     const std::string lines =
-        fmt::format("cd {} || exit 125\n{}", shell_quote(experiment_.recipe.dir), command(*test_));
+        fmt::format("cd {} || exit 125\n{}", unmarked(shell_quote(test_->dir)), command(*test_));
     return fmt::format("# The test{}\n{}",
                        test_->image.empty() ? "" : ", in the image " + one_line(test_->image),
                        as_function ? "start_the_test() {\n" + lines + "\n}" : lines);

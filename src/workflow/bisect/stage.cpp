@@ -32,6 +32,7 @@ Stage::Stage(Search& search, const Experiment& cell, SearchLine line, std::optio
       session_(search.session),
       probe_(search.probe_of(cell, line)),
       line_(std::move(line)),
+      given_symptom_(symptom),
       reverts_(session_.launcher, search.repo_of(line_), line_),
       past_(past_of_line(search, probe_, line_)),
       problem_{.commits = line_.last(),
@@ -129,11 +130,7 @@ void Stage::reassess() {
     counted += run.is_evidence() && run.launched() ? 1 : 0;
   }
   for (PlacedRun& placed : runs_) placed.machine = number_machine(placed.probe->run.surroundings.host);
-  // Only its runs show how many items a test command has.
-  for (const PlacedRun& placed : runs_) {
-    if (probe_.questions.command)
-      problem_.questions = std::max(problem_.questions, placed.probe->answers.size());
-  }
+  if (probe_.questions.command) learn_of_test_command();
   const size_t budget = search_.options.max_launches;
   problem_.launch_budget = budget - std::min(budget, session_.costs().launches - counted);
   problem_.drift = drift_between(runs_, line_.good_end());
@@ -144,6 +141,22 @@ void Stage::reassess() {
     const ProbeStopper earlier = std::exchange(running->stopper, bisection_->stopper(running->probe));
     for (const SentAnswer& answer : earlier.answers()) running->stopper.add(answer.question, answer.correct);
   }
+}
+
+// Only its runs show how many items it has, and whether it can do anything but pass or fail.
+void Stage::learn_of_test_command() {
+  size_t most = 1;
+  std::optional<size_t> at_good_end;
+  bool only_passed = !runs_.empty() && !problem_.drift_is_failure;
+  for (const PlacedRun& placed : runs_) {
+    const Run& run = placed.probe->run;
+    const size_t items = placed.probe->answers.size();
+    most = std::max(most, items);
+    if (placed.point == line_.good_end() && items > 0 && !placed.stored) at_good_end = items;
+    only_passed &= !failure_of(run) && !(run.command && run.command->scored);
+  }
+  problem_.questions = at_good_end.value_or(most);
+  problem_.symptom = only_passed && !given_symptom_ ? Symptom::request_errors : given_symptom_;
 }
 
 // A spent launch budget lets the probes under way finish.

@@ -56,6 +56,7 @@ class Stage {
   std::vector<size_t> tried_points();
   const std::vector<PlacedRun>& own_runs();
   void reassess();
+  void learn_of_test_command();
   bool must_stop();
   void start_probes();
   void start(const BisectProbe& probe, ProbeStopper stopper, bool before_ends = false);
@@ -70,6 +71,7 @@ class Stage {
   Session& session_;
   Experiment probe_;
   SearchLine line_;
+  std::optional<Symptom> given_symptom_;
   LineReverts reverts_;
   Strings machines_;           // By number: the runner's, then any others that runs have had.
   std::vector<size_t> slots_;  // The machine of each probe that there is room for.
