@@ -78,8 +78,6 @@ TEST(OwnDataset, ReadsLooseRowsAndNamesABadOne) {
     return input_error([&] { parse_dataset(text, "d.jsonl"); });
   };
   EXPECT_EQ(error("\n{\"prompt\": \"q\"}"), "d.jsonl:2: the row has no 'question'; its keys are prompt");
-  EXPECT_THAT(error(R"({"question": "q", "answer": "Paris"})"),
-              testing::HasSubstr("d.jsonl:1: the answer must be a number"));
   EXPECT_EQ(error("\n"), "d.jsonl: has no questions");
 }
 

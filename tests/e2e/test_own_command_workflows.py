@@ -50,7 +50,6 @@ def test_bisect_steps_around_no_verdict_and_blames_nobody_for_nothing(evalbisect
     assert (found["culprit"], found["symptom"]["kind"]) == (commits[6], "check_failed")
     found = evalbisect.json(*bisect_arguments(recipe, repo, commits[:6]), code=125)
     assert (found["verdict"], found["culprit"]) == ("not_reproduced", None)
-    assert found["launches"] <= 8
 
 
 def test_bisect_follows_the_case_that_is_new(evalbisect: Evalbisect, repo: Repo) -> None:

@@ -9,6 +9,7 @@
 #include "base/unicode.h"
 #include "check/fingerprint/fingerprint.h"
 #include "check/questions/question_file.h"
+#include "check/results/results.h"
 #include "check/scoring/damage.h"
 #include "check/scoring/losses.h"
 #include "check/scoring/scoring.h"
@@ -96,6 +97,8 @@ void fuzz_reply(const std::string& text) {
   parse_counters(text);
   for (const std::string& metric : metric_names()) score_reply(metric, text, "1,250");
   is_looping(text);
+  for (const char* file : {"results.jsonl", "results.xml"})
+    tolerate([&] { TestResults("").read(text, file); });
   parse_dataset(text, "questions");
 }
 

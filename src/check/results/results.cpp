@@ -98,7 +98,7 @@ void TestResults::read_row(const Json& row, const Position& where) {
 
 // The file has a line for each question and filter, with a value for each of the task's metrics.
 void TestResults::read_sample(const Json& row, const Position& where) {
-  const Strings wanted = split(score_, ',');
+  const Strings wanted = score_.empty() ? Strings() : split(score_, ',');
   const std::string filter = json_string(row, "filter");
   if (wanted.size() > 1 && filter != trim(wanted[1])) return;
   Json metrics = row.contains("metrics") ? row["metrics"] : Json{"exact_match", "acc"};
