@@ -47,7 +47,8 @@ def test_the_exit_status_is_the_verdict(evalbisect: Evalbisect, script: str, out
 
 @pytest.mark.parametrize(
     ("command", "cause"),
-    [(["no-such-tool"], "not on the PATH"), (["./nothing.sh"], "there is no"), (["./questions.jsonl"], "not executable"),
+    [(["no-such-tool"], "not on the PATH"), (["./nothing.sh"], "there is no"),
+     (["./questions.jsonl"], "not executable"),
      ([sys.executable, "-m", "pytest", "gone.py::a"], "gone.py"), ("true && false", "no shell"),
      (["echo", "${URl}"], "did you mean ${URL}"), ([], "empty")],
 )  # fmt: skip
@@ -60,7 +61,9 @@ def test_a_command_that_cannot_start_costs_no_launch(evalbisect: Evalbisect, com
 @pytest.mark.parametrize(("fault", "outcome"), [("crash_after", "crashed"), ("hang_after", "hung")])
 def test_a_server_that_fails_under_it_gets_the_blame(evalbisect: Evalbisect, fault: str, outcome: str) -> None:
     behaviour = {"rules": [{"role": "decode", "then": {fault: 2, "crash_log": "CUDA error: illegal memory access"}}]}
-    result = run(evalbisect, [*TEST, "5"], code=1, behaviour=behaviour, topology={"mode": "1p1d"}, timeouts={"stall": 2})
+    result = run(
+        evalbisect, [*TEST, "5"], code=1, behaviour=behaviour, topology={"mode": "1p1d"}, timeouts={"stall": 2}
+    )
     assert result["outcome"] == outcome
     assert outcome == "hung" or result["role"] == "decode"
 
@@ -116,7 +119,8 @@ def test_a_failing_case_fails_the_run_unless_a_floor_allows_it(evalbisect: Evalb
 
 def test_no_secret_reaches_the_store(evalbisect: Evalbisect) -> None:
     secret = evalbisect.env["MY_TOKEN"] = "tok-8c1f0a77d2"
-    script = 'echo "$1 $OPENAI_API_KEY"; echo "{\\"id\\": \\"$1\\", \\"score\\": 0, \\"output\\": \\"$1\\"}" >$RESULTS/r.jsonl; exit 1'
+    row = '{"id": "%s", "score": 0, "output": "%s"}'
+    script = f"echo $1 $OPENAI_API_KEY; printf '{row}' $1 $1 >$RESULTS/r.jsonl; exit 1"
     result = run(evalbisect, ["sh", "-c", script, "sh", "${MY_TOKEN}"], code=1, eval={"api_key": "${MY_TOKEN}"})
     assert (Path(result["dir"]) / "results/r.jsonl").exists()
     assert not [file for file in evalbisect.store.rglob("*") if file.is_file() and secret.encode() in file.read_bytes()]
@@ -126,7 +130,11 @@ def test_it_runs_in_its_own_image(evalbisect: Evalbisect) -> None:
     with daemons.podman(evalbisect) as podman:
         podman.image("localhost/tests:1", {})
         (evalbisect.dir / "given.jsonl").write_text(scores({"a": 1}))
-        command = ["sh", "-c", 'test -e /behaviour.json && read -r line <given.jsonl && echo "$line" >"$RESULTS/r.jsonl"']
+        command = [
+            "sh",
+            "-c",
+            'test -e /behaviour.json && read -r line <given.jsonl && echo "$line" >"$RESULTS/r.jsonl"',
+        ]
         settings = {"image": "localhost/tests:1"}
         assert run(evalbisect, command, code=0, eval=settings, runner=podman.runner)["correct"] == 1
         assert run(evalbisect, ["gone"], code=125, eval=settings, runner=podman.runner)["outcome"] == "infrastructure"

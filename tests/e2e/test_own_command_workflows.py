@@ -10,7 +10,9 @@ from histories import GARBAGE, HEALTHY, behaving, bisect_arguments, grow, source
 TEST = [sys.executable, "-S", str(ROOT / "tests/support/team_test.py"), "${URL}"]
 BY_STATUS = {"command": [*TEST, "8"]}
 # The checkout says how each test case ends.
-BY_CASES = {"command": ["sh", "-c", 'cp "$1/junit.xml" "$RESULTS"; ! grep -q failure "$1/junit.xml"', "sh", "${SOURCE}"]}
+BY_CASES = {
+    "command": ["sh", "-c", 'cp "$1/junit.xml" "$RESULTS"; ! grep -q failure "$1/junit.xml"', "sh", "${SOURCE}"]
+}
 
 
 def failing(*names: str) -> dict[str, Any]:
@@ -69,7 +71,9 @@ def test_a_search_does_not_resume_with_an_edited_test(evalbisect: Evalbisect, re
     commits = behaving(repo, 4, {2: GARBAGE})
     script = evalbisect.dir / "my_test.sh"
     script.write_text("exit 1")
-    search = bisect_arguments(source_recipe(evalbisect, eval={"command": ["sh", "my_test.sh", *TEST, "8"]}), repo, commits)
+    search = bisect_arguments(
+        source_recipe(evalbisect, eval={"command": ["sh", "my_test.sh", *TEST, "8"]}), repo, commits
+    )
     assert evalbisect.json(*search, code=125)["verdict"] == "good_end_fails"
     script.write_text('exec "$@"')
     assert evalbisect.json(*search)["culprit"] == commits[2]

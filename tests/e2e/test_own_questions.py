@@ -27,7 +27,8 @@ def write_rows(path: Path, rows: list[dict[str, Any]]) -> Path:
 
 def ask(tool: Evalbisect, dataset: Path, replies: dict[str, str], *args: Any, code: int = 0) -> Any:
     """`replies` are by the question as it is shown, with its choices."""
-    rows = [{"question": question, "answer": "", "response": {"choices": [{"text": text, "message": {"content": text}}]}}
+    rows = [{"question": question, "answer": "",
+             "response": {"choices": [{"text": text, "message": {"content": text}}]}}
             for question, text in replies.items()]  # fmt: skip
     url = tool.serve(questions=write_rows(tool.dir / "replies.jsonl", rows), canned=True)
     return tool.json("eval", "--url", url, "--dataset", dataset, "--set", "eval.fingerprint=false", *args, code=code)
@@ -43,14 +44,23 @@ def test_letters_texts_and_problems_under_every_protocol(evalbisect: Evalbisect,
         run = ask(evalbisect, write_rows(evalbisect.dir / "q.jsonl", rows), replies, "--protocol", protocol)
         return run["metric"], run["correct"], run["losses"]
 
-    rows = [{"question": f"Pick {n}.", "choices": ["x", "y", 3], "answer": answer} for n, answer in enumerate(["b", 2, "A"])]
+    rows = [
+        {"question": f"Pick {n}.", "choices": ["x", "y", 3], "answer": answer} for n, answer in enumerate(["b", 2, "A"])
+    ]
     texts = ["I think A.\n**Answer:** B", "So the answer is (C).", "C"]
     replies = {shown(f"Pick {n}.", ["x", "y", "3"]): text for n, text in enumerate(texts)}
     assert scored(rows, replies) == ("choice", 2, {"wrong": 1})
     rows = [{"question": "France?", "answer": "Paris"}, {"question": "Peru?", "answer": "Lima"}]
     assert scored(rows, {"France?": " paris.\n", "Peru?": "It is not Lima"}) == ("exact", 1, {"wrong": 1})
-    rows = [{"ID": 1, "Problem": "Six sevens?", "Answer": "042"}, {"problem": "Angle?", "expected_answer": "336^\\circ"}]
-    assert scored(rows, {"Six sevens?": r"\boxed{41}? No, $\boxed{42}$ in 2 steps", "Angle?": "Answer: 336"}) == ("boxed", 2, {})
+    rows = [
+        {"ID": 1, "Problem": "Six sevens?", "Answer": "042"},
+        {"problem": "Angle?", "expected_answer": "336^\\circ"},
+    ]
+    assert scored(rows, {"Six sevens?": r"\boxed{41}? No, $\boxed{42}$ in 2 steps", "Angle?": "Answer: 336"}) == (
+        "boxed",
+        2,
+        {},
+    )
 
 
 def test_parquet_as_pyarrow_writes_it_is_the_same_dataset(evalbisect: Evalbisect) -> None:
@@ -60,7 +70,8 @@ def test_parquet_as_pyarrow_writes_it_is_the_same_dataset(evalbisect: Evalbisect
              {"use_dictionary": False, "data_page_size": 200, "write_batch_size": 16},
              {"dictionary_pagesize_limit": 500, "write_batch_size": 16, "version": "1.0"}]  # fmt: skip
     script = f"""import pyarrow.json, pyarrow.parquet
-for n, form in enumerate({forms}): pyarrow.parquet.write_table(pyarrow.json.read_json("rows.jsonl"), f"{{n}}.parquet", **form)"""
+for n, form in enumerate({forms}):
+    pyarrow.parquet.write_table(pyarrow.json.read_json("rows.jsonl"), f"{{n}}.parquet", **form)"""
     subprocess.run([VENV / "bin/python", "-c", script], cwd=evalbisect.dir, check=True)
     for n in range(len(forms)):
         assert evalbisect.json("dataset", f"{n}.parquet") == wanted
@@ -117,7 +128,9 @@ def test_a_template_makes_every_prompt_and_is_part_of_the_protocol(evalbisect: E
 def test_repeats_are_separate_draws(evalbisect: Evalbisect) -> None:
     def seeds(**settings: Any) -> list[Any]:
         evalbisect.events_file.unlink(missing_ok=True)
-        recipe = evalbisect.recipe(eval={"limit": 2, "repeats": 3, "temperature": 0.6, "fingerprint": False, **settings})
+        recipe = evalbisect.recipe(
+            eval={"limit": 2, "repeats": 3, "temperature": 0.6, "fingerprint": False, **settings}
+        )
         assert evalbisect.json("run", recipe)["answered"] == 6
         return [json.loads(event["body"]).get("seed") for event in evalbisect.events("post")[1:]]
 
@@ -131,7 +144,9 @@ def test_needles_hit_their_boundaries_to_the_token(evalbisect: Evalbisect) -> No
     first = evalbisect.json("run", evalbisect.recipe(eval=needle))
     counts = {answer["prompt_tokens"] for answer in read_lines(Path(first["dir"]) / "answers.jsonl")}
     assert (counts, first["correct"]) == ({299, 300, 301, 1023, 1024, 1025}, 60)
-    report = evalbisect("run", evalbisect.recipe({"loses_needle_at": 1024}, eval=needle, gate={"early_stop": False}), code=1).out
+    report = evalbisect(
+        "run", evalbisect.recipe({"loses_needle_at": 1024}, eval=needle, gate={"early_stop": False}), code=1
+    ).out
     rows = [line.split() for line in report.splitlines()]
     assert ["300", *["6", "of", "6"] * 5] in rows and ["1024", *["4", "of", "6"] * 5] in rows
     refused = evalbisect.json("run", evalbisect.recipe({"context_bytes": 3000}, eval=needle), code=125)
@@ -140,8 +155,12 @@ def test_needles_hit_their_boundaries_to_the_token(evalbisect: Evalbisect) -> No
 
 def test_the_usual_needles_follow_the_servers_sizes(evalbisect: Evalbisect) -> None:
     def lengths(*sets: str) -> str:
-        recipe = evalbisect.recipe(eval={"dataset": "needle"}, engine={"context_flags": ["--max"], "chunk_flags": ["--chunk"]})
+        recipe = evalbisect.recipe(
+            eval={"dataset": "needle"}, engine={"context_flags": ["--max"], "chunk_flags": ["--chunk"]}
+        )
         return evalbisect("plan", recipe, *(f"--set={text}" for text in sets), code=0).out
 
     assert "around 512, 2048, 8192, 16384 tokens" in lengths("block_size=64", "flags=--chunk 4096")
-    assert "around 1056, 2112, 3000, 8448 tokens" in lengths("block_size=528", "topology.dcp=2", "topology.tp=2", "flags=--chunk 3000 --max 9472")
+    assert "around 1056, 2112, 3000, 8448 tokens" in lengths(
+        "block_size=528", "topology.dcp=2", "topology.tp=2", "flags=--chunk 3000 --max 9472"
+    )

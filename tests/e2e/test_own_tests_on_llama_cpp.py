@@ -47,8 +47,9 @@ def test_an_lm_eval_task_is_gated_question_by_question(evalbisect: Evalbisect) -
                                                          {"function": "take_first"}]}],
             "metric_list": [{"metric": "exact_match"}]}  # fmt: skip
     (evalbisect.dir / "capitals.yaml").write_text(yaml.safe_dump(task))
-    command = (f"{VENV}/bin/lm_eval --tasks capitals.yaml --model local-completions --log_samples --output_path ${{RESULTS}} "
-               "--model_args model=m,base_url=${URL}/v1/completions,tokenized_requests=False,tokenizer_backend=none")  # fmt: skip
+    command = [str(VENV / "bin/lm_eval"), "--tasks", "capitals.yaml", "--model", "local-completions", "--log_samples",
+               "--output_path", "${RESULTS}", "--model_args",
+               "model=m,base_url=${URL}/v1/completions,tokenized_requests=False,tokenizer_backend=none"]  # fmt: skip
     settings = {"command": command, "env": {"HF_HOME": str(evalbisect.dir / "hf"), "HF_HUB_OFFLINE": "1"}}
     healthy = launch(evalbisect, settings, "none", code=0)
     table = (Path(healthy["dir"]) / "logs/eval.log").read_text().splitlines()

@@ -127,7 +127,9 @@ class Engine:
         b = self.behaviour
         prompt = body.get("prompt") or body.get("text") or "".join(m["content"] for m in body["messages"])
         question = self.model.question_in(prompt)
-        if b.hang_after is not None and (self.stuck or b.hang_after < 0 or (question and self.questions >= b.hang_after)):
+        if b.hang_after is not None and (
+            self.stuck or b.hang_after < 0 or (question and self.questions >= b.hang_after)
+        ):
             self.stuck = True
             await asyncio.Event().wait()
         if len(prompt) > b.context_bytes:

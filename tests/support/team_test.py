@@ -1,6 +1,6 @@
 """A team's own test: asks the first COUNT questions, and writes a score for each or exits with a verdict.
 
-    team_test.py URL COUNT [RESULTS_FILE]
+team_test.py URL COUNT [RESULTS_FILE]
 """
 
 import json
