@@ -117,8 +117,8 @@ bool culprit_is_reverted(const Triage& triage, const Run& tonight) {
 
 // With no pass to go by, only cells of one night are taken to fail alike.
 bool covers(const Triage& triage, const FailingCell& failing, bool tonight) {
-  return same_symptom(triage.failure, *failing.run) && triage.failure.branch == failing.run->branch &&
-         triage.failure.patched == failing.run->patched &&
+  return same_symptom(triage.failure, *failing.run) && newly_failing(triage.failure, *failing.run).empty() &&
+         triage.failure.branch == failing.run->branch && triage.failure.patched == failing.run->patched &&
          (lists(triage, failing) || (triage.since == failing.since && (tonight || !failing.since.empty()))) &&
          !culprit_is_reverted(triage, *failing.run);
 }
