@@ -22,6 +22,7 @@ TEST(LetteredAnswers, EachMetricReadsAsItsScriptDoes) {
       {"Answer: Because of this, C", "010"},
       {"**Answer:** B", "100"},
       {"Answer: (B)", "100"},
+      {"__Answer: B__", "110"},
       {"so the answer is (B).", "101"},
       {"A is wrong: $\\boxed{\\text{B}}$", "100"},
       {"Answer: A. The final answer is **B**", "100"},

@@ -34,7 +34,7 @@ std::optional<std::string> after_last_label(std::string_view reply) {
 std::optional<std::string> chosen_letter(std::string_view reply) {
   static const Pattern announced(R"(The final answer is (.+)\n?$)");
   static const Pattern capital(R"(\b([A-Z])\b)");
-  static const Pattern labelled(R"((?i)Answer[*_]{0,2}\s*:[\s*_]{0,2}\s*([A-Z])\b)");
+  static const Pattern labelled(R"((?i)Answer[*_]{0,2}\s*:[\s*_]{0,2}\s*([A-Z])(?:[^A-Z0-9]|$))");
   static const Pattern in_brackets(R"((?i:answer(?: is|[*_]*:))[\s*_:$]*[(\[]?([A-Z])\b)");
   static const Pattern opening(R"(^[\s*]*\(?([A-Z])(?:[).:*]|[ \t]*(?:\n|$)))");
   auto stated = last_capture(announced, reply);
