@@ -6,7 +6,6 @@
 # BENCH_MAX_CONCURRENCY, KV_P2P_TRANSFER, MODEL_DIR and IMAGE.
 #
 # Differences from the launchers:
-#   - The prompt is lm-eval's, without InferenceX's line on the form of the answer.
 #   - setup_deps.sh is not applied to the image, and router.version is not checked.
 #   - ATOM's KV transfer is not proved.
 #   - DP for vLLM is refused, and so is HiCache for any model but DeepSeek-V4.
