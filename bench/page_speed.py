@@ -88,8 +88,8 @@ def main() -> int:
         if not tool.store.exists():
             fill_store(tool, options.cells, options.nights)
         command: list[str | Path] = [BINARY, "report", "--store", tool.store]
-        measure("`report` as text, the store indexed", command, folder / "out")
-        measure("`report --html`", [*command, "--html", file], folder / "out")
+        measure("`report` as text, best of 3", command, folder / "out")
+        measure("`report --html`, best of 3", [*command, "--html", file], folder / "out")
         print(f"| its size | {file.stat().st_size:,} bytes, {len(gzip.compress(file.read_bytes())):,} gzipped |")
         return 0 if time_browser(file) else 1
 

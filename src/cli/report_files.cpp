@@ -70,8 +70,12 @@ bool publish_or_warn(const std::string& what, const std::function<void()>& step)
 
 void ReportFiles::declare(Arguments& arguments) {
   arguments.option("--markdown", "FILE", markdown, "Write a summary in Markdown")
-      .option("--junit", "FILE", junit, "Write JUnit XML, one test per cell")
-      .option("--html", "FILE", html, "Write one page with history, charts and replies")
+      .option("--junit", "FILE", junit, "Write JUnit XML, one test per cell");
+  declare_page(arguments);
+}
+
+void ReportFiles::declare_page(Arguments& arguments) {
+  arguments.option("--html", "FILE", html, "Write one page with pictures and links")
       .flag("--copy-logs", copy_logs, "Copy the page's logs to a folder beside it")
       .needs("--html");
 }
@@ -95,6 +99,11 @@ bool ReportFiles::publish(const Store& store, std::span<const Run> runs, std::sp
   if (env_value("BUILDKITE") == "true")
     publish_or_warn("the Buildkite annotation", [&] { annotate_build(runs, summary); });
   return written;
+}
+
+void ReportFiles::publish_page(const Store& store, const BisectResult& search) const {
+  if (html.empty()) return;
+  publish_or_warn(html, [&] { write_file(html, html_of_search(store, search, {html, copy_logs})); });
 }
 
 }  // namespace evalbisect

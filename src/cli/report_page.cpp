@@ -138,4 +138,22 @@ std::string html_from_store(const Store& store, PageContent content, PageLogs lo
   return html_report(content);
 }
 
+std::string html_of_search(const Store& store, const BisectResult& result, PageLogs logs) {
+  const std::vector<Run> stored = store.runs();
+  PageContent content{.logs_of = [&](const Run& run) { return logs.of(run); }};
+  for (const Run& run : stored) content.stored.emplace(run.id, &run);
+  RunLinks links;
+  for (const SearchStage& stage : result.stages) {
+    for (const PointEvidence& point : stage.evidence) {
+      for (const RunEvidence& probe : point.runs) {
+        if (!content.stored.contains(probe.run)) continue;
+        const RunLinks& own = content.stored.at(probe.run)->links;
+        if (!own.repo.empty()) links.repo = own.repo;
+        links.sources.insert(own.sources.begin(), own.sources.end());
+      }
+    }
+  }
+  return html_search_report(result, links, content);
+}
+
 }  // namespace evalbisect

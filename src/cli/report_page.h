@@ -12,4 +12,7 @@ namespace evalbisect {
 // store. What cannot be read is left out, with a warning.
 std::string html_from_store(const Store& store, PageContent content, PageLogs logs = {});
 
+// The page of one search.
+std::string html_of_search(const Store& store, const BisectResult& result, PageLogs logs);
+
 }  // namespace evalbisect

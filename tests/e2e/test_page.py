@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 from browser import chromium, opened
 from harness import Evalbisect, Repo
-from histories import GARBAGE, behaving, source_recipe
+from histories import GARBAGE, HEALTHY, behaving, bisect_arguments, grow, source_recipe
 from playwright.sync_api import Browser, Page, expect
 from stored_runs import store_run, stored_answer
 
@@ -155,6 +155,19 @@ def test_a_real_night_links_to_its_culprit_job_and_logs(evalbisect: Evalbisect, 
         assert blamed == pytest.approx(axis + (max(places(".mark")) - axis) / 9, abs=1)
         assert set(places(".reverted .mark.pass")) == {max(places(".mark"))}
         assert len(places(".mark")) == sum(len(point["runs"]) for point in stage["evidence"])
+
+
+def test_a_search_by_hand_has_a_page_that_marks_a_range(evalbisect: Evalbisect, repo: Repo, browser: Browser) -> None:
+    commits = grow(repo, 4, lambda n: {"engine.json": GARBAGE if n > 2 else HEALTHY} | ({"typo": ""} if n == 2 else {}))
+    recipe = source_recipe(evalbisect, build={"command": "test ! -e typo"})
+    evalbisect(*bisect_arguments(recipe, repo, commits), "--html", "site/search.html", "--copy-logs", code=0)
+    with opened(browser, evalbisect.dir / "site/search.html") as page:
+        expect(page.locator("h1")).to_contain_text(f"one of the 2 from {commits[2][:10]} to {commits[3][:10]}")
+        expect(page.locator(".points .suspect b")).to_have_text(["suspect", "suspect"])
+        expect(page.locator(".search .mark.warn").first).to_contain_text("untestable (build_failed)")
+        found = links(page, "body")
+        assert set(found) == {"build.log", "server.log"}  # The clone has no remote.
+        assert all(Path(log.removeprefix("file://")).is_file() and "search-logs" in log for log in found.values())
 
 
 def test_failures_with_a_culprit_do_not_make_a_cell_flaky(evalbisect: Evalbisect, browser: Browser) -> None:

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/recipe_options.h"
+#include "cli/report_files.h"
 #include "history/load.h"
 #include "report/bisection.h"
 #include "trial/trial.h"
@@ -18,6 +19,7 @@ struct BisectArguments {
   bool dry_run = false, clean_builds = false, no_descend = false, no_history = false, no_build_ahead = false;
   BisectOptions chosen;  // For those that need no conversion.
   RecipeArguments recipe;
+  ReportFiles reports;
   Output output;
 
   // Those that `run` needs to launch the same cell.
@@ -64,6 +66,8 @@ struct BisectArguments {
 };
 
 int bisect_recipe(const BisectArguments& arguments) {
+  if (arguments.dry_run && !arguments.reports.html.empty())
+    throw InputError("--html shows a search, and --dry-run makes none; give one of them");
   const Store store(arguments.store);
   const BisectOptions options = arguments.options(store);
   warn_of_edits({options.cell}, "a search tests commits");
@@ -74,6 +78,7 @@ int bisect_recipe(const BisectArguments& arguments) {
     return kExitPass;
   }
   const BisectResult result = run_bisect(options, launcher, store);
+  arguments.reports.publish_page(store, result);
   Json object = result;
   if (result.interrupted) object["outcome"] = Outcome::kInterrupted;
   arguments.output.print(object, bisection_report(result));
@@ -120,6 +125,7 @@ void add_bisect_command(Arguments top) {
       .option("--cell", "FILTER", given->cell, "The failing cell (default: the last to fail)");
   given->recipe.declare(command);
   declare_store(command, given->store);
+  given->reports.declare_page(command);
   given->output.declare(command);
   command.example("evalbisect bisect recipe.yaml --repo ../sglang --good v0.5.1 --bad main")
       .example("evalbisect bisect recipe.yaml --candidates images.txt");

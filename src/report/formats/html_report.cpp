@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/hash.h"
+#include "report/bisection.h"
 #include "report/formats/html.h"
 #include "report/formats/html_cell.h"
 #include "report/formats/html_grid.h"
@@ -25,13 +26,24 @@ std::string folded(const std::string& title, const std::string& body) {
 
 std::string search_anchor(size_t number) { return fmt::format("search-{}", number); }
 
+Searches searches_of(const Triage& triage, const Verdict& verdict) {
+  Searches searches{.links = triage.failure.links, .suspects = verdict.suspects};
+  if (triage.bisect) searches.results.push_back(&*triage.bisect);
+  for (const BisectResult& other : triage.other_searches) searches.results.push_back(&other);
+  return searches;
+}
+
+std::string below_headline(const Verdict& verdict) {
+  const Document document = verdict_document(verdict);
+  return html_fragment(std::span(document.blocks()).subspan(1));
+}
+
 // All but the first are folded to their headlines, so that the grid stays in view.
 std::string verdict_card(const PageContent& content, size_t number) {
   const Triage& triage = content.triages[number];
   Verdict verdict = triage_verdict(triage);
   verdict.report.clear();  // The evidence is on this page.
-  const Document document = verdict_document(verdict);
-  Links links = suspect_links(triage, verdict.suspects);
+  Links links = suspect_links(searches_of(triage, verdict));
   bool counts = false;
   bool is_linked = false;
   for (size_t index = 0; index < content.cells.size(); ++index) {
@@ -47,13 +59,13 @@ std::string verdict_card(const PageContent& content, size_t number) {
   links.push_back(Link::to_anchor("evidence", search_anchor(number)));
   return fmt::format("<details class=\"verdict {}\"{}><summary><h2>{}</h2></summary>\n{}{}</details>\n",
                      counts ? "fail" : "held", number == 0 ? " open" : "", html_text(verdict.headline),
-                     html_fragment(std::span(document.blocks()).subspan(1)), html_links(links));
+                     below_headline(verdict), html_links(links));
 }
 
 std::string evidence_section(const PageContent& content, size_t number) {
   const Triage& triage = content.triages[number];
   const Verdict verdict = triage_verdict(triage);
-  const std::string figures = search_figures(triage, verdict.suspects, content);
+  const std::string figures = search_figures(searches_of(triage, verdict), content);
   const std::string steps = html_fragment(triage_evidence({&triage, 1}));
   return fmt::format("<details id=\"{}\"{}><summary><b>{}</b> {}</summary>\n{}</details>\n",
                      search_anchor(number), figures.empty() ? "" : " open", html_text(triage.failure.cell),
@@ -100,15 +112,7 @@ std::string page_body(const PageContent& content) {
   return body + (cells.empty() ? "" : "<h2>Cells</h2>\n" + cells) + "</main>\n";
 }
 
-}  // namespace
-
-std::string html_report(PageContent content) {
-  std::ranges::stable_sort(content.cells, {}, [](const CellHistory& cell) {
-    const int code = cell.run->night_exit_code();
-    return std::tuple(code != kExitFault, code == kExitPass, !cell.run->quarantined(), cell.flaky.empty(),
-                      cell.run->name);
-  });
-  const std::string body = page_body(content);
+std::string whole_page(const std::string& title, const std::string& body) {
   // No text in the body can hold the body's own hash, so only our script may run.
   return fmt::format(R"(<!doctype html>
 <html lang="en">
@@ -127,8 +131,34 @@ std::string html_report(PageContent content) {
 </body>
 </html>
 )",
-                     sha256(body), html_text(verdict_headline(content.runs)),
-                     report_assets().at("report.css"), body, report_assets().at("grid.js"));
+                     sha256(body), html_text(title), report_assets().at("report.css"), body,
+                     report_assets().at("grid.js"));
+}
+
+}  // namespace
+
+std::string html_report(PageContent content) {
+  std::ranges::stable_sort(content.cells, {}, [](const CellHistory& cell) {
+    const int code = cell.run->night_exit_code();
+    return std::tuple(code != kExitFault, code == kExitPass, !cell.run->quarantined(), cell.flaky.empty(),
+                      cell.run->name);
+  });
+  return whole_page(verdict_headline(content.runs), page_body(content));
+}
+
+std::string html_search_report(const BisectResult& result, const RunLinks& links,
+                               const PageContent& content) {
+  const Verdict verdict = search_verdict(result);
+  const Searches searches{{&result}, links, verdict.suspects};
+  return whole_page(verdict.headline,
+                    fmt::format("<header class=\"{}\"><p>evalbisect bisect</p><h1>{}</h1></header>\n"
+                                "<main>\n<section>\n{}{}{}{}</section>\n</main>\n",
+                                !verdict.blames() ? "warn"
+                                : result.fix      ? "pass"
+                                                  : "fail",
+                                html_text(verdict.headline), below_headline(verdict),
+                                html_links(suspect_links(searches)), search_figures(searches, content),
+                                folded("Every step", html_fragment(search_evidence(result, verdict)))));
 }
 
 }  // namespace evalbisect

@@ -10,4 +10,7 @@ namespace evalbisect {
 // each run. Only the grid needs a script.
 std::string html_report(PageContent content);
 
+// The same for one search. Of `content`, it takes the stored runs and their logs.
+std::string html_search_report(const BisectResult& result, const RunLinks& links, const PageContent& content);
+
 }  // namespace evalbisect

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/unicode.h"
 #include "report/formats/charts.h"
@@ -16,13 +17,11 @@ constexpr double kSearchWidth = 1000, kSearchLeft = 70, kSearchRight = 970, kSea
 constexpr double kLaunchHeight = 15, kTallestLaunches = 330;
 constexpr size_t kMostNotches = 300, kLinkedSuspects = 4;
 
-std::vector<const SearchStage*> stages_of(const Triage& triage) {
+std::vector<const SearchStage*> stages_of(const Searches& searches) {
   std::vector<const SearchStage*> stages;
-  const auto add = [&](const BisectResult& search) {
-    for (const SearchStage& stage : search.stages) stages.push_back(&stage);
-  };
-  if (triage.bisect) add(*triage.bisect);
-  std::ranges::for_each(triage.other_searches, add);
+  for (const BisectResult* result : searches.results) {
+    for (const SearchStage& stage : result->stages) stages.push_back(&stage);
+  }
   return stages;
 }
 
@@ -212,20 +211,20 @@ class StageFigure {
 
 }  // namespace
 
-std::string search_figures(const Triage& triage, const Strings& suspects, const PageContent& content) {
+std::string search_figures(const Searches& searches, const PageContent& content) {
   std::string out;
-  for (const SearchStage* stage : stages_of(triage)) {
+  for (const SearchStage* stage : stages_of(searches)) {
     if (stage->evidence.empty()) continue;
-    out += StageFigure(*stage, repo_page_of(*stage, triage.failure.links), suspects, content).html();
+    out += StageFigure(*stage, repo_page_of(*stage, searches.links), searches.suspects, content).html();
   }
   return out;
 }
 
-Links suspect_links(const Triage& triage, const Strings& suspects) {
+Links suspect_links(const Searches& searches) {
   Links links;
-  Strings left = suspects.size() <= kLinkedSuspects ? suspects : Strings();
-  for (const SearchStage* stage : stages_of(triage)) {
-    const std::string repo = repo_page_of(*stage, triage.failure.links);
+  Strings left = searches.suspects.size() <= kLinkedSuspects ? searches.suspects : Strings();
+  for (const SearchStage* stage : stages_of(searches)) {
+    const std::string repo = repo_page_of(*stage, searches.links);
     for (const PointEvidence& point : stage->evidence) {
       if (repo.empty() || std::erase(left, point.point) == 0) continue;
       links.push_back(commit_link(repo, point.point, "commit "));

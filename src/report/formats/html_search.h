@@ -6,11 +6,18 @@
 
 namespace evalbisect {
 
-// Each stage of a triage's searches as a picture of its launches, over a table of the same. Only `suspects`
-// are marked, so that the picture cannot blame what the verdict does not.
-std::string search_figures(const Triage& triage, const Strings& suspects, const PageContent& content);
+// The searches for one fault.
+struct Searches {
+  std::vector<const BisectResult*> results;
+  RunLinks links;
+  Strings
+      suspects;  // The verdict's. Only these are marked, so a picture cannot blame what the verdict does not.
+};
 
-// To the commits and pull requests of `suspects`.
-Links suspect_links(const Triage& triage, const Strings& suspects);
+// Each stage as a picture of its launches, over a table of the same.
+std::string search_figures(const Searches& searches, const PageContent& content);
+
+// To the commits and pull requests of the suspects.
+Links suspect_links(const Searches& searches);
 
 }  // namespace evalbisect
