@@ -170,6 +170,20 @@ def test_a_search_by_hand_has_a_page_that_marks_a_range(evalbisect: Evalbisect, 
         assert all(Path(log.removeprefix("file://")).is_file() and "search-logs" in log for log in found.values())
 
 
+def test_a_cell_that_only_passes_or_fails_shows_no_score(evalbisect: Evalbisect, browser: Browser) -> None:
+    recipe = evalbisect.recipe(eval={"command": ["test", "-e", "mended"]})
+    evalbisect("nightly", recipe, code=1)
+    (evalbisect.dir / "mended").touch()
+    evalbisect("nightly", recipe, code=0)
+    with opened(browser, report(evalbisect)) as page:
+        expect(page.locator("#grid .name small")).to_have_text("")
+        expect(page.locator("figure")).to_have_count(0)
+        assert grid(page) in ({"recipe": "±"}, {"recipe": "✓✕"})  # Midnight may fall between the two.
+        page.get_by_role("gridcell").last.click()
+        expect(page.locator("#chosen")).to_contain_text("FAIL (check_failed)")
+        assert "eval.log" in links(page, "#chosen")
+
+
 def test_failures_with_a_culprit_do_not_make_a_cell_flaky(evalbisect: Evalbisect, browser: Browser) -> None:
     store_nights(evalbisect, "tiny", "✓✓✕✓✓✓✕✓✓")
     with opened(browser, report(evalbisect)) as page:
