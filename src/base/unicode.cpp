@@ -106,6 +106,11 @@ std::string one_line(std::string_view text, size_t limit) {
   return result;
 }
 
+std::string fold_case(std::string_view text) {
+  std::string folded;
+  return icu::UnicodeString::fromUTF8(text).foldCase().toUTF8String(folded);
+}
+
 size_t text_width(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return static_cast<unsigned char>(c) >> 6 != 2; });
 }

@@ -30,6 +30,9 @@ std::string printable(std::string_view text);
 // printable() on one line of at most `limit` characters.
 std::string one_line(std::string_view text, size_t limit = 200);
 
+// For comparing texts of any script without regard to letter case.
+std::string fold_case(std::string_view text);
+
 // The number of characters.
 size_t text_width(std::string_view text);
 

@@ -123,10 +123,11 @@ struct CommandRecord {
   std::vector<std::string> argv;
   std::optional<int> exit_code;  // Nothing if a signal or its time limit ended it.
   bool timed_out = false;
-  bool scored = false;  // The gate judged its items, rather than its exit status alone.
+  bool cut_short = false;           // It stopped before its last case, as with `pytest -x`.
+  bool scored = false;              // The gate judged its items, rather than its exit status alone.
   std::vector<std::string> failed;  // Its failing test cases, sorted.
 };
-EVALBISECT_FIELDS(CommandRecord, argv, exit_code, timed_out, scored, failed)
+EVALBISECT_FIELDS(CommandRecord, argv, exit_code, timed_out, cut_short, scored, failed)
 
 // The counts of one evaluation, and the conditions that it covered.
 struct Tally {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/pattern.h"
 #include "base/secrets.h"
 #include "recipe/flags.h"
 
@@ -47,23 +48,44 @@ JsonText json_object(const Node& node) {
   return value.empty() ? JsonText() : JsonText(value);
 }
 
+// Mistakes after which a command would pass without testing what it seems to.
+void check_test_words(const Node& node, const TestCommand& command) {
+  static const Pattern second_command(R"([^\\\s][ \t]*\n\s*[^-\s]|;(?:\s|$))");
+  const auto has = [&](const char* part) {
+    return std::ranges::any_of(command.words, [&](const Text& word) { return contains(word.text, part); });
+  };
+  if (node.is_scalar() && !has("\n") && !has("; ") && second_command.found_in(node.text))
+    node.fail(
+        "no shell runs the command, so all of this would be one; write [sh, -ec, \"...\"], or name a script");
+  static const Pattern lm_eval(R"((?:^|/)lm[-_]eval$)");
+  const auto is_lm_eval = [](const Text& word) { return lm_eval.found_in(word.text); };
+  if (std::ranges::any_of(command.words | std::views::take(3), is_lm_eval) && !has("${RESULTS}"))
+    node.fail("lm_eval exits with 0 whatever it scores; give it --log_samples --output_path ${RESULTS}");
+}
+
 TestCommand read_test_command(const Node& section, const fs::path& dir) {
   TestCommand command{.image = Text{section["image"].text, section["image"].where},
                       .score = section["score"].string()};
   for (const Node& word : split_flags(section["command"])) {
-    if (section["command"].is_scalar() && (word.text == "&&" || word.text == "||" || word.text == "|" || word.text == ">"))
-      word.fail(fmt::format("no shell runs the command, so '{}' would be an argument; write [sh, -c, \"...\"]", word.text));
+    if (section["command"].is_scalar() &&
+        (word.text == ";" || word.text == "&&" || word.text == "||" || word.text == "|" || word.text == ">"))
+      word.fail(fmt::format(
+          "no shell runs the command, so '{}' would be an argument; write [sh, -c, \"...\"]", word.text));
     command.words.push_back({word.text, word.where});
   }
+  check_test_words(section["command"], command);
   for (const Node& variable : section["env"].entries())
     command.env.emplace_back(variable.key, Text{variable.text, variable.where});
   if (section["command"] && !command) section["command"].fail("the command is empty");
   for (const char* key : {"env", "image", "dir", "score"}) {
-    if (!command && section[key]) section[key].fail(fmt::format("eval.{} is for eval.command, and there is none", key));
+    if (!command && section[key])
+      section[key].fail(fmt::format("eval.{} is for eval.command, and there is none", key));
   }
   const Node& folder = section[section["dir"] ? "dir" : "command"];
   const std::string name = section["dir"].string(".");
-  if (command) command.dir = {name.starts_with("${") ? name : (path_from(folder, dir, name) / "").parent_path().string(), folder.where};
+  if (command)
+    command.dir = {name.starts_with("${") ? name : (path_from(folder, dir, name) / "").parent_path().string(),
+                   folder.where};
   return command;
 }
 
@@ -78,14 +100,16 @@ void read_exam(Questions& target, const Node& section, const fs::path& dir) {
   target.usual_budget = !section["max_tokens"];
   target.usual_stop = !section["stop"];
   for (const Node& row : section["rows"].items()) target.rows.push_back(row.integer().value_or(0));
-  for (const Node& length : section["lengths"].items()) target.lengths.push_back(length.integer().value_or(0));
+  for (const Node& length : section["lengths"].items())
+    target.lengths.push_back(length.integer().value_or(0));
   target.multiturn &= section["multiturn"].boolean(true);
   target.shuffled = lower(section["order"].string()) != "dataset";
   if (section["prompt"] && !contains(target.prompt, "{question}"))
     section["prompt"].fail("the prompt must hold {question}");
   if (target.repeats == 1) return;
   if (target.temperature == 0 || target.top_k == 1)
-    section["repeats"].fail("repeats need sampling, such as eval.temperature: 0.6; greedy ones would be copies");
+    section["repeats"].fail(
+        "repeats need sampling, such as eval.temperature: 0.6; greedy ones would be copies");
   if (!section["seed"]) target.seed.reset();
 }
 
@@ -145,6 +169,13 @@ RunnerSettings read_runner(const Node& section) {
 void read_sections(Experiment& experiment, const Node& tree) {
   experiment.questions = read_questions(tree["eval"], experiment.recipe.dir);
   experiment.gate = read_gate(tree["gate"], experiment.questions);
+  static const Pattern slot(R"((?:^|[^\w\\{])\{\{?([a-z_]+)\})");
+  for (const auto& match : slot.find_all(experiment.questions.prompt)) {
+    if (match[1] != "question" && match[1] != "choices")
+      experiment.recipe.warnings.push_back(fmt::format(
+          "eval.prompt sends {{{}}} as it stands; only {{question}} and {{choices}} are filled in",
+          match[1]));
+  }
   experiment.runner = read_runner(tree["runner"]);
   experiment.startup_timeout = tree["timeouts"]["startup"].seconds(experiment.startup_timeout);
   experiment.stall_timeout = tree["timeouts"]["stall"].seconds(experiment.stall_timeout);

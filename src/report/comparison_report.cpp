@@ -50,6 +50,14 @@ std::string describe_flips(const Comparison& comparison) {
 void add_flips(Document& document, const std::string& title, std::span<const Flip> flips, bool in_full) {
   if (flips.empty()) return;
   document.heading(fmt::format("{} {}", count_of(flips.size(), "question"), title), 3);
+  if (!flips[0].after.id.empty()) {
+    std::vector<Strings> items;
+    for (const Flip& flip : flips.first(in_full ? flips.size() : std::min(flips.size(), kFlippedRowsListed)))
+      items.push_back({one_line(flip.after.id), one_line(flip.before.reply.text, 60),
+                       one_line(flip.after.reply.text, 60)});
+    document.table({"item", "output before", "output after"}, std::move(items));
+    return;
+  }
   const size_t shown = in_full ? flips.size() : std::min(flips.size(), kFlipsShown);
   const size_t limit = in_full ? std::numeric_limits<size_t>::max() : kFlipCharacters;
   for (const Flip& flip : flips.first(shown)) {

@@ -1,5 +1,6 @@
 #include "trial/test_command.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -26,7 +27,19 @@ fs::path named_file(const fs::path& folder, const std::string& word) {
   return (folder / word.substr(0, word.find("::"))).lexically_normal();
 }
 
-// The program or script that is not there; else empty. With `previewed`, a launch may yet make some.
+// What keeps a script from running as its author meant; else empty.
+std::string fault_of_script(const fs::path& file, bool is_program) {
+  const std::string start = read_some(open_file(file, O_RDONLY).get()).value_or("");
+  if (contains(start, std::string(1, '\0'))) return "";  // A compiled program.
+  const bool crlf = start.substr(0, start.find('\n')).ends_with('\r');
+  if (crlf && (is_program || file.extension() == ".sh")) return file.string() + " has Windows line ends";
+  return is_program && !start.starts_with("#!")
+             ? file.string() + " does not start with #!, or has a byte-order mark"
+             : "";
+}
+
+// The program or script that is not there, or cannot run; else empty. With `previewed`, a launch may yet make
+// some.
 std::string missing_part(const Experiment& experiment, const PlannedProcess& process, bool previewed) {
   static const Pattern interpreter(R"((?:^|/)(?:python[\d.]*|pytest|(?:ba|z)?sh)$)");
   static const Pattern script(R"(^[^-=\s][^=\s]*\.(?:py|sh)(?:::.*)?$)");
@@ -42,6 +55,7 @@ std::string missing_part(const Experiment& experiment, const PlannedProcess& pro
     const fs::path program = named_file(folder, argv[0]);
     if (!fs::is_regular_file(program)) return fmt::format("there is no {}", program.string());
     if (access(program.c_str(), X_OK) != 0) return fmt::format("{} is not executable", program.string());
+    if (std::string fault = fault_of_script(program, true); !fault.empty()) return fault;
   } else if (is_known(0) && process.image.empty() && !process.env.contains("PATH") &&
              !(previewed && experiment.builds()) && !find_program(argv[0])) {
     return fmt::format("'{}' is not on the PATH{}", argv[0],
@@ -51,7 +65,8 @@ std::string missing_part(const Experiment& experiment, const PlannedProcess& pro
        ++index) {
     if (!script.found_in(argv[index])) continue;
     const fs::path file = named_file(folder, argv[index]);
-    return !is_known(index) || fs::exists(file) ? "" : "there is no " + file.string();
+    if (!is_known(index)) return "";
+    return fs::is_regular_file(file) ? fault_of_script(file, false) : "there is no " + file.string();
   }
   return "";
 }
@@ -71,8 +86,9 @@ class TestRunner {
     if (process.image.empty()) return spec;
     spec.container = container_for(provide_recipe_image({}, experiment_, experiment_.questions.command.image),
                                    experiment_);
-    spec.container.inputs.insert(spec.container.inputs.end(),
-                                 {folder, results, variables.expand("${RECIPE_DIR}", {}), variables.expand("${SOURCE:-}", {})});
+    spec.container.inputs.insert(
+        spec.container.inputs.end(),
+        {folder, results, variables.expand("${RECIPE_DIR}", {}), variables.expand("${SOURCE:-}", {})});
     spec.model = variables.expand("${MODEL_PATH:-}", {});  // For its tokenizer.
     return spec;
   }
@@ -143,6 +159,9 @@ std::string hash_test_scripts(const Experiment& experiment, const Variables& var
   const Strings argv = process.argv();
   const bool in_checkout = is_made_by_a_launch(experiment.questions.command.dir.text);
   std::string digests;
+  for (const fs::path& module : in_checkout ? std::vector<fs::path>() : list_folder(process.dir)) {
+    if (module.extension() == ".py") digests += sha256(try_read_file(module).value_or(""));
+  }
   for (size_t index = 0; index < argv.size(); ++index) {
     if (is_made_by_a_launch(experiment.questions.command.words[index].text)) continue;
     for (const std::string& word : split(argv[index], ' ')) {

@@ -11,7 +11,8 @@ namespace evalbisect {
 // Why it could not start, as far as that shows without a launch; else empty.
 std::string test_command_obstacle(const Experiment& experiment, const Variables& variables);
 
-// A hash of the scripts that it names, so that no run stands in for one of an edited test.
+// A hash of the scripts that it names and the Python files in its folder, so that no run stands in for one of
+// an edited test.
 std::string hash_test_scripts(const Experiment& experiment, const Variables& variables);
 
 // Runs it to its end, makes sure that the servers still work, stores its results, and sets the run's outcome.

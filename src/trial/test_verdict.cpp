@@ -67,16 +67,24 @@ void leave_untested(Run& run, std::string reason) {
   run.reason = std::move(reason);
 }
 
+// Why a command that exited with 0 and reported no item has not passed; else empty.
+std::string lack_of_items(const Experiment& experiment, const TestResults& results,
+                          const std::string& output) {
+  if (results.skipped() > 0) return "the test command skipped every test case";
+  if (experiment.gate.min_accuracy)
+    return "gate.min_accuracy needs scores, but the test command wrote none into ${RESULTS}";
+  if (results.has_files() || contains(experiment.protocol.command, "${RESULTS}"))
+    return "the test command wrote no test case and no score into ${RESULTS}";
+  static const Pattern lm_eval_table(R"(\|\s*Tasks\s*\|\s*Version\s*\|)");
+  return lm_eval_table.found_in(output)
+             ? "lm_eval exits with 0 whatever it scores; give it --log_samples --output_path ${RESULTS}"
+             : "";
+}
+
 // The command exited with 0, and its results can be read.
 void judge_results(const Evaluation& evaluation, const TestResults& results, std::span<const Answer> answers,
                    Run& run) {
   const Gate& gate = evaluation.experiment.gate;
-  if (answers.empty() && (results.skipped() > 0 || gate.min_accuracy)) {
-    return leave_untested(
-        run, results.skipped() > 0
-                 ? "the test command skipped every test case"
-                 : "gate.min_accuracy needs scores, but the test command wrote none into ${RESULTS}");
-  }
   judge_items(gate, evaluation.reference, run, answers);
   run.command->scored = results.has_scores() || gate.min_accuracy;
   if (run.command->scored || run.outcome != Outcome::kPass) return;
@@ -104,6 +112,8 @@ void judge_test_command(const Evaluation& evaluation, const TestEnding& end, con
     throw std::runtime_error("the test command cannot start: " + last);
   CommandRecord& record = run.command.value();
   record.timed_out = !end.ending;
+  record.cut_short = status.signal != 0 || contains(end.output, "! stopping after ") ||
+                     contains(end.output, "! Interrupted: ");
   if (status.signal == 0) record.exit_code = status.code;
   if (record.exit_code == kExitNoVerdict)
     return leave_untested(run, how + ", which means no verdict" + last_words);
@@ -122,11 +132,19 @@ void judge_test_command(const Evaluation& evaluation, const TestEnding& end, con
   count_answers(run.tally, answers);
   if (const auto mean = results.mean_of_partial_scores()) run.tally.metrics["mean"] = *mean;
   record.failed = results.failed_cases();
+  if (const std::string lack =
+          status.ok() && answers.empty() ? lack_of_items(experiment, results, end.output) : "";
+      !lack.empty())
+    return leave_untested(run, lack);
   // A script that goes on after its test runner loses that one's exit status. Only a floor excuses failures.
   if (status.ok() && (record.failed.empty() || experiment.gate.min_accuracy))
     return judge_results(evaluation, results, answers, run);
   run.outcome = Outcome::kCheckFailed;
   run.gated = true;
+  if (experiment.gate.min_accuracy && !record.failed.empty())
+    run.notes.emplace_back(
+        "gate.min_accuracy applies only after exit status 0; to allow some failing cases, end the test with "
+        "`|| true`");
   run.reason = record.failed.empty() ? how + last_words
                : record.timed_out    ? how + ", and " + describe_failed_cases(record.failed, answers)
                                      : describe_failed_cases(record.failed, answers);

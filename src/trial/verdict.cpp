@@ -121,6 +121,7 @@ void apply_counters(Run& run, const Experiment& experiment, const Stack& stack,
 void apply_fault(Run& run, const Fault& fault) {
   run.outcome = fault.outcome;
   run.reason = one_line(fault.diagnosis ? fault.what() : redact_message(fault.what()), 1000);
+  if (run.by_command() && fault.outcome == Outcome::kInterrupted) run.reason = "interrupted";
   run.blame(fault.role);
   run.diagnosis = fault.diagnosis;
   if (fault.outcome != Outcome::kInterrupted || interrupt_signal() != 0 || !Deadline::passed()) return;

@@ -43,6 +43,7 @@ TEST(OtherAnswers, AreComparedWithoutTheirDecoration) {
   EXPECT_FALSE(score_reply("boxed", "so it is 70, or \\boxed{7", "70").correct);
   EXPECT_FALSE(score_reply("boxed", "\\boxed{7,0}", "70").correct);
   EXPECT_TRUE(score_reply("exact", "<think>Lyon?</think>\n\"New  York\".", "new york").correct);
+  EXPECT_TRUE(score_reply("exact", "ÉCOLE", "école").correct);
   EXPECT_FALSE(score_reply("exact", "?", "...").correct);
   EXPECT_TRUE(score_reply("contains", "It is 48213.", "48213").correct);
   EXPECT_FALSE(score_reply("contains", "It is 482130", "48213").correct);

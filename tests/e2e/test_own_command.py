@@ -50,9 +50,14 @@ def test_the_exit_status_is_the_verdict(evalbisect: Evalbisect, script: str, out
     [(["no-such-tool"], "not on the PATH"), (["./nothing.sh"], "there is no"),
      (["./questions.jsonl"], "not executable"),
      ([sys.executable, "-m", "pytest", "gone.py::a"], "gone.py"), ("true && false", "no shell"),
+     ("true\nfalse\n", "no shell"), ("true; false", "no shell"), (["./crlf.sh"], "Windows line ends"),
+     (["sh", "crlf.sh"], "Windows line ends"), (["./bom.sh"], "#!"), ("lm_eval --tasks mmlu", "--log_samples"),
      (["echo", "${URl}"], "did you mean ${URL}"), ([], "empty")],
 )  # fmt: skip
 def test_a_command_that_cannot_start_costs_no_launch(evalbisect: Evalbisect, command: Any, cause: str) -> None:
+    for name, text in (("crlf.sh", "#!/bin/sh\r\nfalse\r\n"), ("bom.sh", "\ufeff#!/bin/sh\n")):
+        (evalbisect.dir / name).write_bytes(text.encode())
+        (evalbisect.dir / name).chmod(0o755)
     error = evalbisect("run", evalbisect.recipe(eval={"command": command}), code=2).err
     assert cause in error and "recipe.yaml:" in error
     assert not evalbisect.events("start")
@@ -102,6 +107,7 @@ def test_partial_scores_count_by_their_mean(evalbisect: Evalbisect) -> None:
      ("r.jsonl", '{"id": 1, "score": NaN}', "r.jsonl:1: the score must be"),
      ("r.jsonl", '{"id": 1, "score": 1}\n{"id": 1, "score": 0}', "r.jsonl:2: the id '1' is also at"),
      ("r.jsonl", '{"score": 1}', "r.jsonl:1: the row has no 'id'"),
+     ("r.jsonl", "", "wrote no test case and no score"),
      ("r.xml", "<testsuite>\n<testcase name='a'>\n</testsuite>", "r.xml:3: broken XML"),
      ("r.xml", "<testsuite><testcase name='a'><skipped/></testcase></testsuite>", "skipped every test case")],
 )  # fmt: skip
@@ -114,6 +120,9 @@ def test_a_failing_case_fails_the_run_unless_a_floor_allows_it(evalbisect: Evalb
     result = run(evalbisect, command, code=1)
     assert (result["command"]["failed"], result["reason"]) == (["b"], "1 of 2 test cases failed: b (no tool call)")
     run(evalbisect, command, code=0, gate={"min_accuracy": 0.5})
+    broken = writing(evalbisect, "junit.xml", CASES.format("").replace("</testsuite>", "<error/></testsuite>"))
+    assert run(evalbisect, broken, code=1)["command"]["failed"] == ["the suite s"]
+    assert "--log_samples" in run(evalbisect, ["echo", "|Tasks|Version|Filter|"], code=125)["reason"]
     assert "needs scores" in run(evalbisect, ["true"], code=125, gate={"min_accuracy": 0.5})["reason"]
 
 

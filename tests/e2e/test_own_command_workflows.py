@@ -89,6 +89,36 @@ def test_check_sees_a_new_failing_case_beside_an_old_one(evalbisect: Evalbisect,
     assert evalbisect.json(*check, code=1)["cells"][0]["verdict"] == "regression"
 
 
+def test_check_neither_excuses_nor_blames_on_too_little(evalbisect: Evalbisect, repo: Repo) -> None:
+    grow(repo, 1, lambda _: failing())
+    repo.git("checkout", "-q", "-b", "change")
+    repo.commit("the change", {"new": "x"})
+    recipe = source_recipe(evalbisect, eval={"command": ["sh", "-c", ". ./imported", "${SOURCE}"]})
+
+    def verdict(script: str, code: int) -> Any:
+        (evalbisect.dir / "imported").write_text(script)
+        return evalbisect.json("check", recipe, "--repo", repo.dir, code=code)["cells"][0]
+
+    assert "only a JUnit report" in verdict("exit 5", 125)["reason"]
+    assert verdict('test ! -e "$0/new"', 1)["verdict"] == "regression"  # The base's stored failure is stale.
+    assert "flaky" in verdict('test ! -e "$0/new" || test -e seen || { touch seen; exit 1; }', 125)["reason"]
+
+
+def test_triage_takes_up_a_case_that_fails_beside_a_known_one(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = grow(repo, 4, lambda n: failing("a" * (n >= 1), "c" * (n >= 4)))
+    nightly = ["nightly", source_recipe(evalbisect, eval=BY_CASES), "--repo", repo.dir, "--bisect", "--commit"]
+    evalbisect(*nightly, commits[0], code=0)
+    assert evalbisect.json(*nightly, commits[2], code=1)["triage"][0]["culprit"] == commits[1]
+    assert evalbisect.json(*nightly, commits[4], code=1)["triage"][0]["culprit"] == commits[4]
+
+
+def test_bisect_says_when_the_culprit_only_adds_the_test(evalbisect: Evalbisect, repo: Repo) -> None:
+    older = failing() | {"junit.xml": '<testsuite><testcase name="a"/></testsuite>'}
+    commits = grow(repo, 2, lambda n: failing("c") if n == 2 else older)
+    found = evalbisect.json(*bisect_arguments(source_recipe(evalbisect, eval=BY_CASES), repo, commits))
+    assert "c does not run before the culprit" in found["notes"][0]
+
+
 def test_narrow_finds_the_flag(evalbisect: Evalbisect) -> None:
     behaviour = {"rules": [{"has": ["--b"], "then": GARBAGE}]}
     (evalbisect.dir / "beside.sh").write_text('exec "$@"')

@@ -35,7 +35,8 @@ void suit_to_needles(Questions& questions, const ServerSizes& sizes) {
   constexpr int kTokensOfACode = 16;
   if (questions.shots > 0) throw InputError(questions.where, "the needle dataset takes no shots");
   const bool chat = questions.api == "chat";
-  if (questions.prompt.empty()) questions.prompt = chat ? "{question}" : "{question}\nAnswer: The secret code is";
+  if (questions.prompt.empty())
+    questions.prompt = chat ? "{question}" : "{question}\nAnswer: The secret code is";
   if (questions.usual_budget && !chat) questions.max_tokens = kTokensOfACode;
   if (questions.usual_stop && chat) questions.stop.clear();
   if (questions.lengths.empty()) questions.lengths = usual_needle_lengths(sizes, questions.max_tokens);
@@ -48,7 +49,8 @@ void suit_to_sampling(const Questions& questions, Gate& gate, size_t size) {
   if (questions.temperature > 0 && questions.seed) gate.launches = 1;
   if (questions.repeats == 1 || gate.margin) return;
   // Three standard errors, where two samples of a question differ a quarter of the time.
-  const auto samples = static_cast<double>(std::min<size_t>(size, questions.limit.value_or(size))) * questions.repeats;
+  const auto samples =
+      static_cast<double>(std::min<size_t>(size, questions.limit.value_or(size))) * questions.repeats;
   gate.margin = std::clamp(3 * std::sqrt(0.25 / std::max(1.0, samples)), kUsualMargin, 1.0);
 }
 
@@ -71,8 +73,9 @@ void suit_to_dataset(Questions& questions, Gate& gate, const ServerSizes& sizes)
   // No reply could be scored right, which would pass for a fault of the engine.
   if (is_choice_metric(gate.metric) && (!dataset || dataset->metric != "choice"))
     throw InputError(questions.where, fmt::format("the metric {} needs questions with choices", gate.metric));
-  if (is_number_metric(gate.metric) && dataset && dataset->not_a_number) throw InputError(*dataset->not_a_number);
-  if (contains(questions.prompt, "{choices}") && (!dataset || dataset->metric != "choice"))
+  if (is_number_metric(gate.metric) && dataset && dataset->not_a_number)
+    throw InputError(*dataset->not_a_number);
+  if (contains(questions.prompt, "{choices}") && (!dataset || dataset->rows[0].choices.empty()))
     throw InputError(questions.where, "the prompt has {choices}, but the questions have none");
   if (dataset && questions.dataset != "needle") suit_to_metric(questions, gate.metric);
   suit_to_sampling(questions, gate, dataset ? dataset->rows.size() : kRowsOfGsm8k);

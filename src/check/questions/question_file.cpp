@@ -77,7 +77,8 @@ class QuestionCollector {
     Question question{question_field(row, kQuestionColumns, where)};
     const Strings choices = read_answer(question, row, where);
     for (size_t index = 0; index < choices.size(); ++index)
-      question.choices += fmt::format("{}{}) {}", index > 0 ? "\n" : "", choice_letter(index), trim(choices[index]));
+      question.choices +=
+          fmt::format("{}{}) {}", index > 0 ? "\n" : "", choice_letter(index), trim(choices[index]));
     if (!dataset_.rows.empty() && question.choices.empty() != dataset_.rows[0].choices.empty())
       throw InputError(where, "some rows have choices, and others have none");
     is_competition_ |= find_field(row, {"question"}) == nullptr;
@@ -94,10 +95,14 @@ class QuestionCollector {
 
   Dataset finish(const std::string& file) {
     if (dataset_.rows.empty()) throw InputError({file}, "has no questions");
-    dataset_.metric = !dataset_.rows[0].choices.empty()     ? "choice"
-                      : is_competition_                     ? "boxed"
-                      : 2 * numbers_ < dataset_.rows.size() ? "exact"
-                                                            : "";
+    // The choices may also stand in the question's own text.
+    const auto is_letter = [](const Question& row) {
+      return row.gold.size() == 1 && row.gold[0] >= 'A' && row.gold[0] <= 'Z';
+    };
+    dataset_.metric = std::ranges::all_of(dataset_.rows, is_letter) ? "choice"
+                      : is_competition_                             ? "boxed"
+                      : 2 * numbers_ < dataset_.rows.size()         ? "exact"
+                                                                    : "";
     std::string digests;
     for (Question& question : dataset_.rows) {
       if (dataset_.metric.empty() && !contains(question.solution, kGoldMarker))
@@ -127,12 +132,14 @@ class QuestionCollector {
     } else {
       question.solution = question_field(row, kAnswerColumns, where);
       const size_t marker = question.solution.rfind(kGoldMarker);
-      question.gold = trim(question.solution.substr(marker == std::string::npos ? 0 : marker + kGoldMarker.size()));
+      question.gold =
+          trim(question.solution.substr(marker == std::string::npos ? 0 : marker + kGoldMarker.size()));
       return choices;
     }
     question.solution = question.gold;
     const Json* reasoning = find_field(row, kReasoningColumns);
-    if (const std::string text = reasoning != nullptr && reasoning->is_string() ? *reasoning : ""; !text.empty())
+    if (const std::string text = reasoning != nullptr && reasoning->is_string() ? *reasoning : "";
+        !text.empty())
       question.solution = text.substr(text.starts_with("A: ") ? 3 : 0) + "\nAnswer: " + question.gold;
     return choices;
   }
@@ -149,18 +156,21 @@ void add_numbered_rows(QuestionCollector& collector, const auto& rows, const std
 }
 
 bool is_column_among(const std::string& cell, std::initializer_list<Strings> lists) {
-  return std::ranges::any_of(lists, [&](const Strings& names) { return std::ranges::count(names, lower(trim(cell))) > 0; });
+  return std::ranges::any_of(
+      lists, [&](const Strings& names) { return std::ranges::count(names, lower(trim(cell))) > 0; });
 }
 
 void add_table_rows(QuestionCollector& collector, std::string_view text, const std::string& file) {
   const CsvHeader header = find_csv_header(text, [](const Strings& cells) {
     const auto has = [&](const Strings& names) {
-      return std::ranges::any_of(cells, [&](const std::string& cell) { return is_column_among(cell, {names}); });
+      return std::ranges::any_of(cells,
+                                 [&](const std::string& cell) { return is_column_among(cell, {names}); });
     };
     return has(kQuestionColumns) && has(kAnswerColumns) ? 1 : 0;
   });
   if (header.line == 0)
-    throw InputError({file, 1}, "expected one JSON object per line, or a table's header, with 'question' and 'answer'");
+    throw InputError({file, 1},
+                     "expected one JSON object per line, or a table's header, with 'question' and 'answer'");
   CsvReader reader(text, header.delimiter, file);
   Strings cells;
   while (reader.next(cells) && reader.where().line < header.line) continue;
@@ -168,8 +178,9 @@ void add_table_rows(QuestionCollector& collector, std::string_view text, const s
     while (!cells.empty() && cells.back().empty()) cells.pop_back();
     if (cells.empty() || cells == names) continue;
     if (cells.size() > names.size())
-      throw InputError(reader.where(), fmt::format("has {} cells but the header has {}; quote a cell that holds '{}'",
-                                                   cells.size(), names.size(), header.delimiter));
+      throw InputError(reader.where(),
+                       fmt::format("has {} cells but the header has {}; quote a cell that holds '{}'",
+                                   cells.size(), names.size(), header.delimiter));
     cells.resize(names.size());
     Json row;
     for (size_t index = 0; index < cells.size(); ++index) row[names[index]] = cells[index];
@@ -183,7 +194,8 @@ Dataset parse_dataset(std::string bytes, const std::string& file) {
   QuestionCollector collector;
   if (is_parquet(bytes)) {
     const auto wanted = [](const std::string& name) {
-      return is_column_among(name, {kQuestionColumns, kAnswerColumns, kChoiceColumns, kWrongColumns, kReasoningColumns});
+      return is_column_among(
+          name, {kQuestionColumns, kAnswerColumns, kChoiceColumns, kWrongColumns, kReasoningColumns});
     };
     add_numbered_rows(collector, read_parquet(bytes, file, wanted, kMaxDatasetBytes), file);
     return collector.finish(file);
@@ -192,7 +204,8 @@ Dataset parse_dataset(std::string bytes, const std::string& file) {
   if (trim(text).starts_with('[')) {
     add_numbered_rows(collector, parse_json(text, {file}), file);
   } else if (trim(text).starts_with('{')) {
-    for_each_json_line(text, file, [&](const Json& row, const Position& where) { collector.add(row, where); });
+    for_each_json_line(text, file,
+                       [&](const Json& row, const Position& where) { collector.add(row, where); });
   } else if (!trim(text).empty()) {
     add_table_rows(collector, text, file);
   }

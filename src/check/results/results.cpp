@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/hash.h"
 #include "base/pattern.h"
@@ -44,24 +45,29 @@ bool TestResults::is_results_file(const fs::path& path) {
 }
 
 void TestResults::read(const std::string& text, const std::string& file) {
+  has_files_ = true;
   if (lower(file).ends_with(".xml")) return read_cases(text, file);
   const size_t before = items_.size();
-  bool has_samples = false;
+  std::set<std::string> filters;
   for_each_json_line(text, file, [&](const Json& row, const Position& where) {
     const bool is_sample = row.contains("doc_id") && row.contains("resps");
-    has_samples |= is_sample;
+    if (is_sample) filters.insert(json_string(row, "filter"));
     is_sample ? read_sample(row, where) : read_row(row, where);
   });
-  if (has_samples && items_.size() == before)
-    throw InputError({file},
-                     fmt::format("has no sample with the filter that eval.score names, '{}'", score_));
+  if (!filters.empty() && items_.size() == before)
+    throw InputError(
+        {file}, fmt::format("has no sample with the filter that eval.score names, '{}'; its filters are {}",
+                            score_, one_line(join({filters.begin(), filters.end()}, ", "))));
 }
 
 void TestResults::read_cases(const std::string& text, const std::string& file) {
   const pugi::xml_document document = parse_xml(text, file);
   for (pugi::xml_node node = document.document_element(); !node.empty(); node = next_xml_node(node)) {
-    if (local_name(node) != "testcase") continue;
-    const JunitCase test = read_junit_outcome(node);
+    const bool is_suite = local_name(node).starts_with("testsuite");
+    if (!is_suite && local_name(node) != "testcase") continue;
+    JunitCase test = read_junit_outcome(node);
+    if (is_suite && !test.failed) continue;  // A suite's own error is that of its set-up.
+    if (is_suite) test.name = trim("the suite " + test.name);
     if (test.name.empty())
       throw InputError({file, line_at(text, node.offset_debug())}, "a test case has no name");
     if (test.skipped) {

@@ -30,6 +30,7 @@ class TestResults {
   std::optional<double> mean_of_partial_scores() const;  // Nothing if every score is 0 or 1.
   Strings failed_cases() const;                          // Sorted.
   bool has_scores() const;                               // Beside test cases.
+  bool has_files() const { return has_files_; }
   size_t skipped() const { return skipped_; }
 
  private:
@@ -49,6 +50,7 @@ class TestResults {
   std::string score_;
   std::map<std::string, Item> items_;  // By id.
   size_t skipped_ = 0;
+  bool has_files_ = false;
 };
 
 }  // namespace evalbisect

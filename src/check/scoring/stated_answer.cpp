@@ -1,6 +1,7 @@
 #include "check/scoring/stated_answer.h"
 
 #include "base/pattern.h"
+#include "base/unicode.h"
 #include "check/scoring/final_number.h"
 
 namespace evalbisect {
@@ -75,7 +76,7 @@ std::string plain_text(std::string_view answer) {
   static const Pattern spaces(R"(\s+)");
   static const Pattern around(R"(^[\s"'`*]+|[\s"'`*.]+$)");
   const std::string bare = around.replace(answer, "");
-  return lower(spaces.replace(bare.empty() ? trim(answer) : bare, " "));
+  return fold_case(spaces.replace(bare.empty() ? trim(answer) : bare, " "));
 }
 
 }  // namespace evalbisect

@@ -96,7 +96,8 @@ Node tree_without_settings(const Experiment& experiment, const Node& tree) {
   rest.put("roles", std::move(roles));
   strip_keys(rest, "roles", {});
   rest.set("topology.mode", Node::scalar(experiment.disaggregated() ? "1p1d" : "aggregated", rest.where));
-  rest.set("eval.concurrency", Node::from_json(experiment.questions.concurrency, rest.where));
+  if (!experiment.questions.command)
+    rest.set("eval.concurrency", Node::from_json(experiment.questions.concurrency, rest.where));
   return rest;
 }
 

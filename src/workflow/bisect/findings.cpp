@@ -9,6 +9,7 @@
 #include "stats/drift.h"
 #include "store/records.h"
 #include "store/run_folder.h"
+#include "workflow/symptom.h"
 
 namespace evalbisect {
 namespace {
@@ -131,8 +132,24 @@ void describe_causes(BisectResult& result, const Stage& stage) {
   if (status.verdict == SearchVerdict::kGradual) result.symptom.drop = status.total_drop;
 }
 
+void note_added_test(BisectResult& result, const Stage& stage) {
+  if (stage.status().verdict != SearchVerdict::kCulprit || stage.line().fix) return;
+  const ProbeRun* culprit = stage.latest_at(stage.status().last);
+  const ProbeRun* parent = stage.latest_at(stage.status().last - 1);
+  if (culprit == nullptr || parent == nullptr || !culprit->run.command || parent->passed.empty()) return;
+  const Strings cases = newly_failing(parent->run, culprit->run);
+  if (cases.empty() ||
+      std::ranges::any_of(cases, [&](const std::string& name) { return parent->passed.contains(name); }))
+    return;
+  result.notes.push_back(
+      cases[0] +
+      " does not run before the culprit, which may only have added the test for an older fault; "
+      "to search further back, run a copy of the test from outside the checkout");
+}
+
 // What the search had to set aside.
 void note_surprises(BisectResult& result, const Stage& stage) {
+  note_added_test(result, stage);
   const BisectStatus& status = stage.status();
   const auto name = [&](size_t point) {
     return stage.line().points[point].name.substr(0, stage.line().over_commits() ? 10 : std::string::npos);

@@ -65,7 +65,7 @@ ProbeRun ProbeRun::load(Run run, ItemRows& rows) {
   if (answers.empty() && run.command && !failure_of(run)) answers.push_back({.id = " ", .correct = true});
   rows.renumber(answers);
   for (const Answer& answer : answers) {
-    if (run.outcome == Outcome::kCheckFailed && answer.correct) probe.passed.insert(answer.id);
+    if (run.command && !run.command->scored && answer.correct) probe.passed.insert(answer.id);
     // Those that overtook an abandoned request are the short ones, which is no fair sample.
     const bool overtook =
         answer.position > static_cast<int>(probe.answers.size()) + run.tally.failed_requests + run.stragglers;

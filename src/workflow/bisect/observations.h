@@ -18,7 +18,7 @@ struct ProbeRun {
   Run run;
   std::vector<SentAnswer> answers;
   std::optional<Fingerprint> fingerprint;
-  std::set<std::string> passed;  // The items of a test command that failed for others.
+  std::set<std::string> passed;  // Its test cases.
 
   static ProbeRun load(Run run, ItemRows& rows);  // Throws InputError.
 };

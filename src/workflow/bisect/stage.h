@@ -41,6 +41,7 @@ class Stage {
   const Experiment& probe() const { return probe_; }
   const std::string& machine(size_t number) const { return machines_.at(number); }
   bool reverts_at_bad_end(size_t point) { return reverts_.patch(point, line_.last()).has_value(); }
+  const ProbeRun* latest_at(size_t point) const;  // Of this search, with nothing reverted; else null.
 
  private:
   // Shared with its launch. One that starts beside the ends learns how far to go as they finish.
@@ -64,7 +65,6 @@ class Stage {
   void wait_for_probe();
   void record(const Session::Finished& finished);
   void wind_down();
-  const ProbeRun* latest_at(size_t point) const;
   std::string progress_line() const;
 
   Search& search_;

@@ -23,15 +23,40 @@ bool scores_alike(const Run& one, const Run& other) {
          2 * score_difference_noise(one.tally.answered);
 }
 
+// For a test command that fails on both sides. Nothing if it is shown to fail alike.
+std::optional<std::pair<CheckVerdict, std::string>> compare_failed_tests(const Run& base, const Run& head) {
+  const auto ran_all = [](const Run& run) {
+    return run.command && !run.command->failed.empty() && !run.command->cut_short;
+  };
+  const Strings new_cases = newly_failing(base, head);
+  const std::vector<Answer> before = new_cases.empty() ? std::vector<Answer>() : answers_to_show(base);
+  // A case that the base lacks may be a failing one under a new name.
+  const bool none_left = ran_all(base) && newly_failing(head, base).empty();
+  for (const std::string& name : new_cases) {
+    if (none_left || std::ranges::count(before, name, &Answer::id) > 0)
+      return std::pair(CheckVerdict::kRegression,
+                       name + " fails on the head alone; the merge base fails other test cases");
+  }
+  if (ran_all(base) && ran_all(head) && new_cases.empty()) return std::nullopt;
+  return std::pair(
+      CheckVerdict::kNoVerdict,
+      "the test command fails on the merge base too, and only a JUnit report of all its cases can show "
+      "that the head is no worse: " +
+          head.reason);
+}
+
 struct Checked {
   Experiment head, base;
   std::vector<Run> sound;  // What either side is compared with, the nearest first.
   CheckedCell result;
 
-  // The base's run is of the very commit, recipe and installation.
+  bool flaky = false;  // The head's test command failed once, and not again.
+
+  // The base's run is of the very commit, recipe and installation. A test command may read any file, so no
+  // stored run of one is.
   bool base_is_exact() const {
-    return result.base && (!result.base_from_store ||
-                           (result.base_behind == 0 && result.base->trial_key == base.trial_key()));
+    return result.base && (!result.base_from_store || (!base.questions.command && result.base_behind == 0 &&
+                                                       result.base->trial_key == base.trial_key()));
   }
 };
 
@@ -73,9 +98,14 @@ class Check {
     for (auto cell = all.begin(); Run & run : launch(all, &Checked::head))
       (*cell++)->result.head = std::move(run);
     launch_bases([](const Checked& cell) { return fails(cell.result.head) && !cell.base_is_exact(); });
+    confirm_failed_tests();
     CheckResult result{.merge_base = options_.merge_base, .launches = launches_};
     for (Checked& cell : cells_) {
       judge(cell.result);
+      if (cell.flaky)
+        std::tie(cell.result.verdict, cell.result.reason) = std::pair(
+            CheckVerdict::kNoVerdict,
+            "a second launch did not fail alike, so the test may be flaky: " + cell.result.head.reason);
       describe(cell.result);
       result.cells.push_back(std::move(cell.result));
     }
@@ -136,6 +166,25 @@ class Check {
     }
   }
 
+  // No gate stands between a flaky test and the verdict, so its failure must come twice.
+  void confirm_failed_tests() {
+    std::vector<Checked*> blamed;
+    for (Checked& cell : cells_) {
+      judge(cell.result);
+      if (cell.result.verdict == CheckVerdict::kRegression &&
+          cell.result.head.outcome == Outcome::kCheckFailed)
+        blamed.push_back(&cell);
+    }
+    if (!blamed.empty()) launcher_.say("Launching the head again, to confirm its failure");
+    for (auto next = blamed.begin(); Run & run : launch(blamed, &Checked::head)) {
+      Checked& cell = **next++;
+      CheckedCell again = cell.result;
+      again.head = std::move(run);
+      judge(again);
+      cell.flaky = again.head.exit_code() != kExitNoVerdict && again.verdict != CheckVerdict::kRegression;
+    }
+  }
+
   void judge(CheckedCell& cell) const {
     const Run& head = cell.head;
     const Run& base = *cell.base;
@@ -143,12 +192,10 @@ class Check {
       std::tie(cell.verdict, cell.reason) = std::tie(verdict, reason);
     };
     const bool base_passes = base.exit_code() == kExitPass;
-    const Strings new_cases = newly_failing(base, head);
-    if (fails(head) && fails(base) && !new_cases.empty() && !base.command->failed.empty() &&
-        !base.command->timed_out) {
-      conclude(CheckVerdict::kRegression,
-               fmt::format("{} on the head alone, such as {}; the merge base fails others",
-                           count_of(new_cases.size(), "test case fails", "test cases fail"), new_cases[0]));
+    const bool both_tests_fail =
+        fails(head) && base.outcome == Outcome::kCheckFailed && head.outcome == base.outcome;
+    if (const auto found = both_tests_fail ? compare_failed_tests(base, head) : std::nullopt) {
+      conclude(found->first, found->second);
     } else if (fails(head) && fails(base) && !same_symptom(base, head)) {
       conclude(CheckVerdict::kNoVerdict,
                fmt::format("the merge base fails ({}), but the head fails in another way: {}", base.reason,

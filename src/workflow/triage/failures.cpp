@@ -28,7 +28,12 @@ std::optional<Run> last_pass_behind(const Run& failure, const std::string& origi
                                     Ancestry& ancestry, const std::optional<std::string>& before = {}) {
   const std::vector<Run> runs = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
   const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
-    return run.outcome == Outcome::kPass && run.origin == origin && (!before || run.started < *before);
+    // For a test case that fails beside a known one, it is the last run in which only the known one failed.
+    const bool passed_a_case = run.outcome == Outcome::kCheckFailed && run.command &&
+                               !run.command->failed.empty() && !run.command->cut_short &&
+                               run.started < failure.started && !newly_failing(run, failure).empty();
+    return (run.outcome == Outcome::kPass || passed_a_case) && run.origin == origin &&
+           (!before || run.started < *before);
   });
   if (found == runs.rend()) return std::nullopt;
   return unless_damaged("run " + found->id, [&] { return load_run(found->dir); });
