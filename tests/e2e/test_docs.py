@@ -138,6 +138,10 @@ def test_the_recipes_load(evalbisect: Evalbisect, repo: Repo, page: Path) -> Non
     repo.git("tag", "v1.0")
     evalbisect.env["HF_TOKEN"] = "made-up"
     (evalbisect.dir / "models.yaml").write_text("models: [{model: DeepSeek-V3}]")
+    (evalbisect.dir / "aime25.jsonl").write_text('{"problem": "What is 6 times 7?", "answer": 42}')
+    (evalbisect.dir / "gpqa_diamond.csv").write_text(
+        "Question,Correct Answer,Incorrect Answer 1,Incorrect Answer 2,Incorrect Answer 3\nA gas?,Ne,Fe,Cu,Ag\n"
+    )
     for text in blocks(page, "yaml"):
         if text.startswith("# models.yaml"):
             (evalbisect.dir / "models.yaml").write_text(text)
