@@ -1,7 +1,7 @@
 """Times making, opening and filtering the HTML report of 200 cells and 365 nights.
 
 Usage: bench/run page_speed.py [--cells N] [--nights N] [--keep FOLDER]
-Exits 1 if the page takes over 2 s to open, or a key over 0.1 s to show its effect.
+Exits 1 if the page takes over 2 s to open, or the median key over 0.1 s to show its effect.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from pathlib import Path
 from browser import chromium, opened
 from harness import BINARY, Evalbisect
 from history_speed import measure
+from playwright.sync_api import Page
 
 # From an event until the frame that shows its effect has been drawn.
 RESPOND = """([id, value, key]) => new Promise(done => requestAnimationFrame(() => {
@@ -56,6 +57,18 @@ def fill_store(tool: Evalbisect, cells: int, nights: int) -> None:
                 (folder / "logs/server.log").write_text("It failed to start.\n")
 
 
+def time_events(page: Page, label: str, events: list[list[str]]) -> float:
+    """The median in milliseconds. The CPU time of the page's thread depends less on what else the machine does."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    times: list[float] = [page.evaluate(RESPOND, event) for event in events]
+    metrics = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
+    session.detach()
+    median, cpu = statistics.median(times), 1000 * metrics["TaskDuration"] / len(times)
+    print(f"| {label}, {len(times)} times | median {median:.0f} ms, slowest {max(times):.0f} ms | mean {cpu:.0f} ms |")
+    return median
+
+
 def time_browser(file: Path) -> bool:
     with chromium() as browser:
         openings = []
@@ -68,11 +81,9 @@ def time_browser(file: Path) -> bool:
         texts = ["m", "model-1", "model-12", "model-12 tp=3", "", "tp=2", "nothing", ""] * 5
         keys = ["PageDown", "End", "ArrowLeft", "ArrowDown", "Home", "PageUp"] * 5
         with opened(browser, file) as page:
-            filtering = [page.evaluate(RESPOND, ["filter", text, ""]) for text in texts]
-            moving = [page.evaluate(RESPOND, ["grid", "", key]) for key in keys]
-    for label, times in (("filtering", filtering), ("moving in the grid", moving)):
-        print(f"| {label} | median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms of {len(times)} |")
-    return min(openings) <= 2 and bool(max(statistics.median(filtering), statistics.median(moving)) <= 100)
+            filtering = time_events(page, "filtering", [["filter", text, ""] for text in texts])
+            moving = time_events(page, "moving in the grid", [["grid", "", key] for key in keys])
+    return min(openings) <= 2 and max(filtering, moving) <= 100
 
 
 def main() -> int:

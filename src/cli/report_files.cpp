@@ -81,7 +81,8 @@ void ReportFiles::declare_page(Arguments& arguments) {
 }
 
 bool ReportFiles::publish(const Store& store, std::span<const Run> runs, std::span<const Triage> triages,
-                          const std::optional<Document>& instead, const Strings& warnings) const {
+                          const std::optional<Document>& instead, const Strings& warnings,
+                          std::span<const Run> stored) const {
   const std::string summary =
       describe_warnings(warnings).append(instead ? *instead : morning_report(runs, triages, true)).markdown();
   bool written = true;
@@ -91,8 +92,8 @@ bool ReportFiles::publish(const Store& store, std::span<const Run> runs, std::sp
   if (!html.empty()) {
     const PageContent content{
         .runs = runs, .triages = triages, .warnings = warnings, .more = instead.value_or(Document())};
-    written &=
-        publish_or_warn(html, [&] { write_file(html, html_from_store(store, content, {html, copy_logs})); });
+    written &= publish_or_warn(
+        html, [&] { write_file(html, html_from_store(store, content, stored, {html, copy_logs})); });
   }
   if (const std::string file = env_value("GITHUB_STEP_SUMMARY"); !file.empty())
     publish_or_warn("GitHub's step summary", [&] { append_step_summary(file, summary); });

@@ -129,9 +129,10 @@ CellEvidence gather_evidence(const CellHistory& cell, const PageContent& content
 
 }  // namespace
 
-std::string html_from_store(const Store& store, PageContent content, PageLogs logs) {
-  const std::vector<Run> stored = store.runs();
-  add_histories(content, stored);
+std::string html_from_store(const Store& store, PageContent content, std::span<const Run> stored,
+                            PageLogs logs) {
+  const std::vector<Run> read_now = stored.empty() ? store.runs() : std::vector<Run>();
+  add_histories(content, stored.empty() ? read_now : stored);
   add_findings_and_flakiness(content, store);
   content.evidence_for = [&](const CellHistory& cell) { return gather_evidence(cell, content); };
   content.logs_of = [&](const Run& run) { return logs.of(run); };

@@ -45,11 +45,10 @@ void warn_of_missing_cells(std::span<const Run> all, std::span<const Run> report
 
 // A cell on other hardware is a result of its own. A run that ended before it learned its hardware is placed
 // by its series. Runs of a patch or a side branch count only in a store that has no others.
-std::vector<Run> latest_of_each_cell(const Store& store, std::optional<double> since) {
+std::vector<Run> latest_of_each_cell(const std::vector<Run>& all, std::optional<double> since) {
   const std::string earliest = since ? timestamp(*since) : "";
   std::vector<Run> latest;
   std::map<std::string, std::set<std::string>> seen;
-  const std::vector<Run> all = store.runs();
   const auto of_main = [](const Run& run) { return !run.is_probe() && !run.patched && run.branch.empty(); };
   // Runs with no trial key are from before branches were recorded.
   const bool has_main =
@@ -86,10 +85,11 @@ int write_reports(const ReportOptions& options) {
   if (!options.runs.empty() && !options.since.empty())
     throw InputError("give either runs or --since, not both");
   const Store store(options.store);
+  const std::vector<Run> stored = options.runs.empty() ? store.runs() : std::vector<Run>();
   std::vector<Run> runs =
       options.runs.empty()
           ? latest_of_each_cell(
-                store, options.since.empty() ? std::nullopt : std::optional(parse_duration(options.since)))
+                stored, options.since.empty() ? std::nullopt : std::optional(parse_duration(options.since)))
           : find_runs(store, options.runs);
   for (Run& run : runs) {
     if (!run.diagnosis) continue;
@@ -100,14 +100,14 @@ int write_reports(const ReportOptions& options) {
   const std::vector<Triage> triages = stored_triages(store, runs);
   // So far they all tell of something left out, so a reader who sees only the report needs them too.
   const Strings warnings = warnings_given();
-  const bool written = options.files.publish(store, runs, triages, std::nullopt, warnings);
+  const bool written = options.files.publish(store, runs, triages, std::nullopt, warnings, stored);
   if (options.json) {
     print_json({{"summary", verdict_headline(runs)},
                 {"results", runs},
                 {"failures", triage_json(triages)["failures"]},
                 {"warnings", warnings}});
   } else if (options.format == "html") {
-    print_text(html_from_store(store, {.runs = runs, .triages = triages, .warnings = warnings}));
+    print_text(html_from_store(store, {.runs = runs, .triages = triages, .warnings = warnings}, stored));
   } else if (options.format == "junit") {
     print_text(junit_xml(runs, triages, warnings));
   } else if (options.format == "markdown") {

@@ -21,7 +21,8 @@ const STATES = {
   mixed: { sign: "±", tone: "pass", meaning: "failed, then passed" },
 };
 const SQUARE = 24; // Pixels, as --square in report.css.
-const MARGIN = 4; // Squares drawn beyond those in view.
+const DATES = 40; // As --dates.
+const STRIDE = 4; // What is drawn grows and moves by so many squares at a time.
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
 /**
@@ -80,10 +81,16 @@ class Grid {
       section: document.getElementById(`cell-${number}`),
     }));
     this.shown = this.cells;
+    this.sheet = this.view.appendChild(element("div", { class: "sheet" }));
+    /** @type {Map<Cell, HTMLElement>} */
+    this.lines = new Map(); // Those that are drawn, all with the same nights.
+    this.nightsDrawn = "";
+    this.header = this.sheet.appendChild(element("div", {}));
     this.at = { row: 0, night: 0 }; // The chosen square; the row is of those shown.
     const longest = Math.max(...data.rows.map((row) => row.name.length + (row.flaky ? 7 : 0)));
     this.view.style.setProperty("--name", `min(${longest * 7 + 70}px, 46vw)`);
     this.view.style.setProperty("--nights", String(data.nights.length));
+    this.view.setAttribute("aria-activedescendant", "chosen-square");
     this.view.setAttribute("aria-colcount", String(data.nights.length + 1));
 
     this.filter.addEventListener("input", () => this.applyFilter());
@@ -116,9 +123,8 @@ class Grid {
       if (cell.section) cell.section.hidden = !wanted;
     }
     part("count").textContent = `${this.shown.length} of ${this.cells.length}`;
-    this.view.style.setProperty("--rows", String(this.shown.length));
+    this.sheet.style.height = `${DATES + this.shown.length * SQUARE}px`;
     this.view.setAttribute("aria-rowcount", String(this.shown.length + 1));
-    this.view.replaceChildren(element("div", { class: "sheet" }));
     const runs = this.shown.length > 0 ? this.shown[0].row.runs : [];
     this.choose(0, runs.length > 0 ? runs[runs.length - 1][0] : 0);
   }
@@ -142,7 +148,7 @@ class Grid {
       const date = this.data.nights[night];
       const [year, month, day] = date.split("-");
       const place = { role: "columnheader", "aria-colindex": night + 2, "aria-label": date, title: date };
-      const square = element("div", { ...place, style: `--night:${night}` }, day || date);
+      const square = element("div", place, day || date);
       // A month is named where it starts, and at the left edge, if there is room before the next.
       /** @type {(other: number) => boolean} */
       const isSameMonth = (other) => (this.data.nights[other] || date).startsWith(date.slice(0, 7));
@@ -154,23 +160,24 @@ class Grid {
       return square;
     });
     const corner = element("div", { role: "columnheader", class: "name" }, "newest first, UTC");
+    corner.style.marginRight = `${nights[0] * SQUARE}px`;
     return element("div", { role: "row", class: "dates", "aria-rowindex": 1 }, corner, ...squares);
   }
 
   /**
-   * @param {number} index Into the cells that are shown.
+   * @param {GridRow} row
    * @param {number[]} nights
    * @returns {HTMLElement}
    */
-  line(index, nights) {
-    const { row } = this.shown[index];
+  line(row, nights) {
     const name = element("div", { role: "rowheader", class: "name" }, element("span", { title: row.name }, row.name));
     if (row.flaky) name.append(element("i", { class: "badge warn", title: row.flaky }, "flaky"));
     name.append(element("small", {}, score(row.runs[row.runs.length - 1])));
+    name.style.marginRight = `${nights[0] * SQUARE}px`;
     const nearby = row.runs.filter((run) => run[0] >= nights[0] && run[0] <= nights[nights.length - 1]);
     const squares = nights.map((night) => {
       const runs = nearby.filter((run) => run[0] === night);
-      const square = element("div", { role: "gridcell", "aria-colindex": night + 2, style: `--night:${night}` });
+      const square = element("div", { role: "gridcell", "aria-colindex": night + 2 });
       let label = "no run";
       if (runs.length > 0) {
         const state = this.stateOf(runs);
@@ -180,24 +187,46 @@ class Grid {
       }
       square.title = `${this.data.nights[night]}: ${label}`;
       square.setAttribute("aria-label", square.title);
-      if (index === this.at.row && night === this.at.night) square.id = "chosen-square";
       return square;
     });
-    return element("div", { role: "row", "aria-rowindex": index + 2, style: `--row:${index}` }, name, ...squares);
+    return element("div", { role: "row" }, name, ...squares);
   }
 
   /** @returns {void} */
   draw() {
     /** @type {(offset: number, size: number, count: number) => number[]} */
     const inView = (offset, size, count) => {
-      const first = Math.max(0, Math.floor(offset / SQUARE) - MARGIN);
-      const end = Math.min(count, Math.ceil((offset + size) / SQUARE) + MARGIN);
+      const first = Math.floor(Math.max(0, offset) / SQUARE / STRIDE) * STRIDE;
+      const end = Math.min(count, first + Math.ceil(size / SQUARE) + STRIDE);
       return Array.from({ length: Math.max(0, end - first) }, (_, step) => first + step);
     };
     const nights = inView(this.view.scrollLeft, this.view.clientWidth, this.data.nights.length);
     const rows = inView(this.view.scrollTop, this.view.clientHeight, this.shown.length);
-    this.view.children[0].replaceChildren(this.dates(nights), ...rows.map((index) => this.line(index, nights)));
-    this.view.setAttribute("aria-activedescendant", "chosen-square");
+    const header = this.dates(nights);
+    this.header.replaceWith(header);
+    this.header = header;
+
+    const wanted = new Set(String(nights) === this.nightsDrawn ? rows.map((index) => this.shown[index]) : []);
+    this.nightsDrawn = String(nights);
+    for (const [cell, line] of this.lines) {
+      if (wanted.has(cell)) continue;
+      line.remove();
+      this.lines.delete(cell);
+    }
+    for (const square of this.sheet.querySelectorAll("#chosen-square")) square.removeAttribute("id");
+    let above = header;
+    for (const index of rows) {
+      const cell = this.shown[index];
+      const line = this.lines.get(cell) || this.line(cell.row, nights);
+      if (!line.isConnected) above.after(line);
+      this.lines.set(cell, line);
+      line.style.top = `${DATES + index * SQUARE}px`;
+      line.setAttribute("aria-rowindex", String(index + 2));
+      line.classList.toggle("chosen", index === this.at.row);
+      const place = nights.indexOf(this.at.night);
+      if (index === this.at.row && place >= 0) line.children[place + 1].id = "chosen-square";
+      above = line;
+    }
   }
 
   /**
@@ -227,8 +256,8 @@ class Grid {
     const { view } = this;
     this.at = { row: clamp(row, this.shown.length), night: clamp(night, this.data.nights.length) };
     const [left, top] = [this.at.night * SQUARE, this.at.row * SQUARE];
-    const spareWidth = view.clientWidth - (view.children[0].clientWidth - this.data.nights.length * SQUARE) - SQUARE;
-    const spareHeight = view.clientHeight - (view.children[0].clientHeight - this.shown.length * SQUARE) - SQUARE;
+    const spareWidth = view.clientWidth - (this.sheet.clientWidth - this.data.nights.length * SQUARE) - SQUARE;
+    const spareHeight = view.clientHeight - DATES - SQUARE;
     view.scrollLeft = Math.min(left, Math.max(view.scrollLeft, left - spareWidth));
     view.scrollTop = Math.min(top, Math.max(view.scrollTop, top - spareHeight));
     this.draw();
