@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/chance.h"
 #include "base/unicode.h"
 #include "report/comparison_report.h"
 
@@ -58,8 +59,8 @@ void add_causes(Document& document, const BisectResult& result) {
     rows.reserve(result.causes.size());
     for (const Cause& cause : result.causes) {
       rows.push_back({suspects_text(cause.candidates), cause.drop ? points_text(*cause.drop) : "",
-                      cause.share ? fmt::format("{:.0f}%", 100 * *cause.share) : "",
-                      search_percent(cause.confidence), one_line(cause.subject, 60)});
+                      cause.share ? format_share(*cause.share) : "", format_chance(cause.confidence),
+                      one_line(cause.subject, 60)});
     }
     if (result.unexplained)
       rows.push_back({"still unexplained", points_text(*result.unexplained), "", "", ""});
@@ -101,7 +102,7 @@ void add_stage_evidence(Document& document, const BisectResult& result, const Se
     const bool suspect = std::ranges::count(verdict.suspects, point.point) > 0;
     rows.push_back({suspect ? "*" : "", short_commit(point.point),
                     runs_text(point, result.symptom.kind == "drift"), one_line(point.subject, 60)});
-    if (has_rivals) rows.back().push_back(suspect ? search_percent(point.probability) : "");
+    if (has_rivals) rows.back().push_back(suspect ? format_chance(point.probability) : "");
   }
   Strings header{"", point_noun(stage.over), "runs (right/answered)", "subject"};
   if (has_rivals) header.emplace_back("chance");
@@ -183,7 +184,7 @@ Document forecast_report(const BisectForecast& forecast) {
   rows.reserve(ranked.size());
   for (const PointEvidence& point : ranked) {
     rows.push_back(
-        {short_commit(point.point), search_percent(point.probability), one_line(point.subject, 70)});
+        {short_commit(point.point), format_chance(point.probability), one_line(point.subject, 70)});
   }
   return document.heading("Likeliest", 3).table({noun, "chance", "subject"}, std::move(rows));
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/chance.h"
 #include "base/unicode.h"
 #include "report/replies.h"
 #include "report/run_summary.h"
@@ -42,7 +43,7 @@ std::string describe_flips(const Comparison& comparison) {
   if (comparison.p_value && change < 0) {
     text += *comparison.p_value < 1e-6
                 ? " Noise alone would not lose this much (p < 0.000001)."
-                : fmt::format(" Noise alone loses this much with p = {:.2g}.", *comparison.p_value);
+                : fmt::format(" Noise alone loses this much with {}.", format_p_value(*comparison.p_value));
   }
   return text;
 }

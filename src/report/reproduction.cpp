@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/chance.h"
 #include "report/comparison_report.h"
 #include "report/run_summary.h"
 
@@ -38,9 +39,9 @@ std::string reproduction_headline(const Reproduction& result) {
   const std::string rate =
       result.runs.size() < 2
           ? ""
-          : fmt::format(" in {} of {} (95% interval: {:.0f}% to {:.0f}%)", result.came_back,
-                        count_of(result.measured, "launch", "launches"), result.rate_interval.first * 100,
-                        result.rate_interval.second * 100);
+          : fmt::format(" in {} of {} (95% interval: {} to {})", result.came_back,
+                        count_of(result.measured, "launch", "launches"),
+                        format_share(result.rate_interval.first), format_share(result.rate_interval.second));
   switch (result.verdict) {
     case ReproVerdict::kReproduced:
       return (passed_then ? "It passed again" : "The same symptom came back") + rate;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/chance.h"
 #include "base/unicode.h"
 
 namespace evalbisect {
@@ -107,10 +108,10 @@ std::string search_grounds(Finding finding, const BisectResult& result) {
                      : result.fix               ? "it passes and the one before it fails"
                                                 : "it fails and the one before it passes";
   if (result.proof && finding == Finding::kCulprit) text += proof_text(*result.proof);
-  text += "; confidence " + search_percent(result.confidence);
+  text += "; confidence " + format_chance(result.confidence);
   if (result.dependency && result.culprit && result.source.empty())
     text +=
-        fmt::format(", and {} in {}", search_percent(result.dependency->confidence), result.dependency->name);
+        fmt::format(", and {} in {}", format_chance(result.dependency->confidence), result.dependency->name);
   if (result.unexplained)
     text += fmt::format("; {:.1f} points are still unexplained", 100 * *result.unexplained);
   if (result.symptom.kind == "drift")
@@ -240,10 +241,6 @@ void advise(Verdict& verdict, const Triage& triage) {
 }
 
 }  // namespace
-
-std::string search_percent(double share) {
-  return fmt::format("{:.1f}%", std::min(99.9, std::floor(share * 1000) / 10));
-}
 
 std::string suspects_text(const Strings& points) {
   if (points.size() == 1) return short_commit(points[0]);

@@ -45,9 +45,6 @@ Verdict triage_verdict(const Triage& triage);
 // With a nightly's headline above it, this is at most 20 lines, as text or as Markdown.
 Document verdict_document(const Verdict& verdict);
 
-// A chance, rounded down and never certainty: "99.9%".
-std::string search_percent(double share);
-
 // "1a120754e0", or "one of the 3 from 1a120754e0 to 77f0c3b2d1".
 std::string suspects_text(const Strings& points);
 

@@ -4,6 +4,7 @@
 
 #include <boost/math/distributions/binomial.hpp>
 
+#include "base/chance.h"
 #include "model/hints.h"
 #include "stats/normal.h"
 
@@ -182,14 +183,14 @@ std::pair<GateVerdict, std::string> Judge::against_baseline(Run& run, std::span<
   const std::string gap = fmt::format("{}{:.1f} points {} {}", pooled, std::abs(result.drop) * 100,
                                       result.drop > 0 ? "below" : "above", baseline);
   if (result.verdict == GateVerdict::regression)
-    return {result.verdict, fmt::format("{} (p = {:.2g})", gap, result.p)};
+    return {result.verdict, fmt::format("{} ({})", gap, format_p_value(result.p))};
   const double bound = std::max(0.0, result.upper_bound) * 100;
   if (result.verdict == GateVerdict::pass)
     return {result.verdict,
             fmt::format("{}; any drop on these questions is under {:.1f} points", gap, bound)};
   return {result.verdict,
-          fmt::format("{}; that may be noise (p = {:.2g}), but a drop of {:.1f} points is not excluded", gap,
-                      result.p, bound)};
+          fmt::format("{}; that may be noise ({}), but a drop of {:.1f} points is not excluded", gap,
+                      format_p_value(result.p), bound)};
 }
 
 // Only the baseline's score is left, so a drop of under half the margin passes, one beyond three standard

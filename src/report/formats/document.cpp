@@ -4,29 +4,16 @@
 
 #include "base/secrets.h"
 #include "base/unicode.h"
+#include "report/formats/columns.h"
 
 namespace evalbisect {
 namespace {
 
 std::string inline_text(const std::string& text) { return one_line(redact(text), 2000); }
 
-// Columns padded to line up.
-std::string align(const std::vector<Strings>& rows) {
-  std::vector<size_t> widths;
-  for (const Strings& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], text_width(inline_text(row[i])));
-  }
-  std::string out;
-  for (const Strings& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = inline_text(row[i]);
-      line += "  " + cell + std::string(widths[i] - text_width(cell), ' ');
-    }
-    out += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
-  }
-  return out;
+std::vector<Strings> inline_cells(std::vector<Strings> rows) {
+  for (Strings& row : rows) std::ranges::transform(row, row.begin(), inline_text);
+  return rows;
 }
 
 std::string code_text(const Document::Code& code) {
@@ -48,12 +35,12 @@ struct TextRenderer {
     std::vector<Strings> rows;
     rows.reserve(facts.rows.size());
     for (const auto& [label, text] : facts.rows) rows.push_back({label, text});
-    return align(rows);
+    return align_columns(inline_cells(std::move(rows)));
   }
   std::string operator()(const Document::Table& table) const {
     std::vector<Strings> rows{table.header};
     rows.insert(rows.end(), table.rows.begin(), table.rows.end());
-    return align(rows);
+    return fit_table(inline_cells(std::move(rows)), kTableWidth);
   }
   std::string operator()(const Document::Code& code) const {
     return "    " + replace_all(code_text(code), "\n", "\n    ") + "\n";
