@@ -49,6 +49,16 @@ void print_json_piece(std::string_view text) {
 
 void print_text(const std::string& text) { write_output(console_text(text)); }
 
+void back_up(const std::string& file) {
+  if (!fs::is_regular_file(file) || fs::is_empty(file)) return;
+  const std::string text = read_file(file);
+  for (int number = 1;; ++number) {
+    const std::string copy = file + ".~" + std::to_string(number) + "~";
+    if (!fs::exists(copy)) fs::copy_file(file, copy);
+    if (try_read_file(copy) == text) return say(file + " exists; a copy of it is kept as " + copy);
+  }
+}
+
 void declare_store(Arguments& arguments, std::string& store) {
   arguments.option("--store", "DIR", store,
                    "Where runs are kept (default: $EVALBISECT_STORE, else .evalbisect)");

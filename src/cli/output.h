@@ -26,6 +26,9 @@ void print_text(const std::string& text);
 // string.
 void print_json_piece(std::string_view text);
 
+// Before a file that the user may have written is replaced: copies it to FILE.~N~, as `cp --backup` would.
+void back_up(const std::string& file);
+
 // --store, for Store's constructor.
 void declare_store(Arguments& arguments, std::string& store);
 

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "base/git.h"
 #include "base/pattern.h"
 #include "base/unicode.h"
+#include "base/version_order.h"
 #include "model/names.h"
 #include "recipe/sources.h"
 #include "trial/site.h"
@@ -138,9 +137,7 @@ Strings list_releases(const Experiment& experiment, const std::string& package) 
   for (const std::string& word : split(replace_all(listed.output, "\n", " "), ' ')) {
     if (const auto match = version.find(trim(word))) releases.emplace_back(match->at(1));
   }
-  std::ranges::sort(releases, [](const std::string& one, const std::string& other) {
-    return strverscmp(one.c_str(), other.c_str()) < 0;
-  });
+  std::ranges::sort(releases, is_older_version);
   releases.erase(std::ranges::unique(releases).begin(), releases.end());
   return releases;
 }

@@ -186,3 +186,12 @@ def test_case_d_a_pasted_command_becomes_a_run_and_a_bug_report(evalbisect: Eval
     assert list(sections) == ["Symptom", "Commands", "First error", "Sample replies", "Environment"]
     assert (flags in sections["Commands"], error in sections["First error"]) == (True, True)
     assert "kernel" in sections["Environment"]
+
+
+def test_a_file_that_is_written_over_is_kept(evalbisect: Evalbisect) -> None:
+    (evalbisect.dir / "mine.yaml").write_text("by hand")
+    for _ in range(2):
+        said = evalbisect("repro", "--command", "vllm serve org/m", "--write-recipe", "mine.yaml", code=0).err
+        assert "a copy of it is kept as mine.yaml.~" in said
+    assert (evalbisect.dir / "mine.yaml.~1~").read_text() == "by hand"
+    assert "org/m" in (evalbisect.dir / "mine.yaml").read_text()

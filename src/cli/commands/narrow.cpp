@@ -41,6 +41,7 @@ struct NarrowArguments {
     if (!max_time.empty()) chosen.deadline = now() + parse_duration(max_time);
     if (!recipe_file.empty() && !fs::is_directory(fs::absolute(recipe_file).parent_path()))
       throw InputError({recipe_file}, "its folder does not exist");
+    back_up(recipe_file);
     return chosen;
   }
 };

@@ -65,6 +65,7 @@ void write_stand_alone_script(const std::string& path, const Replay& replay,
   if (contains(show_commands(replay), "$EVALBISECT"))
     warn("this stack's router is evalbisect's own, so the script needs evalbisect to start it");
   if (replay.experiment.gate.fingerprint) warn("the script scores answers, and takes no fingerprint");
+  back_up(path);
   write_named_file(path, script);
   fs::permissions(path, fs::perms::owner_exec | fs::perms::group_exec, fs::perm_options::add);
 }
@@ -121,6 +122,7 @@ int repro_run(const ReproArguments& given) {
     ask_consent();
   }
   if (!given.script.empty()) write_stand_alone_script(given.script, replay, original);
+  back_up(given.recipe_file);
   if (!given.recipe_file.empty())
     write_named_file(given.recipe_file, recipe_editor().file_text(replay.experiment));
   if (launches) check_replayable(replay);

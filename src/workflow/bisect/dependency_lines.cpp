@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "base/pinned.h"
+#include "base/version_order.h"
 
 namespace evalbisect {
 namespace {
@@ -35,18 +34,15 @@ SearchLine commits_of(const Move& move, const fs::path& dir, bool submodule, con
 
 SearchLine releases_of(const Move& move, const Experiment& cell, const SearchPoint& held,
                        const std::string& usual, Launcher& launcher) {
-  const auto is_before = [](const std::string& one, const std::string& other) {
-    return strverscmp(one.c_str(), other.c_str()) < 0;
-  };
   const std::string bad = move.bad.empty() ? usual : move.bad;
   if (bad.empty() || bad == move.good)
     throw InputError(fmt::format("--bad must be another version of {} than --good", move.name));
-  SearchLine line{.over = "releases", .source = move.name, .fix = is_before(bad, move.good)};
-  const auto [oldest, newest] = std::minmax(move.good, bad, is_before);
+  SearchLine line{.over = "releases", .source = move.name, .fix = is_older_version(bad, move.good)};
+  const auto [oldest, newest] = std::minmax(move.good, bad, is_older_version);
   Strings versions{oldest};
   std::ranges::copy_if(launcher.releases(cell, move.name), std::back_inserter(versions),
                        [&, from = oldest, to = newest](const std::string& version) {
-                         return is_before(from, version) && is_before(version, to) &&
+                         return is_older_version(from, version) && is_older_version(version, to) &&
                                 !to.starts_with(version + "+");
                        });
   versions.push_back(newest);
