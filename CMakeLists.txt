@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(evalbisect VERSION 0.1.0 LANGUAGES CXX)
+project(evalbisect VERSION 0.2.0 LANGUAGES CXX)
 
 option(EVALBISECT_TESTS "Build the unit tests and benchmarks" OFF)
 option(EVALBISECT_WERROR "Treat compiler warnings as errors" OFF)

@@ -1,6 +1,9 @@
-"""What each release stored still opens, whole. To add a release's store, run this file with its version."""
+"""What each release stored still opens, whole. scripts/release_store adds the store of a new release."""
 
 import json
+import re
+import socket
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -9,8 +12,8 @@ from typing import Any
 
 import pytest
 from fake_gpus import Nvidia
-from harness import ROOT, Evalbisect, Repo, wait_until
-from histories import GARBAGE, behaving, source_recipe
+from harness import BINARY, ROOT, Evalbisect, Repo, wait_until
+from histories import GARBAGE, behaving, bisect_arguments, source_recipe
 
 STORES = ROOT / "tests/stores"
 
@@ -53,6 +56,29 @@ def test_the_store_opens_and_goes_on(evalbisect: Evalbisect, repo: Repo, archive
     assert "scripted_engine.py" in evalbisect("repro", bad["run"], "--repo", repo.dir, "--dry-run", code=0).out
 
 
+def test_the_store_of_0_2_0_keeps_its_searches(evalbisect: Evalbisect, repo: Repo) -> None:
+    with tarfile.open(STORES / "0.2.0.tar.gz") as file:
+        file.extractall(evalbisect.store, filter="data")
+    _, commits = team(evalbisect, repo)
+    assert f"Culprit: {commits[2][:10]} change 2" in evalbisect("report", code=0).out
+    page = evalbisect("report", "--format", "html", code=0).out
+    assert f"Culprit: {commits[2][:10]}" in page
+    origins = {json.loads(path.read_text())["origin"] for path in evalbisect.store.glob("runs/*/run.json")}
+    assert {"nightly", "bisect"} <= origins
+
+
+def test_this_release_has_a_store_that_names_no_machine() -> None:
+    with tarfile.open(STORES / f"{version()}.tar.gz") as archive:
+        for entry in archive:
+            file = archive.extractfile(entry)
+            assert file and entry.uname == ""
+            assert not re.findall(r"/(?:tmp|home|root|work|usr/local)/[\w/.-]*", file.read().decode()), entry.name
+
+
+def version() -> str:
+    return subprocess.check_output([BINARY, "--version"], text=True).split()[-1]
+
+
 def pipelines(tool: Evalbisect) -> Path:
     """Two cells that 0.1.0 took for one. Its store has one night of them, and the second's run accepted."""
     Nvidia(tool, 2)
@@ -73,19 +99,22 @@ def test_cells_that_were_pooled_are_told_apart(evalbisect: Evalbisect) -> None:
 
 
 def pack(tool: Evalbisect, file: Path) -> None:
+    places = [(sys.executable, "python3"), (BINARY, "evalbisect"), (tool.dir, "/ci"), (ROOT, "/src/evalbisect")]
     with tarfile.open(file, "x:gz") as archive:
         for path in sorted(tool.store.rglob("*")):
             name = path.relative_to(tool.store)
             if not path.is_file() or name.parts[0] in ("workspace", "index.sqlite"):
                 continue
             text = path.read_text()
-            for place, neutral in [(sys.executable, "python3"), (ROOT, "/src/evalbisect"), (tool.dir, "/ci")]:
+            for place, neutral in places:
                 text = text.replace(str(place), neutral)
-            path.write_text(text)
-            archive.add(path, name)
+            path.write_text(re.sub(rf"(?<![\w-]){re.escape(socket.gethostname())}(?![\w-])", "ci-host", text))
+            archive.add(path, name, filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname=""))
 
 
-def write_store(version: str) -> None:
+def write_store(file: Path) -> None:
+    if file.exists():
+        sys.exit(f"{file} exists. If that version is not released yet, remove it first.")
     with tempfile.TemporaryDirectory() as folder:
         tool, repo = Evalbisect(Path(folder)), Repo(Path(folder, "engine"))
         nightly, commits = team(tool, repo)
@@ -93,6 +122,7 @@ def write_store(version: str) -> None:
         tool(*nightly, commits[1], code=0)
         tool("baseline", "pin", pinned, code=0)
         tool(*nightly, commits[3], code=1)
+        tool(*bisect_arguments(nightly[1], repo, commits), "--no-history", code=0)
         rows = [f"{commits[base]},outside,{'pass' if base < 2 else 'fail'}\n" for base in (0, 1, 2, 3) * 5]
         Path(folder, "jobs.csv").write_text("base,test,result\n" + "".join(rows))
         tool("import", "jobs.csv", code=0)
@@ -101,8 +131,8 @@ def write_store(version: str) -> None:
         wait_until(lambda: len(tool.events("post")) > 16)
         killed.kill()
         wait_until(lambda: not tool.survivors())
-        pack(tool, STORES / f"{version}.tar.gz")
+        pack(tool, file)
 
 
 if __name__ == "__main__":
-    write_store(sys.argv[1])
+    write_store(STORES / f"{version()}.tar.gz")
