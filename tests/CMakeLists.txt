@@ -14,7 +14,7 @@ foreach(layer IN LISTS LAYERS)
     target_link_libraries(${layer}_tests PRIVATE eb_${layer} GTest::gmock_main rapidcheck)
     target_compile_options(${layer}_tests PRIVATE -O0) # Optimising test code only slows the build.
     use_precompiled_headers(${layer}_tests test_headers)
-    # Tests run in the project's root, where they find recipes/ and ../shared/.
+    # Tests run in the project's root, where they find recipes/ and tests/inputs/.
     add_test(NAME ${layer} COMMAND ${layer}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
   endif()

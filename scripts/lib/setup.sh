@@ -123,6 +123,21 @@ need_model() {
   printf '%s\n' "$file"
 }
 
+# need_gsm8k BINARY: GSM8K, fetched as evalbisect does it, and its authors' recorded replies of four models.
+# Exports EVALBISECT_DATASETS, where the tests look. Fails if any of it cannot be had.
+need_gsm8k() {
+  local name=example_model_solutions.jsonl folder=${EVALBISECT_DATASETS:-$CACHE/datasets} address hash
+  "$1" dataset gsm8k >&2 && "$1" dataset gsm8k-train >&2 || return
+  [[ -e $folder/gsm8k/test.jsonl && -e $folder/gsm8k/train.jsonl ]] || folder=$CACHE/datasets
+  export EVALBISECT_DATASETS=$folder
+  local file=$folder/gsm8k/$name
+  [[ ! -e $file ]] || return 0
+  read -r address hash < <(python3 -c 'import json, sys; m = json.load(sys.stdin)["gsm8k"]
+print(m["address"], m["sha256"][sys.argv[1]])' "$name" <"$ROOT/datasets/manifest.json")
+  curl -fsSL --max-time 300 -o "$file.part" "${EVALBISECT_GSM8K_URL:-$address}/$name" &&
+    sha256sum --check --quiet <<<"$hash  $file.part" >&2 && mv "$file.part" "$file"
+}
+
 # build TARGET [CMAKE OPTION...]: in build/, or in $BUILD_FOLDER.
 build() {
   local target=$1 folder=${BUILD_FOLDER:-$ROOT/build}

@@ -16,17 +16,21 @@ std::string reading(const std::string& body, int status = 200) {
   return error != nullptr ? "failed: " + error->kind : "text: " + std::get<Reply>(result).text;
 }
 
-TEST(Wire, ReadsTheRealEnginesReplies) {
-  const fs::path samples = "../shared/samples/logs";
-  if (!fs::exists(samples)) GTEST_SKIP() << samples << " is absent";
-  EXPECT_EQ(reading(read_file(samples / "vllm-completion.json")),
-            "text:  Paris. Paris is the largest city in");
-  EXPECT_EQ(reading(read_file(samples / "sglang-completion.json")),
-            "text:  Paris. Paris is a city known for");
-  EXPECT_EQ(reading(read_file(samples / "sglang-chat.json")),
-            "text: 2 + 3 is a simple addition problem that can be");
-  EXPECT_EQ(reading(read_file(samples / "vllm-error.json")), "failed: bad_body");
-  EXPECT_EQ(reading(read_file(samples / "sglang-error.json"), 400), "failed: status");
+TEST(Wire, ReadsRepliesInTheShapesOfVllmAndSglang) {
+  EXPECT_EQ(
+      reading(R"({"id":"cmpl-1","choices":[{"index":0,"text":" Six.","logprobs":null,"finish_reason":"length",
+                       "stop_reason":null}],"usage":{"completion_tokens":256,"prompt_tokens_details":{}},
+                       "kv_transfer_params":null})"),
+      "text:  Six.");
+  EXPECT_EQ(reading(R"({"choices":[{"message":{"role":"assistant","content":"Six.","reasoning_content":null},
+                       "finish_reason":"stop","matched_stop":2}],"usage":{"prompt_tokens_details":null}})"),
+            "text: Six.");
+  EXPECT_EQ(reading(R"({"text":" Six.","meta_info":{"finish_reason":{"type":"stop","matched":2}}})"),
+            "text:  Six.");
+  EXPECT_EQ(reading(R"({"error":{"message":"Too long.","type":"BadRequestError","code":400}})"),
+            "failed: bad_body");
+  EXPECT_EQ(reading(R"({"object":"error","message":"Too long.","param":null,"code":400})", 400),
+            "failed: status");
 }
 
 TEST(Wire, TellsAnEmptyReplyFromAFailure) {

@@ -1,4 +1,4 @@
-"""Upstream's own recipe files, planned unchanged."""
+"""Files in the formats of upstream's CI, planned unchanged."""
 
 import json
 import shlex
@@ -7,10 +7,9 @@ from typing import Any
 
 import pytest
 import yaml
-from harness import SHARED, Evalbisect
+from harness import INPUTS, Evalbisect
 
-SAMPLES = SHARED / "samples/recipes"
-needs_samples = pytest.mark.skipif(not SAMPLES.exists(), reason=f"the sample recipes are not in {SAMPLES}")
+SAMPLES = INPUTS / "dialects"
 NODES = {"PREFILL_IP": "127.0.0.2", "DECODE_IP": "127.0.0.3"}
 CATALOGUE = {"models": [{"model": "M", "env": {"A": "1", "B": True, "NCCL_IB_TC": "7"}, "prefill": {"tp": "--p"}}]}
 
@@ -55,12 +54,11 @@ def launcher_command(entry: dict[str, Any], role: str, mode: str) -> list[Any]:
     return ["vllm", "serve", f"/weights/{entry['model']}", *words.split(), "--kv-transfer-config", config]
 
 
-@needs_samples
 @pytest.mark.parametrize(("mode", "vendor"), [("tp", []), ("ep", []), ("tp", ["--vendor", "amd"])])
 def test_every_amd_disagg_model_plans_its_launchers_commands(
     evalbisect: Evalbisect, mode: str, vendor: list[str]
 ) -> None:
-    files = sorted(SAMPLES.glob("vllm-amd-disagg/*.yaml"))
+    files = sorted(SAMPLES.glob("vllm-amd-disagg*.yaml"))
     assert files
     for file in files:
         entries = yaml.safe_load(file.read_text())["models"]
@@ -111,9 +109,8 @@ def options(words: list[str]) -> list[str]:
     return sorted(" ".join(["", *words]).split(" --")[1:])
 
 
-@needs_samples
 def test_every_vllm_gsm8k_config_plans_its_tests_command(evalbisect: Evalbisect) -> None:
-    files = sorted(SAMPLES.glob("vllm-gsm8k/*.yaml"))
+    files = sorted(SAMPLES.glob("vllm-gsm8k-*.yaml"))
     assert files
     for file in files:
         config = yaml.safe_load(file.read_text())
@@ -130,16 +127,15 @@ def test_every_vllm_gsm8k_config_plans_its_tests_command(evalbisect: Evalbisect)
 
 
 @pytest.mark.parametrize(("accept_length", "outcome"), [(3.0, "pass"), (1.5, "accuracy_regression")])
-def test_a_gsm8k_config_runs_with_its_floors(
-    evalbisect: Evalbisect, gsm8k: Path, accept_length: float, outcome: str
-) -> None:
+def test_a_gsm8k_config_runs_with_its_floors(evalbisect: Evalbisect, accept_length: float, outcome: str) -> None:
     evalbisect.stand_in_for_engines()
     hostile = "$(touch made); ${HOME} `touch made`"
     config = {"model_name": "org/tiny", "accuracy_threshold": 0.9, "num_questions": 20, "num_fewshot": 2,
               "min_acceptance_length": 2.5, "server_args": f"--note '{hostile}'", "max_token": 5}  # fmt: skip
     script = json.dumps({"accept_length": accept_length, "record": str(evalbisect.events_file)})
     file = write(evalbisect, "tiny.yaml", config)
-    result = evalbisect("run", file, "--set", "runner.gpus=false", "--json", env={"SCRIPTED": script})
+    own = [f"--set=eval.{key}={evalbisect.questions}" for key in ("dataset", "shots_from")]
+    result = evalbisect("run", file, *own, "--set", "runner.gpus=false", "--json", env={"SCRIPTED": script})
     run = result.json
     assert (run["outcome"], run["answered"], run["gate"]["floor"]) == (outcome, 20, 0.82)
     assert run["accept_length"] == pytest.approx(accept_length)
@@ -148,43 +144,40 @@ def test_a_gsm8k_config_runs_with_its_floors(
     assert not (evalbisect.dir / "made").exists()
 
 
-@needs_samples
 def test_a_slurm_recipe_with_no_model_block_is_deepseek_v4(evalbisect: Evalbisect) -> None:
-    launch = plan(evalbisect, SAMPLES / "sglang-slurm/mi355x-fp8-dsv4flash-1p1d-mtp.yaml")
+    launch = plan(evalbisect, SAMPLES / "slurm-mtp.yaml", env={"MODEL_PATH": "/m"})
     assert options(launch["decode"]["argv"]) == options(
         shlex.split(
-            "--model-path /it-share/model_coverage/models--sgl-project--DeepSeek-V4-Flash-FP8 --host 127.0.0.1 "
-            "--port 30026 --trust-remote-code --tp-size 8 --disable-radix-cache --attention-backend dsv4 "
-            "--max-running-requests 256 --page-size 256 --mem-fraction-static 0.90 --swa-full-tokens-ratio 0.1 "
-            "--chunked-prefill-size 8192 --disable-shared-experts-fusion --tool-call-parser deepseekv4 "
+            "--model-path /m --host 127.0.0.1 "
+            "--port 31002 --trust-remote-code --tp-size 8 --disable-radix-cache --attention-backend dsv4 "
+            "--max-running-requests 48 --page-size 64 --mem-fraction-static 0.70 --swa-full-tokens-ratio 0.2 "
+            "--chunked-prefill-size 2048 --disable-shared-experts-fusion --tool-call-parser deepseekv4 "
             "--reasoning-parser deepseek-v4 --disaggregation-transfer-backend mori --enable-metrics "
-            "--disaggregation-ib-device rdma0,rdma1,rdma2,rdma3 --speculative-algorithm EAGLE "
-            "--speculative-num-steps 3 --speculative-eagle-topk 1 --speculative-num-draft-tokens 4 "
-            "--disaggregation-mode decode --disaggregation-bootstrap-port 9001"
+            "--disaggregation-ib-device nic0,nic1 --speculative-algorithm EAGLE "
+            "--speculative-num-steps 2 --speculative-eagle-topk 1 --speculative-num-draft-tokens 3 "
+            "--disaggregation-mode decode --disaggregation-bootstrap-port 9102"
         )
     )
-    assert launch["image"] == "lmsysorg/sglang-rocm:v0.5.13.post1-rocm720-mi35x-20260623"
+    assert launch["image"] == "org/sglang:v0.5.13"
     assert {"SGLANG_DSV4_FP4_EXPERTS": "false", "NCCL_IB_HCA": "ionic"}.items() <= launch["prefill"]["env"].items()
-    assert "--prefill http://127.0.0.1:30025 8998 " in line(launch["router"])
+    assert "--prefill http://127.0.0.1:31001 9101 " in line(launch["router"])
 
 
-@needs_samples
 def test_a_wide_slurm_recipe_has_its_workers_and_nodes(evalbisect: Evalbisect) -> None:
-    launch = plan(evalbisect, SAMPLES / "sglang-slurm/mi355x-fp8-kimik26-2p1d-ep16-mxfp4.yaml")
+    launch = plan(evalbisect, SAMPLES / "slurm-wide.yaml")
     places = [(process["role"], process["worker"], process["node"]) for process in launch["processes"]]
     assert places[:4] == [("prefill", 0, 0), ("prefill", 1, 0), ("decode", 0, 0), ("decode", 0, 1)]
     assert launch["decode"]["env"]["GLOO_SOCKET_IFNAME"] == "eno0"
     assert "unknown" not in "\n".join(launch["warnings"])
     wanted = {"tp-size 16", "ep-size 16", "dp-size 16", "enable-dp-attention", "mem-fraction-static 0.85"}
     assert wanted <= set(options(launch["decode"]["argv"]))
-    assert '{"enable_multithread_load": true}' in launch["prefill"]["argv"]
+    assert '{"num_threads": 4}' in launch["prefill"]["argv"]
     assert launch["decode"]["env"]["MORI_MAX_DISPATCH_TOKENS_DECODE"] == "64"
     assert launch["prefill"]["env"]["MORI_MAX_DISPATCH_TOKENS_DECODE"] == "256"
 
 
-@needs_samples
 def test_a_slurm_recipe_outside_the_index_needs_its_model_to_run(evalbisect: Evalbisect) -> None:
-    file = SAMPLES / "sglang-slurm/mi355x-fp4-kimik26-1p1d.yaml"
+    file = SAMPLES / "slurm-with-model.yaml"
     assert any("names no model" in warning for warning in plan(evalbisect, file)["warnings"])
     assert "export MODEL_PATH" in evalbisect("run", file, code=2).err
     cache = evalbisect.dir / "models--amd--Kimi"

@@ -59,14 +59,14 @@ def lay_out_a_team(tool: Evalbisect, repo: Repo, home: Path) -> dict[str, str]:
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_the_commands_run(evalbisect: Evalbisect, repo: Repo, gsm8k: Path, page: Path) -> None:
+def test_the_commands_run(evalbisect: Evalbisect, repo: Repo, page: Path) -> None:
     home = evalbisect.dir / "ci"
-    evalbisect.env["SCRIPTED_QUESTIONS"] = str(evalbisect.questions)
     stand_ins = lay_out_a_team(evalbisect, repo, home)
-    url = evalbisect.serve(questions=gsm8k / "test.jsonl", record="")
-    stand_ins |= {"http://127.0.0.1:8000": url, "http://localhost:8000": url}
+    url = evalbisect.serve(record="")
+    server = f"{url} --dataset {evalbisect.questions}"  # GSM8K may not be at hand.
+    stand_ins |= {"http://127.0.0.1:8000": server, "http://localhost:8000": server}
     if "--baseline ID" in page.read_text():
-        stand_ins[" ID"] = " " + evalbisect.json("eval", "--url", url)["run"]
+        stand_ins[" ID"] = " " + evalbisect.json("eval", "--url", *server.split())["run"]
     path = {"PATH": f"{BINARY.parent}:{evalbisect.env['PATH']}"}
     for command in commands(page):
         if ELSEWHERE.search(command):

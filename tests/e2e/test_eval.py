@@ -28,6 +28,18 @@ def test_every_protocol_gives_its_tools_score(
     assert (run["planned"], run["answered"], run["correct"]) == (planned, planned, correct)
 
 
+@pytest.mark.parametrize(
+    ("protocol", "planned"), [("lm-eval-chat", 200), ("sglang-few-shot", 200), ("sglang-chat", 195), ("vllm", 200)]
+)
+def test_every_protocol_scores_other_questions(
+    evalbisect: Evalbisect, like_gsm8k: Path, protocol: str, planned: int
+) -> None:
+    data = ["--dataset", like_gsm8k / "test.jsonl", "--set", f"eval.shots_from={like_gsm8k}/train.jsonl"]
+    url = evalbisect.serve(questions=like_gsm8k / "test.jsonl", record="")
+    run = evalbisect.json("eval", "--url", url, "--protocol", protocol, *data)
+    assert (run["planned"], run["correct"], run["protocol"]["shots"]) == (planned, planned, 5)
+
+
 @pytest.mark.parametrize("failure", ["500", "429", "empty", "error_body", "abort", "cut", "drop", "slow", "huge"])
 def test_a_failed_request_is_retried_and_never_wrong(evalbisect: Evalbisect, failure: str) -> None:
     options = ["--timeout", 2 if failure == "slow" else 60, "--retries", 1, "--min-accuracy", 1]
@@ -113,23 +125,23 @@ def test_progress_redraws_on_a_terminal_and_is_plain_in_a_log(evalbisect: Evalbi
     assert not {"\r", "\x1b"} & set(plain.err)
 
 
-def test_gsm8k_comes_from_the_folder_else_the_cache_else_a_verified_download(
-    evalbisect: Evalbisect, gsm8k: Path
-) -> None:
+def mirror_of(evalbisect: Evalbisect, folder: Path) -> dict[str, str]:
+    server = evalbisect.spawn([sys.executable, "-u", "-m", "http.server", "0", "-b", "127.0.0.1", "-d", folder])
+    assert server.stdout
+    return {"EVALBISECT_GSM8K_URL": f"http://127.0.0.1:{server.stdout.readline().split()[5]}"}
+
+
+def test_nothing_else_is_taken_for_gsm8k(evalbisect: Evalbisect, like_gsm8k: Path) -> None:
+    words = ["eval", "--url", evalbisect.serve(), "--limit", 2]
+    assert "EVALBISECT_DATASETS" in evalbisect(*words, code=125).err
+    assert "SHA-256" in evalbisect(*words, code=125, env=mirror_of(evalbisect, like_gsm8k)).err
+    (evalbisect.dir / "gsm8k").symlink_to(like_gsm8k)
+    assert "is not GSM8K's" in evalbisect(*words, code=2, env={"EVALBISECT_DATASETS": str(evalbisect.dir)}).err
+
+
+def test_gsm8k_is_downloaded_once(evalbisect: Evalbisect, gsm8k: Path) -> None:
     words = ["eval", "--url", evalbisect.serve(questions=gsm8k / "test.jsonl"), "--limit", 2]
     del evalbisect.env["EVALBISECT_DATASETS"]
-    assert "EVALBISECT_DATASETS" in evalbisect(*words, code=125).err
-
-    mirror = evalbisect.dir / "mirror/gsm8k"
-    mirror.mkdir(parents=True)
-    (mirror / "train.jsonl").symlink_to(gsm8k / "train.jsonl")
-    (mirror / "test.jsonl").write_bytes((gsm8k / "test.jsonl").read_bytes().replace(b"#### 18", b"#### 19"))
-    server = evalbisect.spawn([sys.executable, "-u", "-m", "http.server", "0", "-b", "127.0.0.1", "-d", mirror])
-    assert server.stdout
-    download = {"EVALBISECT_GSM8K_URL": f"http://127.0.0.1:{server.stdout.readline().split()[5]}"}
-    assert "SHA-256" in evalbisect(*words, code=125, env=download).err
-    assert "is not GSM8K's" in evalbisect(*words, code=2, env={"EVALBISECT_DATASETS": str(mirror.parent)}).err
-
-    (mirror / "test.jsonl").write_bytes((gsm8k / "test.jsonl").read_bytes())
+    download = mirror_of(evalbisect, gsm8k)
     assert evalbisect.json(*words, env=download)["correct"] == 2
     assert evalbisect.json(*words)["correct"] == 2  # From the cache.

@@ -8,8 +8,14 @@ from harness import Evalbisect
 from lm_eval_peer import lm_eval_command
 
 
-@pytest.mark.parametrize(("protocol", "limit"), [("lm-eval", 1319), ("lm-eval-chat", 100)])
-def test_the_same_requests_and_the_same_scores(evalbisect: Evalbisect, gsm8k: Path, protocol: str, limit: int) -> None:
+@pytest.mark.parametrize(
+    ("questions", "protocol", "limit"),
+    [("like_gsm8k", "lm-eval", 200), ("like_gsm8k", "lm-eval-chat", 44), ("gsm8k", "lm-eval", 1319)],
+)
+def test_the_same_requests_and_the_same_scores(
+    evalbisect: Evalbisect, request: pytest.FixtureRequest, questions: str, protocol: str, limit: int
+) -> None:
+    gsm8k: Path = request.getfixturevalue(questions)
     # Half of the recorded replies get the "####" that strict-match wants, so that the two metrics differ.
     lines = (gsm8k / "example_model_solutions.jsonl").read_text().split("\n")
     solutions = evalbisect.dir / "solutions.jsonl"
@@ -27,6 +33,8 @@ def test_the_same_requests_and_the_same_scores(evalbisect: Evalbisect, gsm8k: Pa
     evalbisect.events_file.unlink()
 
     options = ["--protocol", protocol, "--limit", limit, "--model", "m", "--set", "eval.fingerprint=false"]
+    if questions != "gsm8k":
+        options += ["--dataset", gsm8k / "test.jsonl", "--set", f"eval.shots_from={gsm8k}/train.jsonl"]
     run = evalbisect.json("eval", "--url", url, *options)
     assert len(theirs) == limit
     assert sorted(event["body"] for event in evalbisect.events("post")) == theirs

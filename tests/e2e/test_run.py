@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import ENGINE, SHARED, Evalbisect, Repo, read_lines, wait_until
+from harness import ENGINE, INPUTS, Evalbisect, Repo, read_lines, wait_until
 
 PD = {"mode": "1p1d"}
 PROOF = {"transfer_proof": [{"role": "decode", "counter": "vllm:external_prefix_cache_hits_total"}]}
@@ -139,9 +139,7 @@ def test_a_missing_program_gives_no_verdict(evalbisect: Evalbisect) -> None:
 
 
 def test_a_server_that_lingers_after_a_fatal_error_is_not_waited_for(evalbisect: Evalbisect) -> None:
-    log = SHARED / "samples/logs/sglang-busy-port.log"
-    if not log.exists():
-        pytest.skip(f"{log} is absent")
+    log = INPUTS / "logs/sglang-busy-port.log"
     recipe = evalbisect.recipe(engine={"serve": ["sh", "-c", f"cat {log}; exec sleep 600"]}, timeouts={"startup": 3600})
     run = evalbisect.json("run", recipe, code=125)
     assert run["diagnosis"]["kind"] == "port_in_use"

@@ -1,15 +1,13 @@
 """Upstream's lists of jobs and its model files: each job runs as it is named, or is refused."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import pytest
 import yaml
-from harness import SHARED, Evalbisect, Repo, merged
+from harness import INPUTS, Evalbisect, Repo, merged
 
-SAMPLES = SHARED / "samples/recipes"
-needs_samples = pytest.mark.skipif(not SAMPLES.exists(), reason=f"the sample recipes are not in {SAMPLES}")
+SAMPLES = INPUTS / "dialects"
 LAUNCHER = "bash .buildkite/amd-disagg/run-slurm-disagg-test.sh"
 VLLM_MODELS = {"models": [{"model": name, "prefill": {"tp": "--p", "ep": "--p-ep"}} for name in ("M", "N")]}
 
@@ -202,12 +200,13 @@ def test_a_checkout_is_laid_over_sglangs_image(evalbisect: Evalbisect, repo: Rep
     assert "--enable-dp-attention" in line(launch, "decode")
 
 
-def test_a_nightly_of_an_index_has_its_caveats_in_every_report(evalbisect: Evalbisect, gsm8k: Path) -> None:
+def test_a_nightly_of_an_index_has_its_caveats_in_every_report(evalbisect: Evalbisect) -> None:
     evalbisect.stand_in_for_engines()
     file = slurm_index(evalbisect, {"one": slurm_recipe()})
     free_ports = [f"--set=roles.{key}=null" for key in ("prefill.port", "prefill.ports", "decode.port", "router.port")]
     result = evalbisect("nightly", file, "--set=runner.container=none", "--set=runner.gpus=false", *free_ports,
-                        "--markdown=r.md", "--junit=r.xml", "--html=r.html",
+                        f"--set=eval.dataset={evalbisect.questions}", "--markdown=r.md",
+                        "--junit=r.xml", "--html=r.html",
                         code=0, env={"SCRIPTED": "{}"})  # fmt: skip
     (run,) = (evalbisect.store / "runs").glob("*/run.json")
     assert any("speed is not measured" in caveat for caveat in json.loads(run.read_text())["recipe"]["caveats"])
@@ -309,15 +308,14 @@ def test_mads_sglang_file_is_told_by_its_flags(evalbisect: Evalbisect) -> None:
     assert "unknown key 'new_flags'" in refusal(evalbisect, file, "--set", "model=Odd")
 
 
-@needs_samples
-@pytest.mark.parametrize("pattern", ["mad-*/*.yaml", "inferencex/*.yaml"])
-def test_every_sample_entry_plans_in_each_mode(evalbisect: Evalbisect, pattern: str) -> None:
-    for file in sorted(SAMPLES.glob(pattern)):
-        names = [name for name in yaml.safe_load(file.read_text()) if not name.startswith("_")]
-        matrix = {"model": names, "topology.ep": [False, True], "topology.mode": ["2p1d", "aggregated"]}
-        recipe = write(evalbisect, "r.yaml", {"model": names[0], "matrix": matrix})
-        planned = evalbisect.json("plan", recipe, "--models", file)["launches"]
-        assert sum(len(launch["cells"]) for launch in planned) == 4 * len(names)
+@pytest.mark.parametrize("kind", ["mad-vllm", "mad-sglang", "inferencex-sglang", "inferencex-vllm"])
+def test_every_sample_entry_plans_in_each_mode(evalbisect: Evalbisect, kind: str) -> None:
+    file = SAMPLES / f"models-{kind}.yaml"
+    names = [name for name in yaml.safe_load(file.read_text()) if not name.startswith("_")]
+    matrix = {"model": names, "topology.ep": [False, True], "topology.mode": ["2p1d", "aggregated"]}
+    recipe = write(evalbisect, "r.yaml", {"model": names[0], "matrix": matrix})
+    planned = evalbisect.json("plan", recipe, "--models", file)["launches"]
+    assert sum(len(launch["cells"]) for launch in planned) == 4 * len(names)
 
 
 @pytest.mark.parametrize(

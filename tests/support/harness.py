@@ -14,13 +14,14 @@ from typing import Any
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
-SHARED = ROOT.parent / "shared"
 INPUTS = ROOT / "tests/inputs"
 BINARY = Path(os.environ.get("EVALBISECT_BINARY", ROOT / "build/evalbisect")).resolve()
 # Where scripts/test installs real programs.
 CACHE = Path(
     os.environ.get("EVALBISECT_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "evalbisect")
 )
+# Where scripts/test puts the real GSM8K, if it can be had.
+GSM8K = Path(os.environ.get("EVALBISECT_DATASETS") or CACHE / "datasets").resolve() / "gsm8k"
 # Without the site module, Python starts in half the time.
 ENGINE = [sys.executable, "-S", str(ROOT / "tests/support/scripted_engine.py")]
 

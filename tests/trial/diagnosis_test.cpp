@@ -8,7 +8,7 @@
 namespace evalbisect {
 namespace {
 
-const fs::path kSampleLogs = "../shared/samples/logs";
+const fs::path kSampleLogs = "tests/inputs/logs";
 
 Engine profile(const std::string& entry, const std::string& transfer = "") {
   const TempDir dir;
@@ -22,33 +22,29 @@ struct ExpectedDiagnosis {
   bool infrastructure = false;
 };
 
-TEST(Diagnosis, EveryRealLogGetsItsFirstRealError) {
-  if (!fs::exists(kSampleLogs)) GTEST_SKIP() << kSampleLogs << " is absent";
+TEST(Diagnosis, EveryLogGetsItsFirstRealError) {
   const std::map<std::string, ExpectedDiagnosis> expected{
       {"sglang-bad-flag", {"bad_flag", "unrecognized arguments: --no-such-flag"}},
       {"sglang-busy-port", {"port_in_use", "address already in use", true}},
-      {"sglang-decode-lost-prefill", {"lost_peer", "prefill"}},
-      {"sglang-decode-ok", {}},
+      {"sglang-lost-prefill", {"lost_peer", "prefill"}},
+      {"sglang-serving", {}},
       {"sglang-missing-library", {"no_device", "libcuda.so.1: cannot open", true}},
       {"sglang-prefill-crash", {"exception", "RuntimeError: Unexpected error from cudaGetDeviceCount"}},
-      {"sglang-prefill-ok", {}},
       {"sglang-too-little-memory", {"out_of_memory", "ValueError: Loaded weights leave no GPU memory"}},
-      {"sglang-tp2-rank-killed", {"exception", "Connection closed by peer"}},
+      {"sglang-rank-killed", {"exception", "Connection closed by peer"}},
       {"vllm-bad-flag", {"bad_flag", "unrecognized arguments: --no-such-flag"}},
       {"vllm-bad-tp", {"settings_refused", "must be divisible by tensor parallel size (2)"}},
       {"vllm-busy-port", {"port_in_use", "OSError: [Errno 98] Address already in use", true}},
-      {"vllm-decode-ok-then-engine-killed", {"engine_died", "EngineCore_DP0 died unexpectedly"}},
+      {"vllm-engine-killed", {"engine_died", "EngineCore_DP0 died unexpectedly"}},
       {"vllm-no-device", {"no_device", "RuntimeError: Failed to infer device type", true}},
-      {"vllm-prefill-ok", {}},
+      {"vllm-serving", {}},
       {"vllm-too-little-memory", {"out_of_memory", "ValueError: To serve at least one request"}}};
-  for (const auto& entry : fs::directory_iterator(kSampleLogs)) {
-    const std::string name = entry.path().stem();
-    if (entry.path().extension() != ".log" || !expected.contains(name)) continue;
-    for (const std::string& engine : {name.substr(0, name.find('-')), std::string("{serve: [wrapper]}")}) {
+  for (const auto& [name, wanted] : expected) {
+    const std::string own = name.substr(0, name.find('-'));
+    for (const std::string& engine : {own, std::string("{serve: [wrapper]}")}) {
       LogScanner scanner(profile(engine).log);
-      scanner.feed(read_file(entry.path()));
+      scanner.feed(read_file(kSampleLogs / (own + "-start.log")) + read_file(kSampleLogs / (name + ".log")));
       const auto found = scanner.finding().value_or(LogScanner::Finding{});
-      const ExpectedDiagnosis& wanted = expected.at(name);
       EXPECT_EQ(std::tie(found.signature.kind, found.signature.infrastructure),
                 std::tie(wanted.kind, wanted.infrastructure))
           << name << " as " << engine << ": " << found.line;
@@ -72,8 +68,7 @@ Plan one_of_each() {
   return {{{"prefill", Service::Kind::kPrefill, "prefill"}, {"decode", Service::Kind::kDecode, "decode"}}};
 }
 
-TEST(TransferProofs, ReadTheRealEnginesCounters) {
-  if (!fs::exists(kSampleLogs)) GTEST_SKIP() << kSampleLogs << " is absent";
+TEST(TransferProofs, ReadEachEnginesCounters) {
   using State = TransferCheck::State;
   const auto counters = [](const char* file) { return parse_counters(read_file(kSampleLogs / file)); };
   const CounterSnapshot start{{"prefill", {}}, {"decode", {}}};

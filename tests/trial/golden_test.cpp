@@ -1,7 +1,9 @@
-// Prompts, request bodies and scores as the upstream tools produce them on the real GSM8K.
+// Prompts, request bodies and scores as the upstream tools produce them: on two made-up questions, and on
+// the real GSM8K if scripts/test could fetch it.
 
 #include <gtest/gtest.h>
 
+#include "base/environment.h"
 #include "base/hash.h"
 #include "check/scoring/grader.h"
 #include "check/scoring/scoring.h"
@@ -11,18 +13,69 @@
 namespace evalbisect {
 namespace {
 
+Exam exam(const std::string& settings) {
+  Strings sets;
+  for (const std::string& line : split(settings, '\n'))
+    sets.push_back("eval." + replace_all(line, ": ", "="));
+  return Exam(read_options({}, sets, {"eval"}).questions);
+}
+
+TEST(Protocols, SendTheirToolsRequests) {
+  const TempDir dir;
+  write_file(dir.path() / "test", R"({"question": "One and one?", "answer": "1+1=2\n#### 2"}
+                                     {"question": "Zoë’s age?", "answer": "#### 9"})");
+  write_file(dir.path() / "train", R"({"question": "Two and two?", "answer": "2+2=4\n#### 4"})");
+  const auto request = [&](const std::string& settings) {
+    const Exam one = exam(settings + "\nshots: 1\ndataset: " + (dir.path() / "test").string() +
+                          "\nshots_from: " + (dir.path() / "train").string());
+    const auto sent = generation_request(one.settings(), {"", "m"}, one.prompt(1));
+    return sent.url + " " + *sent.body;
+  };
+  // Byte for byte, as the hashes below confirm on GSM8K.
+  EXPECT_EQ(
+      request("protocol: lm-eval"),
+      R"(/v1/completions {"prompt": "Question: Two and two?\nAnswer: 2+2=4\n#### 4\n\nQuestion: Zo\u00eb\u2019s age?)"
+      R"(\nAnswer:", "model": "m", "max_tokens": 256, "temperature": 0.0, "stop": ["Question:", "</s>", )"
+      R"("<|im_end|>"], "seed": 1234})");
+  EXPECT_EQ(
+      request("protocol: lm-eval-chat"),
+      R"(/v1/chat/completions {"messages": [{"role": "user", "content": "Question: Two and two?\nAnswer:"}, )"
+      R"({"role": "assistant", "content": "2+2=4\n#### 4"}, {"role": "user", "content": )"
+      R"("Question: Zo\u00eb\u2019s age?\nAnswer:"}], "model": "m", "max_tokens": 256, "temperature": 0.0, )"
+      R"("stop": ["Question:", "</s>", "<|im_end|>"], "seed": 1234})");
+  EXPECT_EQ(
+      request("protocol: sglang-few-shot"),
+      R"(/generate {"text": "Question: One and one?\nAnswer: 1+1=2\n#### 2\n\nQuestion: Zo\u00eb\u2019s age?)"
+      R"(\nAnswer:", "sampling_params": {"skip_special_tokens": true, "spaces_between_special_tokens": true, )"
+      R"("max_new_tokens": 512, "min_new_tokens": 0, "n": 1, "stop": ["Question", "Assistant:", )"
+      R"("<|separator|>"], "stop_token_ids": [], "stop_regex": [], "temperature": 0.0, "top_p": 1.0, )"
+      R"("top_k": -1, "min_p": 0.0, "frequency_penalty": 0.0, "presence_penalty": 0.0, )"
+      R"("ignore_eos": false, "regex": null, "json_schema": null}})");
+  EXPECT_EQ(
+      request("protocol: sglang-chat"),
+      R"(/v1/chat/completions {"messages":[{"role":"user","content":"Question: One and one?\nAnswer: 1+1=2)"
+      R"(\n#### 2\n\nQuestion: Zoë’s age?\nAnswer:"}],"model":"m","max_tokens":2048,"reasoning_effort":null,)"
+      R"("stop":null,"temperature":0.0,"top_p":1.0,"return_meta_info":true})");
+  EXPECT_EQ(
+      request("protocol: sglang-chat\napi: completions"),
+      R"(/v1/completions {"model":"m","prompt":"Question: One and one?\nAnswer: 1+1=2\n#### 2\n\n)"
+      R"(Question: Zoë’s age?\nAnswer:","max_tokens":2048,"stop":["Question","Assistant:","<|separator|>"],)"
+      R"("temperature":0.0,"top_p":1.0})");
+  EXPECT_EQ(
+      request("protocol: vllm"),
+      R"(/v1/completions {"prompt": "Question: Two and two?\nAnswer: 2+2=4\n#### 4\n\nQuestion: Zo\u00eb\u2019s age?)"
+      R"(\nAnswer:", "max_tokens": 256, "stop": ["Question", "Assistant:", "<|separator|>"], )"
+      R"("temperature": 0.0, "seed": 42})");
+}
+
 class Gsm8k : public testing::Test {
  protected:
-  void SetUp() override {
-    if (!fs::exists("../shared/datasets/gsm8k")) GTEST_SKIP() << "GSM8K is not in ../shared/datasets";
-    setenv("EVALBISECT_DATASETS", "../shared/datasets", 1);
+  static fs::path recorded_file() {
+    return fs::path(env_value("EVALBISECT_DATASETS")) / "gsm8k/example_model_solutions.jsonl";
   }
 
-  static Exam exam(const std::string& settings) {
-    Strings sets;
-    for (const std::string& line : split(settings, '\n'))
-      sets.push_back("eval." + replace_all(line, ": ", "="));
-    return Exam(read_options({}, sets, {"eval"}).questions);
+  void SetUp() override {
+    if (!fs::exists(recorded_file())) GTEST_SKIP() << "GSM8K is not in $EVALBISECT_DATASETS";
   }
 
   static std::string prompts_hash(const std::string& settings) {
@@ -43,8 +96,7 @@ class Gsm8k : public testing::Test {
   static const std::vector<Json>& recorded() {
     static const std::vector<Json> rows = [] {
       std::vector<Json> parsed;
-      for (const std::string& line :
-           split(trim(read_file("../shared/datasets/gsm8k/example_model_solutions.jsonl")), '\n')) {
+      for (const std::string& line : split(trim(read_file(recorded_file())), '\n')) {
         parsed.push_back(Json::parse(line));
       }
       return parsed;
