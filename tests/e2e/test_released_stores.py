@@ -107,9 +107,9 @@ def pack(tool: Evalbisect, file: Path) -> None:
                 continue
             text = path.read_text()
             for place, neutral in places:
-                text = text.replace(str(place), neutral)
+                text = re.sub(re.escape(str(place)).replace("_", r"\\?_"), neutral, text)  # Markdown escapes some.
             path.write_text(re.sub(rf"(?<![\w-]){re.escape(socket.gethostname())}(?![\w-])", "ci-host", text))
-            archive.add(path, name, filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname=""))
+            archive.add(path, name, filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname="", deep=False))
 
 
 def write_store(file: Path) -> None:
