@@ -168,7 +168,9 @@ std::optional<fs::path> find_program(const std::string& name, const std::string&
 
 fs::path self_path() {
   static const fs::path path = [] {
-    const fs::path image = fs::read_symlink("/proc/self/exe");
+    std::error_code no_proc;  // `eval` works in a bare chroot, and never starts this program.
+    const fs::path image = fs::read_symlink("/proc/self/exe", no_proc);
+    if (no_proc) return fs::path("evalbisect");
     // The portable tarball's launcher starts the program through a loader of its own.
     return image.filename() == "ld.so" ? image.parent_path().parent_path().parent_path() / "bin/evalbisect"
                                        : image;
