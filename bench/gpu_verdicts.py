@@ -51,6 +51,8 @@ def router_of(stack: subprocess.Popen[str]) -> str:
     assert stack.stderr
     lines = []
     for line in stack.stderr:
+        if line.startswith("startup_failed"):  # A stack that failed is kept too.
+            sys.exit(line)
         if "router is at" in line:
             return str(line.split()[-1])
         lines.append(line)
