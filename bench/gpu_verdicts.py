@@ -51,7 +51,7 @@ def router_of(stack: subprocess.Popen[str]) -> str:
     assert stack.stderr
     lines = []
     for line in stack.stderr:
-        if line.startswith("startup_failed"):  # A stack that failed is kept too.
+        if "startup_failed:" in line:  # A stack that failed is kept too.
             sys.exit(line)
         if "router is at" in line:
             return str(line.split()[-1])
