@@ -13,7 +13,10 @@ struct MatrixArguments {
   RecipeArguments recipe;
 
   void declare(Arguments& arguments);
-  NightlyOptions options() const;  // Throws InputError.
+
+  // With `quarantine` it also reads that file or, if it is empty, the one nearest to each recipe. Throws
+  // InputError.
+  NightlyOptions options(const std::optional<std::string>& quarantine = {}) const;
 };
 
 }  // namespace evalbisect

@@ -109,14 +109,17 @@ std::vector<Experiment> select_cells(std::vector<Experiment> cells, const String
   return cells;
 }
 
-void warn_of_edits(const std::vector<Experiment>& cells, const std::string& tests) {
+Strings warn_of_edits(const std::vector<Experiment>& cells, const std::string& tests) {
+  Strings warnings;
   std::set<std::string> repos;
   for (const Experiment& cell : cells) {
     if (cell.pins.commit.empty() && cell.needs_checkout() && try_repository(cell.pins.repo) &&
         repos.insert(cell.pins.repo).second && SourceRepo::open(cell.pins.repo).has_edits())
-      warn(fmt::format("{} has uncommitted edits, and {} without them; `run` tests the working tree",
-                       cell.pins.repo, tests));
+      warn(warnings.emplace_back(
+          fmt::format("{} has uncommitted edits, and {} without them; `run` tests the working tree",
+                      cell.pins.repo, tests)));
   }
+  return warnings;
 }
 
 void warn_of_unused_candidate(const std::vector<Experiment>& cells) {

@@ -38,7 +38,7 @@ struct RecipeArguments {
 std::vector<Experiment> select_cells(std::vector<Experiment> cells, const Strings& filters);
 
 // `tests` says what the command tests instead of the working tree.
-void warn_of_edits(const std::vector<Experiment>& cells, const std::string& tests);
+Strings warn_of_edits(const std::vector<Experiment>& cells, const std::string& tests);
 
 void warn_of_unused_candidate(const std::vector<Experiment>& cells);
 

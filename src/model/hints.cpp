@@ -55,7 +55,11 @@ std::vector<std::string> hints_for(const Run& run) {
   const Tally& tally = run.tally;
   std::vector<std::string> hints;
   const bool damaged = tally.damaged() * 4 > tally.answered;
-  if (damaged) hints.push_back(damage_hint(tally));
+  if (damaged) {
+    hints.push_back(damage_hint(tally));
+  } else if (run.outcome == Outcome::kPass && tally.damaged() * 50 > tally.answered) {
+    hints.push_back(of_replies(tally.damaged(), tally) + " are damaged text");
+  }
   const auto add = [&](Loss loss, const char* text) {
     if (tally.count(loss) * 50 > tally.answered) hints.push_back(of_replies(tally.count(loss), tally) + text);
   };

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "model/hints.h"
 #include "report/comparison_report.h"
+#include "report/run_summary.h"
 
 namespace evalbisect {
 namespace {
@@ -67,9 +69,11 @@ Document check_report(const CheckResult& result) {
   if (!rows.empty())
     document.table({"cell", "before", "after", "change", "verdict", "before is"}, std::move(rows));
   for (const CheckedCell& cell : result.cells) {
-    if (cell.verdict == CheckVerdict::kPass && cell.differences.empty() && cell.head.notes.empty()) continue;
+    Strings warnings = warnings_of(cell.head);
+    std::ranges::move(caveats_of(cell.head), std::back_inserter(warnings));
+    if (cell.verdict == CheckVerdict::kPass && cell.differences.empty() && warnings.empty()) continue;
     document.heading(cell.cell + ": " + verdict_words(cell.verdict), 3).paragraph(cell.reason);
-    for (const std::string& note : cell.head.notes) document.item(note);
+    for (const std::string& warning : warnings) document.item(warning);
     document.append(differences_table(cell.differences));
     if (!cell.reproduce.empty()) document.code(cell.reproduce);
   }

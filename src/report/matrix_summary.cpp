@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kListedFindings = 30, kNamedCells = 3;
 
 size_t count_exits(std::span<const Run> runs, int code) {
-  return std::ranges::count(runs, code, &Run::exit_code);
+  return std::ranges::count(runs, code, &Run::night_exit_code);
 }
 
 void add_findings(Document& document, const std::string& title, const Strings& lines) {
@@ -34,14 +34,27 @@ std::string failure_line(const Run& run) {
                                  run.role ? " in " + run.at_fault() : "", one_line(run.reason, 400));
   if (run.outcome == Outcome::kAccuracyRegression && !run.tally.losses.empty())
     line += "; lost: " + describe_losses(run.tally);
-  return run.id.empty() ? line : fmt::format("{} (run {})", line, run.id);
+  if (!run.id.empty()) line += fmt::format(" (run {})", run.id);
+  if (run.quarantine) line += "; " + describe_quarantine(run);
+  if (const std::string differences = describe_baseline_differences(run);
+      !differences.empty() && !run.quarantined())
+    line += ". Since the baseline: " + differences;
+  return line;
+}
+
+Strings quarantine_lines(std::span<const Run> runs) {
+  Strings lines;
+  for (const Run& run : runs) {
+    if (run.quarantined()) lines.push_back(failure_line(run));
+  }
+  return lines;
 }
 
 Strings failure_lines(std::span<const Run> runs, int code) {
   Strings lines;
   std::vector<const Run*> unreached;
   for (const Run& run : runs) {
-    if (run.exit_code() != code) continue;
+    if (run.night_exit_code() != code) continue;
     if (run.id.empty()) {
       unreached.push_back(&run);
     } else {
@@ -54,39 +67,38 @@ Strings failure_lines(std::span<const Run> runs, int code) {
   return lines;
 }
 
-// What deserves a look although it may not have changed a verdict.
-Strings warning_lines(std::span<const Run> runs) {
-  Strings lines;
+// Each text once, in order, with the cells that it is true of.
+std::vector<std::pair<std::string, std::string>> by_text(std::span<const Run> runs,
+                                                         Strings (*texts_of)(const Run&)) {
+  Strings order;
+  std::map<std::string, Strings> cells_by_text;
   for (const Run& run : runs) {
-    for (const Drift& drift : drifts_of(run)) {
-      if (drift.drifted)
-        lines.push_back(fmt::format("{}: the fingerprint {}", run.cell, describe_drift(drift)));
+    for (const std::string& text : texts_of(run)) {
+      Strings& cells = cells_by_text[text];
+      if (cells.empty()) order.push_back(text);
+      if (cells.empty() || cells.back() != run.cell) cells.push_back(run.cell);
     }
-    if (run.tally.declines) lines.push_back(run.cell + ": accuracy falls as the server ages");
-    for (const std::string& hint : further_hints(run)) lines.push_back(run.cell + ": " + hint);
-    const int damaged = run.tally.damaged();
-    if (run.exit_code() == kExitPass && damaged * 50 > run.tally.answered &&
-        damaged * 4 <= run.tally.answered) {
-      lines.push_back(
-          fmt::format("{}: {} of {} replies are damaged text", run.cell, damaged, run.tally.answered));
-    }
+  }
+  std::vector<std::pair<std::string, std::string>> lines;
+  for (const std::string& text : order) {
+    const Strings& cells = cells_by_text[text];
+    lines.emplace_back(text, cells.size() == runs.size() && cells.size() > 1 ? "every cell"
+                             : cells.size() > kNamedCells                    ? count_of(cells.size(), "cell")
+                                                                             : join(cells, ", "));
   }
   return lines;
 }
 
-// Each once, with the cells that it is true of.
-Strings caveat_lines(std::span<const Run> runs) {
-  std::map<std::string, Strings> cells_by_caveat;
-  for (const Run& run : runs) {
-    for (const std::string& caveat : caveats_of(run)) cells_by_caveat[caveat].push_back(run.cell);
-  }
+Strings warning_lines(std::span<const Run> runs) {
   Strings lines;
-  for (const auto& [caveat, cells] : cells_by_caveat) {
-    const std::string where = cells.size() == runs.size()  ? "every cell"
-                              : cells.size() > kNamedCells ? count_of(cells.size(), "cell")
-                                                           : join(cells, ", ");
-    lines.push_back(fmt::format("{} ({})", caveat, where));
-  }
+  for (const auto& [warning, cells] : by_text(runs, warnings_of)) lines.push_back(cells + ": " + warning);
+  return lines;
+}
+
+Strings caveat_lines(std::span<const Run> runs) {
+  Strings lines;
+  for (const auto& [caveat, cells] : by_text(runs, caveats_of))
+    lines.push_back(fmt::format("{} ({})", caveat, cells));
   return lines;
 }
 
@@ -134,9 +146,12 @@ int worst_exit_code(std::span<const Run> runs) {
 std::string verdict_headline(std::span<const Run> runs) {
   if (runs.empty()) return "No runs to report";
   Strings parts;
-  for (const auto& [code, words] :
-       {std::pair(kExitFault, "failed"), {kExitNoVerdict, "with no verdict"}, {kExitPass, "passed"}}) {
-    if (const size_t count = count_exits(runs, code)) parts.push_back(fmt::format("{} {}", count, words));
+  const size_t quarantined = std::ranges::count_if(runs, &Run::quarantined);
+  for (const auto& [count, words] : {std::pair(count_exits(runs, kExitFault), "failed"),
+                                     {count_exits(runs, kExitNoVerdict), "with no verdict"},
+                                     {quarantined, "quarantined"},
+                                     {count_exits(runs, kExitPass) - quarantined, "passed"}}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, words));
   }
   const int worst = worst_exit_code(runs);
   const char* verdict = worst == kExitFault ? "FAIL" : worst == kExitPass ? "PASS" : "NO VERDICT";
@@ -156,6 +171,7 @@ Document describe_findings(std::span<const Run> runs) {
   Document document;
   add_findings(document, "Failed:", failure_lines(runs, kExitFault));
   add_findings(document, "No verdict:", failure_lines(runs, kExitNoVerdict));
+  add_findings(document, "Quarantined:", quarantine_lines(runs));
   add_findings(document, "Warnings:", warning_lines(runs));
   add_findings(document, "Caveats:", caveat_lines(runs));
   add_coverage(document, runs);

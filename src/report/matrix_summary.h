@@ -11,7 +11,8 @@ namespace evalbisect {
 // "FAIL: 1 failed, 1 with no verdict, 7 passed". An expected failure counts as passed.
 std::string verdict_headline(std::span<const Run> runs);
 
-// The worst of the runs' exit codes: a fault, else no verdict, else a pass.
+// The worst of the runs' exit codes: a fault, else no verdict, else a pass. A quarantined failure does not
+// count.
 int worst_exit_code(std::span<const Run> runs);
 
 // The final run of each cell, to be read in five seconds: the counts, the matrix, a line for each failure and

@@ -184,7 +184,7 @@ class MatrixLayout {
   void add_verdicts() {
     add_cells("verdict", [](const RunGroup& row) {
       return verdict_text(*std::ranges::max(row, {}, [](const Run* run) {
-        return std::tuple(run->exit_code() == kExitFault, run->exit_code(),
+        return std::tuple(run->night_exit_code() == kExitFault, run->night_exit_code(), run->quarantined(),
                           run->gate.earlier_launches.size());
       }));
     });

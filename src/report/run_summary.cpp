@@ -7,12 +7,14 @@
 
 #include "base/unicode.h"
 #include "model/hints.h"
+#include "report/comparison_report.h"
 
 namespace evalbisect {
 namespace {
 
 constexpr size_t kSampleReplies = 3;
 constexpr size_t kLogLinesShown = 8;
+constexpr size_t kDifferencesInTable = 12, kDifferencesInLine = 4;
 
 std::string describe_metrics(const Run& run) {
   Strings parts;
@@ -96,9 +98,83 @@ void add_sample_replies(Document& document, std::span<const Answer> answers) {
   if (!rows.empty()) document.table({"row", "gold", "lost as", "reply"}, std::move(rows));
 }
 
+// A new image may differ in hundreds of packages, which must not crowd out a flag.
+std::vector<Difference> first_differences(const Run& run, size_t most) {
+  std::vector<Difference> differences = run.baseline_differences->differences;
+  std::ranges::stable_partition(
+      differences, [](const Difference& each) { return each.kind != "package" && each.kind != "system"; });
+  differences.resize(std::min(differences.size(), most));
+  return differences;
+}
+
+void add_baseline_differences(Document& document, const Run& run) {
+  const auto& [baseline, all] = *run.baseline_differences;
+  if (all.empty()) {
+    document.paragraph(fmt::format("Nothing that is recorded differs from the baseline's run {}.", baseline));
+    return;
+  }
+  const std::string more =
+      all.size() > kDifferencesInTable ? fmt::format(" (`compare` lists all {})", all.size()) : "";
+  document.paragraph(fmt::format("What differs from the baseline's run {}{}:", baseline, more))
+      .append(differences_table(first_differences(run, kDifferencesInTable)));
+}
+
+// The reason or a note may have said it in other words.
+bool is_told(const Drift& drift, const Run& run) {
+  const std::string said = run.reason + join(run.notes, "\n");
+  return drift.drifted && contains(said, drift.against) && contains(said, drift.onset);
+}
+
 }  // namespace
 
+std::string describe_baseline_differences(const Run& run) {
+  if (!run.baseline_differences) return "";
+  Strings parts;
+  for (const Difference& each : first_differences(run, kDifferencesInLine)) {
+    const auto side = [&](const std::optional<std::string>& value) {
+      return !value ? "(none)" : one_line(each.kind == "commit" ? short_commit(*value) : *value, 40);
+    };
+    const bool is_vague = each.kind == "image" || each.kind == "hardware";
+    parts.push_back(fmt::format("{}{} {} → {}", is_vague ? each.kind + " " : "", each.name, side(each.before),
+                                side(each.after)));
+  }
+  if (const size_t all = run.baseline_differences->differences.size(); all > parts.size())
+    parts.push_back(fmt::format("and {} more", all - parts.size()));
+  return join(parts, "; ");
+}
+
+std::string describe_quarantine(const Run& run) {
+  if (!run.quarantine) return "";
+  const QuarantineRecord& entry = *run.quarantine;
+  const std::string why = fmt::format("{} ({})", entry.reason, entry.link);
+  if (entry.state == QuarantineState::kHeld) return fmt::format("quarantined until {}: {}", entry.until, why);
+  if (entry.state == QuarantineState::kPassed)
+    return "it passed, so its quarantine may no longer be needed: " + why;
+  if (entry.state == QuarantineState::kExpired)
+    return fmt::format("it counts again, because its quarantine ended on {}: {}", entry.until, why);
+  const std::string known = entry.known_run.empty() ? ""
+                                                    : fmt::format(", as in run {} ({})", entry.known_run,
+                                                                  one_line(entry.known_symptom));
+  return fmt::format("it counts, because its symptom changed. The quarantine is for {}{}{}: {}",
+                     name_of(entry.outcome), entry.message.empty() ? "" : " with '" + entry.message + "'",
+                     known, why);
+}
+
+Strings warnings_of(const Run& run) {
+  Strings warnings;
+  for (const Drift& drift : drifts_of(run)) {
+    if (drift.drifted && !is_told(drift, run)) warnings.push_back("the fingerprint " + describe_drift(drift));
+  }
+  if (run.tally.declines) warnings.emplace_back("accuracy falls as the server ages");
+  std::ranges::move(further_hints(run), std::back_inserter(warnings));
+  std::ranges::copy(run.notes, std::back_inserter(warnings));
+  if (run.quarantine && run.quarantine->state == QuarantineState::kPassed)
+    warnings.push_back(describe_quarantine(run));
+  return warnings;
+}
+
 std::string verdict_label(const Run& run) {
+  if (run.quarantined()) return fmt::format("QUARANTINED ({})", name_of(run.outcome));
   if (run.as_expected) return fmt::format("PASS ({}, as expected)", name_of(run.outcome));
   if (run.outcome == Outcome::kPass) return run.expected ? "FAIL (unexpected pass)" : "PASS";
   return fmt::format("{} ({})", is_fault(run.outcome) ? "FAIL" : "NO VERDICT", name_of(run.outcome));
@@ -165,6 +241,7 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
   document.paragraph(run.reason);
   const bool failed = run.outcome != Outcome::kPass;
   document.fact("test", one_line(run.protocol.command, 400))
+      .fact("quarantine", describe_quarantine(run))
       .fact("score", describe_metrics(run))
       .fact("accept length", decimals(run.accept_length, 2))
       .fact("covered", describe_coverage(run))
@@ -174,11 +251,9 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
   for (const std::string& hint : further_hints(run)) document.fact("hint", hint);
   document.fact("base", run.base ? short_commit(*run.base) : "");
   for (const auto& [name, source] : run.sources) document.fact(name, short_commit(source.revision));
-  const std::string said = run.reason + join(run.notes, "\n");
   for (const Drift& drift : drifts_of(run)) {
-    const bool told = drift.drifted && contains(said, drift.against) && contains(said, drift.onset);
     const bool blind = !drift.drifted && run.outcome == Outcome::kAccuracyRegression;
-    if (!told)
+    if (!is_told(drift, run))
       document.fact(
           "fingerprint",
           describe_drift(drift) + (blind ? "; it sees only a few tokens, and does not clear this run" : ""));
@@ -189,6 +264,7 @@ Document describe_run(const Run& run, std::span<const Answer> answers) {
   document.fact("run", nearby.starts_with("..") ? run.dir : nearby);
   add_needle_table(document, run.tally);
   if (run.by_command() && is_fault(run.outcome)) add_failed_items(document, answers);
+  if (run.baseline_differences) add_baseline_differences(document, run);
   if (run.outcome == Outcome::kAccuracyRegression || run.tally.damaged() * 4 > run.tally.answered)
     add_sample_replies(document, answers);
   if (run.diagnosis && !run.diagnosis->tail.empty() && !run.as_expected) {

@@ -31,6 +31,15 @@ std::optional<Drift> baseline_drift(const Run& run);
 // The run's distance from its baseline, if it has one, then those from other layouts.
 std::vector<Drift> drifts_of(const Run& run);
 
+// The first few: "base 1a120754e0 → 77f0c3b2d1; concurrency 20 → 200". Empty if there are none.
+std::string describe_baseline_differences(const Run& run);
+
+// What the cell's quarantine meant for the run, with its reason and link. Empty if it has none.
+std::string describe_quarantine(const Run& run);
+
+// All that bears on what a result means, but for what its reason says and for the recipe's caveats.
+Strings warnings_of(const Run& run);
+
 // A number with so many decimals; empty if there is none.
 std::string decimals(std::optional<double> value, int count);
 

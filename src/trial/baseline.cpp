@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "check/scoring/scoring.h"
+#include "model/differences.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 
@@ -77,6 +78,13 @@ Baseline make_baseline(std::span<const Run> runs, const Experiment& experiment, 
         std::max(baseline.damaged, run.tally.damaged() / std::max(1.0, 1.0 * run.tally.answered));
   }
   return baseline;
+}
+
+void record_baseline_differences(Run& run, std::span<const Run> baseline) {
+  if (baseline.empty() || !is_fault(run.outcome) || run.as_expected) return;
+  const Run& newest = *std::ranges::max_element(baseline, {}, &Run::started);
+  if (const auto whole = unless_damaged("run " + newest.id, [&] { return load_run(newest.dir); }))
+    run.baseline_differences = BaselineDifferences{whole->id, run_differences(*whole, run)};
 }
 
 }  // namespace evalbisect

@@ -30,4 +30,7 @@ class RunReader {
 // not finish its questions, or one that shares no question with the experiment.
 Baseline make_baseline(std::span<const Run> runs, const Experiment& experiment, const RunReader& reader = {});
 
+// Gives a failed run the list of what it does not share with the newest of its baseline's runs.
+void record_baseline_differences(Run& run, std::span<const Run> baseline);
+
 }  // namespace evalbisect

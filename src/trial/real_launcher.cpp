@@ -85,13 +85,7 @@ Experiment RealLauncher::pin(Experiment experiment) {
     throw InputError("--patch needs a recipe that runs from ${SOURCE}; this one would launch unpatched");
   const Plan plan = resolve_plan(experiment, preview_context(experiment));
   if (!plan.obstacles.empty()) throw InputError(plan.obstacles[0]);
-  for (const std::string& warning : plan.warnings) warn(warning);
-  const bool apart = !image_of(experiment, experiment.image).empty() ||
-                     (experiment.runner.remote() && !experiment.runner.build_on_host);
-  if (!experiment.build.command.empty() && apart && !runs_from_tree(experiment))
-    warn(experiment.label() +
-         ": the servers name nothing in ${SOURCE}, and only what the build leaves there reaches another "
-         "container or host");
+  for (const std::string& warning : launch_warnings(experiment, plan)) warn(warning);
   expect_launch(experiment.runner, size_for(experiment.runner, demands_of(experiment, plan)));
   pin_questions(experiment);
   return experiment;

@@ -55,6 +55,7 @@ Run evaluate_remote(const std::string& url, Experiment experiment, const std::ve
     evaluate(evaluation, {endpoint, unknown, preview_variables(experiment)}, false, writer, run);
   });
   if (fault) apply_fault(run, *fault);
+  record_baseline_differences(run, baseline_runs);
   writer.finish(run);
   return run;
 }

@@ -94,6 +94,18 @@ Plan plan_without_tree(Experiment experiment) {
   return resolve_plan(experiment, context);
 }
 
+Strings launch_warnings(const Experiment& experiment, const Plan& plan) {
+  Strings warnings = plan.warnings;
+  const bool apart = !image_of(experiment, experiment.image).empty() ||
+                     (experiment.runner.remote() && !experiment.runner.build_on_host);
+  if (!experiment.build.command.empty() && apart && !runs_from_tree(experiment))
+    warnings.push_back(
+        experiment.label() +
+        ": the servers name nothing in ${SOURCE}, and only what the build leaves there reaches another "
+        "container or host");
+  return warnings;
+}
+
 bool runs_from_tree(const Experiment& experiment) {
   return std::ranges::any_of(plan_without_tree(experiment).processes, [](const PlannedProcess& process) {
     const Strings argv = process.argv();

@@ -15,6 +15,9 @@ std::vector<Demand> demands_of(const Experiment& experiment, const Plan& plan);
 Plan plan_without_tree(Experiment experiment);
 bool runs_from_tree(const Experiment& experiment);
 
+// The ways in which a launch may not be what its recipe means.
+Strings launch_warnings(const Experiment& experiment, const Plan& plan);
+
 // It may wait in Slurm's queue. Throws std::runtime_error and Interrupted.
 std::shared_ptr<Fleet> fleet_for(const Experiment& experiment);
 

@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "base/secrets.h"
 #include "base/web.h"
+#include "model/hints.h"
 #include "recipe/edit/editor.h"
 #include "recipe/sources.h"
 #include "runner/supervision/lease.h"
@@ -134,6 +135,8 @@ class Launch {
 
   void close_run(RunWriter& writer, Run run) {
     apply_expectation(run, order_.evaluations[runs_.size()].experiment.expect);
+    run.finished = true;
+    if (const auto& annotate = order_.evaluations[runs_.size()].annotate) annotate(run);
     writer.finish(run);
     runs_.push_back(std::move(run));
   }
@@ -152,6 +155,10 @@ class Launch {
         experiment.runner.container == "none")
       run_.notes.emplace_back("the recipe's image was not used, since runner.container is none");
     for (const std::string& note : image_notes_) warn(run_.notes.emplace_back(note));
+    const Strings caveats = caveats_of(run_);
+    for (const std::string& warning : warnings_) {
+      if (std::ranges::count(caveats, warning) == 0) run_.notes.push_back(redact_message(warning));
+    }
     std::tie(run_.base, run_.base_from, run_.processes, run_.surroundings, run_.seconds) =
         std::tie(shared_.base, shared_.base_from, shared_.processes, shared_.surroundings, shared_.seconds);
     if (!run_.base) note_missing_base(run_);
@@ -226,6 +233,7 @@ class Launch {
     deploy();
     context.flushes = order_.evaluations.size() > 1;
     const Plan plan = deployment_->resolve(context, store_.root());
+    warnings_ = launch_warnings(experiment_, plan);
     shared_.processes = run_.processes = deployment_->records(plan);
     writer_->save(run_);
     tell(fmt::format("Starting {} for {}; logs are in {}",
@@ -289,7 +297,7 @@ class Launch {
   Checkouts checkouts_;
   std::optional<JitCache> jit_cache_;
   Image image_;
-  Strings image_notes_;
+  Strings image_notes_, warnings_;
   std::optional<Deployment> deployment_;
   std::future<std::string>
       listing_;  // Of the engine's packages. It is slow, so it runs while the servers start.

@@ -6,6 +6,7 @@
 #include "store/run_folder.h"
 #include "workflow/baselines.h"
 #include "workflow/controls.h"
+#include "workflow/quarantine.h"
 
 namespace evalbisect {
 namespace {
@@ -35,6 +36,29 @@ BaselineRuns as_baseline(std::vector<Run> given) {
   }
   const Scatter scatter = scatter_of(runs);
   return {.runs = std::move(given), .scatter = scatter};
+}
+
+// Says what the run does to its cell's baseline, where that would surprise.
+std::string baseline_warning(const Run& run, bool has_baseline, bool from_history, const Store& store) {
+  if (run.is_probe() || run.patched) return "";  // It joins no baseline.
+  if (run.outcome == Outcome::kPass && is_clear_improvement(run))
+    return "it clearly improved; two such runs in a row start its baseline afresh, unless that is pinned";
+  const std::string accept = store.command({"baseline", "accept", run.id});
+  if (run.outcome == Outcome::kAccuracyRegression && may_be_its_baselines_luck(run) && from_history) {
+    return fmt::format(
+        "its baseline is a single run, which may have been lucky; if this score is the usual one, run `{}`",
+        accept);
+  }
+  const bool judged_by_itself = !run.gated || run.outcome == Outcome::kPass;
+  const bool starts = run.complete() && judged_by_itself && !run.expected && !has_baseline;
+  const std::string unfit = starts ? unfit_as_baseline(run) : "";
+  if (unfit.empty()) return "";
+  return fmt::format("it will not become a baseline, because {}; if it is sound, run `{}`", unfit, accept);
+}
+
+void note_baseline(Run& run, const BaselineRuns& baseline) {
+  record_baseline_differences(run, baseline.runs);
+  if (!baseline.warning.empty()) run.notes.push_back(baseline.warning);
 }
 
 // Nothing unless its score was judged.
@@ -67,6 +91,7 @@ class Nightly {
       identity.push_back(run.id);
     }
     if (!options.own_baselines.empty()) identity.push_back({options.origin, options.quick});
+    if (!options.quarantine.empty()) identity.push_back(options.quarantine);
     controls_ = find_controls(pinned);
     launches_ = group_by_launch(pinned);
     std::ranges::stable_sort(launches_, {}, [&](const std::vector<size_t>& launch) {
@@ -124,7 +149,27 @@ class Nightly {
       reference = reference_of(baseline, cell, reader_);
       reference.launch_budget = cell.gate.launches;
       reference.stop_if_same_fingerprint = options_.quick;
+      cells_[index].evaluation.annotate = [this, baseline,
+                                           has_baseline = reference.baseline.has_value()](Run& run) {
+        note_baseline(run, baseline);
+        std::ranges::copy(options_.warnings, std::back_inserter(run.notes));
+        const bool from_history = options_.baseline_runs.empty() && options_.own_baselines.empty();
+        const std::string warning = baseline_warning(run, has_baseline, from_history, session_.store);
+        if (!warning.empty()) session_.launcher.warn(run.cell + ": " + run.notes.emplace_back(warning));
+        note_quarantine(run);
+      };
     }
+  }
+
+  void note_quarantine(Run& run) const {
+    const auto entries = options_.quarantine.find(run.cell);
+    if (entries == options_.quarantine.end() || run.series.empty()) return;
+    std::vector<Run> earlier = session_.store.runs({.series = run.series});
+    std::erase_if(earlier, [&](const Run& other) {
+      return other.origin != "nightly" || other.patched ||
+             (!other.branch.empty() && other.branch != run.branch);
+    });
+    run.quarantine = apply_quarantine(entries->second, run, earlier);
   }
 
   // A stored verdict never changes, so the other cells count by what they have shown before this launch.
@@ -167,26 +212,6 @@ class Nightly {
     rises_.emplace(cell.series, scatter_of_rise(run));
     session_.launcher.say(fmt::format("{}: {}: {}{}", run.cell, name_of(run.outcome), run.reason,
                                       cell.wants_launch() ? "; it will be launched again" : ""));
-    if (run.is_probe()) return;  // It joins no baseline.
-    if (run.outcome == Outcome::kPass && !run.patched && is_clear_improvement(run))
-      session_.launcher.warn(
-          run.cell +
-          " clearly improved; two such runs in a row start its baseline afresh, unless that is pinned");
-    if (run.outcome == Outcome::kAccuracyRegression && may_be_its_baselines_luck(run) &&
-        options_.baseline_runs.empty() && options_.own_baselines.empty()) {
-      session_.launcher.warn(
-          fmt::format("the baseline of {} is a single run, which may have been lucky; if this score is the "
-                      "usual one, run `{}`",
-                      run.cell, session_.store.command({"baseline", "accept", run.id})));
-    }
-    const bool judged_by_itself = !run.gated || run.outcome == Outcome::kPass;
-    const bool starts =
-        run.complete() && judged_by_itself && !run.expected && !run.patched && !next.reference.baseline;
-    if (const std::string unfit = starts ? unfit_as_baseline(run) : ""; !unfit.empty()) {
-      session_.launcher.warn(
-          fmt::format("{} will not become a baseline, because {}; if it is sound, run `{}`", run.cell, unfit,
-                      session_.store.command({"baseline", "accept", run.id})));
-    }
   }
 
   const NightlyOptions& options_;
@@ -220,6 +245,7 @@ Run run_once(const Experiment& cell, const std::vector<Run>& baseline_runs, bool
   Evaluation evaluation{launcher.pin(cell)};
   if (!baseline_runs.empty()) {
     evaluation.reference.baseline = make_baseline(baseline_runs, evaluation.experiment);
+    evaluation.annotate = [&](Run& run) { record_baseline_differences(run, baseline_runs); };
   } else if (use_store &&
              (!store.runs({.name = cell.name}).empty() || fs::exists(store.root() / "baselines"))) {
     evaluation.experiment = session.identify(evaluation.experiment);
@@ -228,6 +254,7 @@ Run run_once(const Experiment& cell, const std::vector<Run>& baseline_runs, bool
     StoredHistory history(session, reader);
     const BaselineRuns baseline = history.baseline(evaluation.experiment, series);
     evaluation.reference = reference_of(baseline, evaluation.experiment);
+    evaluation.annotate = [baseline](Run& run) { note_baseline(run, baseline); };
     if (evaluation.reference.baseline)
       evaluation.reference.baseline->noise = learn_noise(baseline.scatter, history.scatter_beside(series));
   }

@@ -16,6 +16,8 @@ struct NightlyOptions {
   double deadline = HUGE_VAL;      // On the clock of now().
   bool fresh = false;              // Do not resume.
   size_t cells_elsewhere = 0;      // In the night's other shards. They have their share of its false alarms.
+  std::map<std::string, std::vector<Quarantine>> quarantine;  // By the cell's label.
+  Strings warnings;                                           // For the record of every run.
 
   // For `check`, which chooses each cell's baseline itself: by label, and perhaps empty.
   std::string origin = "nightly";

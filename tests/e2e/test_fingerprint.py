@@ -113,7 +113,8 @@ def test_fingerprints_steer_a_bisect_and_accuracy_decides_it(
     evalbisect: Evalbisect, repo: Repo, changes: Any, steered: bool
 ) -> None:
     commits = behaving(repo, 16, {at: HEALTHY | NOISY | change for at, change in ({0: {}} | changes).items()})
-    found = evalbisect.json(*bisect_arguments(source_recipe(evalbisect, eval={"limit": 300}), repo, commits))
+    arguments = bisect_arguments(source_recipe(evalbisect, eval={"limit": 300}), repo, commits)
+    found = evalbisect.json(*arguments)
     assert (found["culprit"], found["symptom"]["kind"], found["symptom"]["steered"]) == (
         commits[11],
         "accuracy",
@@ -121,6 +122,9 @@ def test_fingerprints_steer_a_bisect_and_accuracy_decides_it(
     )
     questions = [run["answered"] for point in found["stages"][0]["evidence"] for run in point["runs"]]
     assert (0 in questions) == steered
+    if steered:
+        report = evalbisect(*arguments, code=0).out
+        assert "from the good end (limit" in report and "no evidence" not in report
 
 
 def test_drift_alone_is_blamed_only_when_it_is_the_gate(evalbisect: Evalbisect, repo: Repo) -> None:

@@ -74,3 +74,45 @@ def test_a_search_that_blames_nothing_gives_a_command_that_runs(evalbisect: Eval
     said = evalbisect(*arguments, code=125).out
     assert said.startswith("No culprit: the good end fails today") and found["next"] in top(said)
     assert "startup_failed" in evalbisect.shell(found["next"], code=0).out
+
+
+def test_a_failure_lists_what_differs_from_its_baseline(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 1, {1: {"accuracy": 0.5}})
+    recipe = source_recipe(evalbisect, eval={"limit": 100, "concurrency": 20}, env={"HF_TOKEN": "${HF_TOKEN}"})
+    evalbisect.env["HF_TOKEN"] = "hunter2hunter2"
+    first = evalbisect.json("run", recipe, "--repo", repo.dir, "--commit", commits[0])
+    assert first["baseline_differences"] is None
+    changed = [recipe, "--repo", repo.dir, "--set=eval.concurrency=50", "--set=env.CACHE_TYPE=fp8"]
+    rows = [line.split() for line in evalbisect("run", *changed, "--baseline", first["run"], code=1).out.splitlines()]
+    assert ["evaluation", "concurrency", "20", "50"] in rows
+    assert ["env", "server:", "CACHE_TYPE", "(none)", "fp8"] in rows
+    said = evalbisect("nightly", *changed, "--baseline", first["run"], code=1).out
+    assert "CACHE_TYPE (none) → fp8; concurrency 20 → 50" in said
+    listed = evalbisect.json("report")["results"][0]["baseline_differences"]
+    assert listed["run"] == first["run"]
+    assert [each["name"] for each in listed["differences"]] == ["base", "server: CACHE_TYPE", "concurrency"]
+
+
+def test_a_warning_reaches_every_format(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 1, {0: {"accuracy": 0}})
+    recipe = source_recipe(
+        evalbisect, image="engine:1", runner={"container": "none"}, topology={"tp": 2}, eval={"limit": 20},
+        flags=["--behaviour", "${SOURCE}/engine.json", "--tp", "4"], caveats=["the draft model is left out"],
+    )  # fmt: skip
+    (repo.dir / "engine.json").write_text("{}")
+    warnings = ["image was not used", "overrides the 2", "draft model is left out", "has uncommitted edits",
+                "will not become a baseline"]  # fmt: skip
+    files = {"--markdown": "night.md", "--junit": "night.xml", "--html": "night.html"}
+    said = evalbisect(
+        "nightly", recipe, "--repo", repo.dir, *(f"{key}={name}" for key, name in files.items()), code=125
+    )
+    forms = {name: (evalbisect.dir / name).read_text() for name in files.values()}
+    forms |= {
+        "text": said.out,
+        "json": evalbisect("report", "--json").out,
+        "one run": evalbisect("report", "latest").out,
+    }
+    assert [(name, warning) for name, text in forms.items() for warning in warnings if warning not in text] == []
+    assert [warning for warning in warnings if said.out.count(warning) > 1] == []
+    checked = evalbisect("check", recipe, "--repo", repo.dir, "--base", commits[0]).out
+    assert [warning for warning in warnings[:3] if warning not in checked] == []

@@ -127,5 +127,13 @@ TEST(MatrixSummary, ReportsALayoutsDriftOnceWhenTheFingerprintRepeatsIt) {
   EXPECT_EQ(text.find("differs from"), text.rfind("differs from"));
 }
 
+TEST(MatrixSummary, DoesNotWarnOfTheDriftThatFailedTheCell) {
+  std::vector runs{scored_cell({}, 0.9)};
+  runs[0].fingerprint = Drift{0.5, 0.02, true, "after the first token", "the baseline"};
+  runs[0].outcome = Outcome::kAccuracyRegression;
+  runs[0].reason = "the fingerprint lies 0.5 from that of the baseline: after the first token";
+  EXPECT_THAT(summarise_runs(runs).text(), testing::AllOf(HasSubstr("Failed:"), Not(HasSubstr("Warnings:"))));
+}
+
 }  // namespace
 }  // namespace evalbisect

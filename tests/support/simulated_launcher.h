@@ -105,6 +105,8 @@ class FakeLauncher : public Launcher {
     run.stopped_early = answers.size() < cell.rows.size();
     if (!fate.fault) judge.conclude(run, answers);
     run.outcome = fate.fault.value_or(run.outcome);
+    run.finished = true;
+    if (evaluation.annotate) evaluation.annotate(run);
     writer.finish(run);
     return run;
   }

@@ -70,14 +70,15 @@ int bisect_recipe(const BisectArguments& arguments) {
     throw InputError("--html shows a search, and --dry-run makes none; give one of them");
   const Store store(arguments.store);
   const BisectOptions options = arguments.options(store);
-  warn_of_edits({options.cell}, "a search tests commits");
+  const Strings warnings = warn_of_edits({options.cell}, "a search tests commits");
   RealLauncher launcher(store);
   if (arguments.dry_run) {
     const BisectForecast forecast = forecast_bisect(options, launcher, store);
     arguments.output.print(forecast, forecast_report(forecast));
     return kExitPass;
   }
-  const BisectResult result = run_bisect(options, launcher, store);
+  BisectResult result = run_bisect(options, launcher, store);
+  result.notes.insert(result.notes.end(), warnings.begin(), warnings.end());
   arguments.reports.publish_page(store, result);
   Json object = result;
   if (result.interrupted) object["outcome"] = Outcome::kInterrupted;

@@ -14,7 +14,7 @@ namespace {
 
 struct NightlyArguments {
   Strings baselines;
-  std::string store;
+  std::string store, quarantine;
   MatrixArguments matrix;
   TriageArguments triage;
   ReportFiles reports;
@@ -23,8 +23,8 @@ struct NightlyArguments {
 
 int nightly(const NightlyArguments& arguments) {
   const Store store(arguments.store);
-  NightlyOptions options = arguments.matrix.options();
-  warn_of_edits(options.cells, "a nightly tests HEAD");
+  NightlyOptions options = arguments.matrix.options(arguments.quarantine);
+  options.warnings = warn_of_edits(options.cells, "a nightly tests HEAD");
   options.baseline_runs = find_runs(store, arguments.baselines);
   arguments.triage.check(store);
   RealLauncher launcher(store);
@@ -45,6 +45,8 @@ void add_nightly_command(Arguments top) {
   arguments->matrix.recipe.target.declare(command);
   arguments->matrix.declare(command);
   command.option("--baseline", "RUN", arguments->baselines, "Use this run as the baseline");
+  command.option("--quarantine", "FILE", arguments->quarantine,
+                 "Known failures (default: the nearest quarantine.yaml at or above each recipe)");
   arguments->triage.declare(command);
   declare_store(command, arguments->store);
   arguments->reports.declare(command);

@@ -74,7 +74,11 @@ void add_test_case(pugi::xml_node suite, const Run& run, const std::optional<Ver
     add_to_totals(suite, "skipped");
     return;
   }
-  const int code = run.exit_code();
+  if (run.quarantined()) {
+    set_attribute(test.append_child("skipped"), "message", describe_quarantine(run));
+    add_to_totals(suite, "skipped");
+  }
+  const int code = run.night_exit_code();
   const pugi::xml_node body = test.append_child(code == kExitPass    ? "system-out"
                                                 : code == kExitFault ? "failure"
                                                                      : "error");
@@ -82,7 +86,8 @@ void add_test_case(pugi::xml_node suite, const Run& run, const std::optional<Ver
       xml_text((verdict ? verdict_document(*verdict) : Document()).append(summarise_run(run)).text()).c_str();
   if (code == kExitPass) return;
   set_attribute(body, "type", name_of(run.outcome));
-  set_attribute(body, "message", verdict ? verdict->headline + ". " + run.reason : run.reason);
+  const std::string reason = run.quarantine ? run.reason + "; " + describe_quarantine(run) : run.reason;
+  set_attribute(body, "message", verdict ? verdict->headline + ". " + reason : reason);
   add_to_totals(suite, code == kExitFault ? "failures" : "errors");
 }
 

@@ -1,0 +1,75 @@
+#include "workflow/quarantine.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "workflow/symptom.h"
+
+namespace evalbisect {
+namespace {
+
+bool fits_entry(const Quarantine& entry, const Run& run) {
+  const std::string said = run.reason + "\n" + (run.diagnosis ? join(run.diagnosis->tail, "\n") : "");
+  return run.outcome == entry.outcome && contains(said, entry.message);
+}
+
+// same_symptom() allows for other layouts. On one cell, a further loss beyond noise is a new fault.
+bool scores_clearly_less(const Run& run, const Run& known) {
+  return run.outcome == Outcome::kAccuracyRegression &&
+         share_interval(run.tally.correct, run.tally.answered).second <
+             share_interval(known.tally.correct, known.tally.answered).first;
+}
+
+// Sets the record's known failure. Gives that run or, once it is pruned, the oldest that was found to be like
+// it.
+const Run* find_known_failure(QuarantineRecord& record, std::span<const Run> earlier) {
+  const Quarantine& entry = record;
+  const auto has_entry = [&](const Run& run) { return run.quarantine && entry == *run.quarantine; };
+  const auto first = std::ranges::find_if(earlier, has_entry);
+  const bool was_compared = first != earlier.end() && !first->quarantine->known_run.empty();
+  const Run* known = nullptr;
+  for (auto run = earlier.begin(); run != first; ++run) {
+    if (was_compared ? run->id == first->quarantine->known_run : fits_entry(entry, *run)) known = &*run;
+  }
+  for (auto run = first; known == nullptr && run != earlier.end(); ++run) {
+    if (has_entry(*run) && run->quarantined()) known = &*run;
+  }
+  if (known != nullptr) {
+    std::tie(record.known_run, record.known_symptom) = std::tie(known->id, known->reason);
+  } else if (was_compared) {
+    std::tie(record.known_run, record.known_symptom) =
+        std::tie(first->quarantine->known_run, first->quarantine->known_symptom);
+  }
+  return known;
+}
+
+QuarantineRecord judge_entry(const Quarantine& entry, const Run& run, std::span<const Run> earlier) {
+  QuarantineRecord record{entry};
+  const Run* known = find_known_failure(record, earlier);
+  const bool is_alike = known != nullptr ? same_symptom(*known, run) && newly_failing(*known, run).empty() &&
+                                               !scores_clearly_less(run, *known)
+                                         : record.known_run.empty();
+  record.state = run.outcome == Outcome::kPass             ? QuarantineState::kPassed
+                 : run.started.substr(0, 10) > entry.until ? QuarantineState::kExpired
+                 : fits_entry(entry, run) && is_alike      ? QuarantineState::kHeld
+                                                           : QuarantineState::kChanged;
+  return record;
+}
+
+}  // namespace
+
+std::optional<QuarantineRecord> apply_quarantine(std::span<const Quarantine> entries, const Run& run,
+                                                 std::span<const Run> earlier) {
+  if (run.expected || run.exit_code() == kExitNoVerdict) return std::nullopt;
+  const auto rank = [&](const QuarantineRecord& record) {
+    return std::pair(record.state == QuarantineState::kHeld, fits_entry(record, run));
+  };
+  std::optional<QuarantineRecord> best;
+  for (const Quarantine& entry : entries) {
+    QuarantineRecord record = judge_entry(entry, run, earlier);
+    if (!best || rank(record) > rank(*best)) best = std::move(record);
+  }
+  return best;
+}
+
+}  // namespace evalbisect
