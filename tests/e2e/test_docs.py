@@ -116,7 +116,7 @@ def test_the_walks_print_what_the_page_shows(evalbisect: Evalbisect, page: Path)
     """In a `console` block, "$ " starts a command. Output that ends in "..." is the first lines of the real one."""
     text = page.read_text()
     steps = list(re.finditer(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", text, re.M))
-    refreshed = []
+    refreshed = text
     for step, (code, printed) in zip(steps, type_in(evalbisect, [step[1] for step in steps]), strict=True):
         command, shown = step.groups()
         assert code in ((0, 1) if shown else (0,)), (command, printed)
@@ -124,11 +124,9 @@ def test_the_walks_print_what_the_page_shows(evalbisect: Evalbisect, page: Path)
             printed = "".join(printed.splitlines(keepends=True)[: shown.count("\n") - 1]) + "...\n"
         if not os.environ.get("REFRESH_DOCS"):
             assert steady(shown) == steady(printed), f"{command}: if the change is meant, run this with REFRESH_DOCS=1"
-        elif steady(shown) != steady(printed):
-            refreshed.append((step.span(2), printed))
-    for (start, end), printed in reversed(refreshed):
-        text = text[:start] + printed + text[end:]
-        page.write_text(text)
+        refreshed = refreshed.replace(step[0], f"$ {command}\n{printed}")
+    if steady(refreshed) != steady(text):  # The whole page at once, so that its ids agree.
+        page.write_text(refreshed)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")], ids=lambda page: page.name)
