@@ -55,7 +55,7 @@ def lay_out_a_team(tool: Evalbisect, repo: Repo, home: Path) -> dict[str, str]:
     good = tool.json("nightly", recipe, "--commit", commits[0])["results"][0]["run"]
     bad = tool.json("nightly", recipe, code=1)["results"][0]["run"]
     shutil.make_archive(str(home / "nightly-runs"), "zip", tool.store / "runs")
-    return {"20261027-081502-8f3a1c": bad, "8f3a1c": good}
+    return {"20261027-081502-8f3a1c": bad, "8f3a1c": good, "init recipe.yaml": "init first.yaml"}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
