@@ -69,7 +69,7 @@ struct Build {
 };
 EVALBISECT_FIELDS(Build, command, inputs, timeout, env, clean, fresh, exclusive)
 
-// One of a recipe's `sources`. docs/dependencies.md describes the keys.
+// One of a recipe's `sources`. docs/keys.md describes the keys.
 struct Source {
   std::string name, repo;
   std::string commit;  // As written. Launcher::pin() puts it among the pins.

@@ -21,7 +21,7 @@ struct TestCommand {
 };
 EVALBISECT_FIELDS(TestCommand, words, env, image, dir, score, scripts)
 
-// A recipe's `eval` section. docs/reference.md describes each key.
+// A recipe's `eval` section. docs/keys.md describes each key.
 struct Questions {
   // What is asked.
   std::string protocol, api;

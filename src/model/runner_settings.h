@@ -5,7 +5,7 @@
 
 namespace evalbisect {
 
-// A recipe's `runner` section. docs/runners.md describes the keys.
+// A recipe's `runner` section. docs/keys.md describes the keys.
 struct RunnerSettings {
   std::optional<bool> gpus;  // Nothing: as the engine's profile says.
   std::optional<int> gpus_per_server;
