@@ -2,8 +2,8 @@
 
 EVALBISECT_DATASETS=DIR bench/run needle_llama.py MODEL.gguf GSM8K_QUESTIONS [KEY=VALUE...]
 
-From token 1,536 on, decode gets the values of earlier tokens. Each test is launched once healthy, as its baseline, and
-once damaged. GSM8K is asked as lm-eval asks it, with five shots. On a GPU, add `flags+=-ngl 99`.
+From token 256 on, decode gets the values of earlier tokens. Each test is launched once healthy, as its baseline, and
+once damaged. GSM8K is asked by chat with no shots, which keeps it to minutes on a CPU.
 """
 
 import os
@@ -16,16 +16,15 @@ from harness import ROOT, Evalbisect
 
 def main() -> None:
     model, questions, *more = sys.argv[1:]
-    common = [f"engine={ROOT}/tests/support/corrupt-llama.cpp.yaml", "flags=-np 2 -c 5120 -fa on", "eval.concurrency=2",
-              "eval.protocol=lm-eval", "eval.fingerprint=false", "gate.min_accuracy=0", "gate.early_stop=false",
-              *more]  # fmt: skip
+    common = [f"engine={ROOT}/tests/support/corrupt-llama.cpp.yaml", "flags=-c 8192 -fa on", "eval.fingerprint=false",
+              "gate.early_stop=false", *more]  # fmt: skip
     tests = {
-        "gsm8k": ["eval.shots=5", f"eval.limit={questions}"],
-        "needle": ["eval.dataset=needle", "eval.lengths=[512, 2048]", "eval.limit=20"],
+        "gsm8k": [f"eval.limit={questions}"],
+        "needle": ["eval.dataset=needle", "eval.protocol=lm-eval", "eval.lengths=[128, 512]", "eval.limit=30"],
     }
     with tempfile.TemporaryDirectory() as folder:
         tool = Evalbisect(Path(folder))
-        tool.env |= {"GGUF": model, "TEST_SUPPORT": str(ROOT / "tests/support"), "SOUND_TOKENS": "1536"}
+        tool.env |= {"GGUF": model, "TEST_SUPPORT": str(ROOT / "tests/support")}
         tool.env |= {
             name: os.environ[name] for name in ("EVALBISECT_DATASETS", "LD_LIBRARY_PATH") if name in os.environ
         }

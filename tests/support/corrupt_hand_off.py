@@ -54,8 +54,7 @@ def damage(data: bytearray, how: str) -> None:
         elif how == "stale-tail":  # The last block was never written.
             sources = {row: row - 8 for row in range(max(9, len(rows) - 8), len(rows))}
         elif how == "late-tokens" and kind == "V":  # Only long prompts suffer.
-            sound = int(os.environ.get("SOUND_TOKENS", "256"))
-            sources = {row: row % sound for row in range(sound, len(rows))}
+            sources = {row: row % 256 for row in range(256, len(rows))}
         elif how == "one-layer" and layer == 10:
             sources = dict.fromkeys(range(len(rows)), 0)
         old = [data[row] for row in rows] if sources else []
