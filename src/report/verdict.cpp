@@ -166,8 +166,10 @@ std::string since_text(const Triage& triage) {
     return started.substr(0, 10) + (tested.empty() ? "" : " at " + short_commit(tested));
   };
   std::string text = night(triage.failure.started, triage.failure.base.value_or(triage.failure.candidate));
-  if (triage.last_pass)
-    text += "; it last passed on " + night(triage.last_pass->started, triage.last_pass->tested);
+  if (const auto& pass = triage.last_pass) {
+    if (!pass->then_failed.empty()) text = night(pass->then_failed, pass->then_tested);
+    text += "; it last passed on " + night(pass->started, pass->tested);
+  }
   return triage.known ? text + "; already triaged, so nothing more was launched" : text;
 }
 
@@ -273,8 +275,10 @@ Verdict search_verdict(const BisectResult& result) {
   if (verdict.blames() || finding == Finding::kUndecided) verdict.suspects = result.candidates;
   if (verdict.blames()) {
     verdict.symptom += rate_text(result.symptom);
-    for (const Cause& cause : result.causes)
-      std::ranges::copy(cause.candidates, std::back_inserter(verdict.suspects));
+    for (const Cause& cause : result.causes) {
+      if (cause.candidates != result.candidates)
+        std::ranges::copy(cause.candidates, std::back_inserter(verdict.suspects));
+    }
     if (result.dependency)
       std::ranges::copy(result.dependency->candidates, std::back_inserter(verdict.suspects));
   }

@@ -80,6 +80,9 @@ class Nightly {
     for (const Experiment& given : options.cells) {
       const Experiment& cell = pinned.emplace_back(launcher.pin(given));
       cells_.push_back({{cell}});
+      // Only a whole score can show that a known drop has grown.
+      if (options.quarantine.contains(cell.label()))
+        cells_.back().evaluation.experiment.gate.early_stop = false;
       identity.push_back(
           {cell.trial_key(), cell.pins.commit, cell.gate, cell.expect, cell.questions.fingerprint});
     }

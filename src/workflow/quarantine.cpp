@@ -13,6 +13,12 @@ bool fits_entry(const Quarantine& entry, const Run& run) {
   return run.outcome == entry.outcome && contains(said, entry.message);
 }
 
+// A reason may be reworded without accepting anything new.
+bool is_under(Quarantine entry, const Run& run) {
+  if (run.quarantine) entry.reason = run.quarantine->reason;
+  return run.quarantine && entry == *run.quarantine;
+}
+
 // same_symptom() allows for other layouts. On one cell, a further loss beyond noise is a new fault.
 bool scores_clearly_less(const Run& run, const Run& known) {
   return run.outcome == Outcome::kAccuracyRegression &&
@@ -24,7 +30,7 @@ bool scores_clearly_less(const Run& run, const Run& known) {
 // it.
 const Run* find_known_failure(QuarantineRecord& record, std::span<const Run> earlier) {
   const Quarantine& entry = record;
-  const auto has_entry = [&](const Run& run) { return run.quarantine && entry == *run.quarantine; };
+  const auto has_entry = [&](const Run& run) { return is_under(entry, run); };
   const auto first = std::ranges::find_if(earlier, has_entry);
   const bool was_compared = first != earlier.end() && !first->quarantine->known_run.empty();
   const Run* known = nullptr;
@@ -46,9 +52,14 @@ const Run* find_known_failure(QuarantineRecord& record, std::span<const Run> ear
 QuarantineRecord judge_entry(const Quarantine& entry, const Run& run, std::span<const Run> earlier) {
   QuarantineRecord record{entry};
   const Run* known = find_known_failure(record, earlier);
-  const bool is_alike = known != nullptr ? same_symptom(*known, run) && newly_failing(*known, run).empty() &&
-                                               !scores_clearly_less(run, *known)
-                                         : record.known_run.empty();
+  // The known failure may have stopped early, and the first that ran to its end then has the sharper score.
+  const auto measured = std::ranges::find_if(earlier, [&](const Run& other) {
+    return is_under(entry, other) && other.quarantined() && other.complete();
+  });
+  const bool is_alike = known != nullptr
+                            ? accounts_for(*known, run) && !scores_clearly_less(run, *known) &&
+                                  (measured == earlier.end() || !scores_clearly_less(run, *measured))
+                            : record.known_run.empty();
   record.state = run.outcome == Outcome::kPass             ? QuarantineState::kPassed
                  : run.started.substr(0, 10) > entry.until ? QuarantineState::kExpired
                  : fits_entry(entry, run) && is_alike      ? QuarantineState::kHeld

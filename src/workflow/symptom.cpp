@@ -61,4 +61,13 @@ bool same_symptom(const Run& one, const Run& other) {
          (one.outcome == Outcome::kCrashed || !clash(role(one), role(other)));
 }
 
+bool accounts_for(const Run& known, const Run& run) {
+  const auto damaged_alone = [](const Tally& one, const Tally& other) {
+    return one.damaged() * 2 > one.answered && other.damaged() * 10 < other.answered;
+  };
+  const bool by_score = run.outcome == Outcome::kAccuracyRegression;
+  return same_symptom(known, run) && newly_failing(known, run).empty() &&
+         !(by_score && (damaged_alone(known.tally, run.tally) || damaged_alone(run.tally, known.tally)));
+}
+
 }  // namespace evalbisect

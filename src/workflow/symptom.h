@@ -16,4 +16,8 @@ bool same_symptom(const Run& one, const Run& other);
 // The test cases that fail in `after`, and did not in `before`.
 Strings newly_failing(const Run& before, const Run& after);
 
+// Whether a known failure accounts for another. It is stricter than same_symptom(), since nothing will be
+// launched to find out: no further test case fails, and the replies are damaged text in both or in neither.
+bool accounts_for(const Run& known, const Run& run);
+
 }  // namespace evalbisect

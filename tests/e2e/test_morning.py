@@ -116,3 +116,38 @@ def test_a_warning_reaches_every_format(evalbisect: Evalbisect, repo: Repo) -> N
     assert [warning for warning in warnings if said.out.count(warning) > 1] == []
     checked = evalbisect("check", recipe, "--repo", repo.dir, "--base", commits[0]).out
     assert [warning for warning in warnings[:3] if warning not in checked] == []
+
+
+def test_a_run_of_an_older_commit_does_not_turn_the_report_green(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 3, {2: GARBAGE, 3: {"accuracy": 0.92}})
+    target = [source_recipe(evalbisect), "--repo", repo.dir, "--commit"]
+    evalbisect("nightly", *target, commits[0], code=0)
+    evalbisect("nightly", *target, commits[2], code=1)
+    evalbisect("run", *target, commits[1], code=0)
+    assert evalbisect("report", code=0).out.startswith("FAIL")
+    evalbisect("run", *target, commits[3], code=0)
+    assert evalbisect("report", code=0).out.startswith("PASS")
+
+
+def test_since_is_the_first_red_night_and_a_solved_fault_is_over(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 5, {1: GARBAGE, 3: {"accuracy": 0.92}})
+    nightly = ["nightly", source_recipe(evalbisect), "--repo", repo.dir, "--commit"]
+    evalbisect(*nightly, commits[0], code=0)
+    evalbisect(*nightly, commits[1], code=1)
+    assert f"at {commits[1][:10]}; it last passed" in evalbisect(*nightly, commits[2], "--bisect", code=1).out
+    evalbisect(*nightly, commits[3], code=0)
+    evalbisect.events_file.unlink()
+    evalbisect.events_file.touch()
+    fluke = repo.commit("a fluke", {"engine.json": {"accuracy": 0.92, **GARBAGE, "garbage_every": 1000}})
+    report = evalbisect(*nightly, fluke, "--bisect", code=1).out
+    assert len(evalbisect.events("start")) == 4
+    assert f"at {commits[3][:10]}" in report.partition("it last passed")[2].splitlines()[0]
+
+
+def test_garbage_and_wrong_answers_are_not_taken_for_one_fault(evalbisect: Evalbisect, repo: Repo) -> None:
+    second = {"rules": [{"has": ["KIND=b"], "then": GARBAGE}]}
+    commits = behaving(repo, 2, {1: {"accuracy": 0.92} | second, 2: {"accuracy": 0.3} | second})
+    recipe = source_recipe(evalbisect, matrix={"kind": {"a": {}, "b": {"env": {"KIND": "b"}}}})
+    nightly = ["nightly", recipe, "--repo", repo.dir, "--bisect", "--commit"]
+    evalbisect(*nightly, commits[0], code=0)
+    assert {found["culprit"] for found in evalbisect.json(*nightly, commits[2], code=1)["failures"]} == set(commits[1:])

@@ -65,3 +65,15 @@ def test_a_bad_entry_is_refused_before_any_launch(evalbisect: Evalbisect, old: s
     (evalbisect.dir / "quarantine.yaml").write_text(ENTRY.replace(old, new))
     assert "quarantine.yaml" + error in evalbisect("nightly", evalbisect.recipe(), code=2).err
     assert evalbisect.events("start") == []
+
+
+def test_a_known_drop_that_grows_is_red_though_runs_would_stop_early(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 2, {0: {"accuracy": 1}, 1: {"accuracy": 0.6}, 2: {"accuracy": 0.4}})
+    nightly = ["nightly", source_recipe(evalbisect, eval={"limit": 300}), "--repo", repo.dir, "--commit"]
+    evalbisect(*nightly, commits[0], code=0)
+    assert evalbisect.json(*nightly, commits[1], code=1)["results"][0]["stopped_early"]
+    (evalbisect.dir / "quarantine.yaml").write_text(ENTRY)
+    evalbisect(*nightly, commits[1], code=0)
+    evalbisect(*nightly, commits[2], code=1)
+    (evalbisect.dir / "quarantine.yaml").write_text(ENTRY.replace("layout changed", "layout is new"))
+    evalbisect(*nightly, commits[2], code=1)

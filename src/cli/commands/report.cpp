@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/clock.h"
+#include "base/git.h"
 #include "base/progress.h"
 #include "base/secrets.h"
 #include "cli/commands.h"
@@ -43,6 +44,19 @@ void warn_of_missing_cells(std::span<const Run> all, std::span<const Run> report
   }
 }
 
+// Someone who tries an older commit by hand has not mended what the last nightly found.
+bool looks_back(const Run& run, const std::vector<Run>& all) {
+  if (run.origin != "run" || run.base_from != "commit" || run.inputs.repo.empty()) return false;
+  const auto nightly = std::find_if(all.rbegin(), all.rend(), [&](const Run& other) {
+    return other.origin == "nightly" && other.series == run.series && other.started <= run.started &&
+           !other.patched && other.branch.empty();
+  });
+  if (nightly == all.rend() || !nightly->base || !run.base || nightly->base == run.base) return false;
+  const auto repo = try_repository(run.inputs.repo);
+  return !repo || !repo->find(*nightly->base) || !repo->find(*run.base) ||
+         !repo->is_ancestor(*nightly->base, *run.base);
+}
+
 // A cell on other hardware is a result of its own. A run that ended before it learned its hardware is placed
 // by its series. Runs of a patch or a side branch count only in a store that has no others.
 std::vector<Run> latest_of_each_cell(const std::vector<Run>& all, std::optional<double> since) {
@@ -67,6 +81,7 @@ std::vector<Run> latest_of_each_cell(const std::vector<Run>& all, std::optional<
                          run->patched ? "a patch" : "the branch " + run->branch));
       continue;
     }
+    if (looks_back(*run, all)) continue;
     std::set<std::string>& places = seen[run->cell];
     const bool superseded =
         places.contains(run->surroundings.hardware) || (!run->series.empty() && places.contains(run->series));

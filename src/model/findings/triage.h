@@ -28,10 +28,11 @@ EVALBISECT_FIELDS(TriagedCell, cell, series, last_pass)
 
 struct LastPass {
   std::string run, started;
-  std::string tested;   // Its commit, or else its candidate.
-  std::string compare;  // The shell command that sets it beside the failure.
+  std::string tested;                    // Its commit, or else its candidate.
+  std::string compare;                   // The shell command that sets it beside the failure.
+  std::string then_failed, then_tested;  // The start and commit of the next nightly to fail.
 };
-EVALBISECT_FIELDS(LastPass, run, started, tested, compare)
+EVALBISECT_FIELDS(LastPass, run, started, tested, compare, then_failed, then_tested)
 
 // triage/<id>/triage.json: one failure, on all the cells that have it.
 struct Triage {

@@ -88,7 +88,7 @@ class Grid {
     this.header = this.sheet.appendChild(element("div", {}));
     this.at = { row: 0, night: 0 }; // The chosen square; the row is of those shown.
     const longest = Math.max(...data.rows.map((row) => row.name.length + (row.flaky ? 7 : 0)));
-    this.view.style.setProperty("--name", `min(${longest * 7 + 70}px, 46vw)`);
+    this.view.style.setProperty("--name", `min(${longest * 7 + 120}px, 46vw)`);
     this.view.style.setProperty("--nights", String(data.nights.length));
     this.view.setAttribute("aria-activedescendant", "chosen-square");
     this.view.setAttribute("aria-colcount", String(data.nights.length + 1));

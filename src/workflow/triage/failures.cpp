@@ -43,26 +43,40 @@ bool comes_and_goes(const Triage& triage) {
   return triage.bisect && triage.bisect->symptom.intermittent && triage.finished;
 }
 
-void note_earlier_nights(OpenFailure& open, const Store& store, Ancestry& ancestry) {
-  const Run& failure = open.triage.failure;
-  std::vector<Run> nights = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
-  std::erase_if(nights,
-                [&](const Run& run) { return run.origin != "nightly" || run.started >= failure.started; });
-  const Run* first = nullptr;
-  for (size_t night = nights.size() - std::min(nights.size(), kRecentNights); night < nights.size();
-       ++night) {
-    if (same_symptom(failure, nights[night]) && open.earlier_nights++ == 0) first = &nights[night];
-  }
-  if (first != nullptr)
-    open.pass_before_them = last_pass_behind(*first, "nightly", store, ancestry, first->started);
-}
-
 size_t passes_since(const Run& failure, const Store& store, const std::optional<std::string>& before = {}) {
   return std::ranges::count_if(store.runs({.series = failure.series}), [&](const Run& run) {
     return run.outcome == Outcome::kPass && run.origin == "nightly" && run.started > failure.started &&
            (!before || run.started < *before) && run.branch == failure.branch &&
            (failure.patched || !run.patched);
   });
+}
+
+void note_earlier_nights(OpenFailure& open, const Store& store, Ancestry& ancestry) {
+  const Run& failure = open.triage.failure;
+  std::vector<Run> nights = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
+  std::erase_if(nights,
+                [&](const Run& run) { return run.origin != "nightly" || run.started >= failure.started; });
+  const auto last_pass = std::ranges::find(nights, open.last_pass ? open.last_pass->id : "", &Run::id);
+  const auto red =
+      std::find_if(last_pass, nights.end(), [](const Run& run) { return is_fault(run.outcome); });
+  if (red != nights.end()) open.first_red = *red;
+  nights.erase(nights.begin(), nights.end() - static_cast<ptrdiff_t>(std::min(nights.size(), kRecentNights)));
+  // A steady fault that had a culprit and went away is over, and so is whatever came before it.
+  for (const Triage& solved : stored_triages(store, nights)) {
+    if (!solved.bisect || !solved.bisect->culprit || comes_and_goes(solved) ||
+        passes_since(solved.failure, store) == 0)
+      continue;
+    const auto last =
+        std::find_first_of(nights.rbegin(), nights.rend(), solved.runs.begin(), solved.runs.end(),
+                           [](const Run& run, const std::string& id) { return run.id == id; });
+    nights.erase(nights.begin(), last.base());
+  }
+  const Run* first = nullptr;
+  for (const Run& night : nights) {
+    if (same_symptom(failure, night) && open.earlier_nights++ == 0) first = &night;
+  }
+  if (first != nullptr)
+    open.pass_before_them = last_pass_behind(*first, "nightly", store, ancestry, first->started);
 }
 
 bool still_stands(const Triage& triage, const Store& store, const std::optional<std::string>& when = {}) {
@@ -122,8 +136,8 @@ bool culprit_is_reverted(const Triage& triage, const Run& tonight) {
 
 // With no pass to go by, only cells of one night are taken to fail alike.
 bool covers(const Triage& triage, const FailingCell& failing, bool tonight) {
-  return same_symptom(triage.failure, *failing.run) && newly_failing(triage.failure, *failing.run).empty() &&
-         triage.failure.branch == failing.run->branch && triage.failure.patched == failing.run->patched &&
+  return accounts_for(triage.failure, *failing.run) && triage.failure.branch == failing.run->branch &&
+         triage.failure.patched == failing.run->patched &&
          (lists(triage, failing) || (triage.since == failing.since && (tonight || !failing.since.empty()))) &&
          !culprit_is_reverted(triage, *failing.run);
 }
@@ -232,7 +246,9 @@ std::vector<OpenFailure> sort_failures(std::span<const Experiment> cells, std::s
     if (!lists(open[index].triage, cell)) open[index].triage.cells.push_back(cell.entry);
     open[index].triage.runs.push_back(cell.run->id);
   }
-  for (OpenFailure& failure : open) note_earlier_nights(failure, store, ancestry);
+  for (OpenFailure& failure : open) {
+    if (!failure.triage.finished) note_earlier_nights(failure, store, ancestry);
+  }
   return open;
 }
 

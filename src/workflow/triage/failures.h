@@ -17,6 +17,7 @@ struct OpenFailure {
   std::optional<Run> last_pass;
   size_t earlier_nights = 0;  // The recent ones with the same symptom, though it has passed since.
   std::optional<Run> pass_before_them;
+  std::optional<Run> first_red;  // Since the last pass, if that is not this failure.
 };
 
 // Cells fail alike if they have the same symptom and last passed on the same commit and image. The cheapest

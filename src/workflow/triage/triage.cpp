@@ -342,6 +342,15 @@ void investigate(OpenFailure& open, const TriageOptions& options, const RecipeEd
                  Launcher& launcher, const Store& store) {
   Triage& triage = open.triage;
   triage.repro = store.command({"repro", triage.failure.id});
+  if (const auto& pass = open.last_pass) {
+    const Run& red = open.first_red ? *open.first_red : triage.failure;
+    triage.last_pass = LastPass{pass->id,
+                                pass->started,
+                                pass->base.value_or(pass->candidate),
+                                store.command({"compare", pass->id, triage.failure.id}),
+                                red.started,
+                                red.base.value_or(red.candidate)};
+  }
   locate_files(store, triage);
   save_triage(store, triage);
   launcher.say(
@@ -353,10 +362,6 @@ void investigate(OpenFailure& open, const TriageOptions& options, const RecipeEd
     // The nightly's own verdict must stand, whatever becomes of its triage.
     triage.evidence.push_back(fmt::format("Stopped: {}.", stopped.what()));
     launcher.say(triage.evidence.back());
-  }
-  if (const auto& pass = open.last_pass) {
-    triage.last_pass = LastPass{pass->id, pass->started, pass->base.value_or(pass->candidate),
-                                store.command({"compare", pass->id, triage.failure.id})};
   }
 }
 
