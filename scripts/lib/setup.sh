@@ -75,8 +75,8 @@ need_conda_package() {
   [[ -e $1/.complete ]] && return 0
   local conda
   if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    die "$2 comes from conda-forge, and micromamba, mamba and conda are all missing.
-Install one (https://mamba.readthedocs.io), or put the program itself on the PATH."
+    die "${2%%=*} comes from conda-forge, and micromamba, mamba and conda are all missing.
+Install one (https://mamba.readthedocs.io), and run this again."
   fi
   say "Installing $2 from conda-forge"
   rm -rf "$1"

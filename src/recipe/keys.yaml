@@ -29,8 +29,8 @@ _parts:
     nodes: "integer 1 64 | The hosts that one worker spans. Default: 1."
   - &model_role
     <<: *settings
-    tp: flags | Arguments without expert parallelism.
-    ep: flags | Arguments with expert parallelism.
+    tp: flags | Flags for layouts without expert parallelism.
+    ep: flags | Flags for layouts with it.
   - &model_layer
     base_flags: flags | Arguments for every server.
     env: *env
@@ -94,7 +94,7 @@ _parts:
 name: "text | The test's name in the history. Default: the file's."
 description: text | Free text.
 engine: *engine
-engine_version: text | The release that `versions` is tested against.
+engine_version: text | The engine's release, for the conditions in `versions`.
 transfer: "text | How the KV cache moves, such as `nixl`, `moriio`, `mooncake` or `mori`. Default: the engine's for the vendor."
 vendor: "one of amd nvidia | Whose settings apply. Default: the machine's."
 image: text | The container image.
@@ -189,7 +189,7 @@ gate:
   tau: "number 0 0.5 | The standard deviation of scores between launches, beyond the questions' own noise. Default: learned."
   launches: "integer 1 20 | The most that `nightly` spends on a doubtful cell. Default: 5."
 expect:
-  "?": An outcome that counts as a pass, or these two keys.
+  "?": A failure that counts as a pass, such as `startup_failed`.
   "=": *outcome
   outcome: *outcome
   message: text | Text that the error must contain.
@@ -198,7 +198,7 @@ timeouts:
   stall: "time | How long without progress counts as `hung`. Default: 5m."
 source:
   repo: text | The engine's git repository; `--repo` overrides it.
-  commit: "text | The commit to test; `--commit` overrides it, unless the matrix names it. Default: HEAD."
+  commit: "text | The commit to test; `--commit` overrides it, unless the matrix names it. Default: HEAD, with its edits for `run` and `narrow`."
 build: *build
 sources:
   "?": The engine's dependencies, by name.

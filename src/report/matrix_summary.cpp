@@ -131,7 +131,7 @@ void add_coverage(Document& document, std::span<const Run> runs) {
   parts.push_back(warm == 0 ? "no warm second pass" : "a warm second pass in " + count_of(warm, "cell"));
   if (verified > 0) parts.push_back("KV transfer verified in " + count_of(verified, "cell"));
   if (unverified > 0) parts.push_back("KV transfer not verified in " + count_of(unverified, "cell"));
-  std::string text = fmt::format("The passes covered {}.", join(parts, ", "));
+  std::string text = fmt::format("The passing cells covered {}.", join(parts, ", "));
   if (ungated > 0) text += fmt::format(" {} had no floor and no baseline.", count_of(ungated, "cell"));
   document.paragraph(text);
 }

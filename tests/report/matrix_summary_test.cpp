@@ -97,7 +97,8 @@ TEST(MatrixSummary, TellsFaultsFromMissingVerdictsAndUnreachedCells) {
   EXPECT_THAT(text, HasSubstr("spec 4 64: crashed in decode: illegal memory access (run id)"));
   EXPECT_THAT(text, HasSubstr("NOT RUN"));
   EXPECT_THAT(text, HasSubstr("2 cells were not run: out of time"));
-  EXPECT_THAT(text, HasSubstr("The passes covered 1319 questions, peak 8 in flight, no warm second pass."));
+  EXPECT_THAT(text,
+              HasSubstr("The passing cells covered 1319 questions, peak 8 in flight, no warm second pass."));
   EXPECT_THAT(summarise_runs(std::span(runs).subspan(1, 1)).text(), HasSubstr("PASS over 2 launches"));
   EXPECT_EQ(worst_exit_code(std::span(runs).subspan(1)), kExitNoVerdict);
 }

@@ -70,7 +70,8 @@ void add_narrow_command(Arguments top) {
               "The passing cell, of --good or else of the same recipe")
       .option("--baseline", "RUN", given->baselines,
               "Judge against this run (default: the floor, or the good end)")
-      .option("--repeat", "N", given->repeat, "Launches that a pass needs, for a flaky failure", 1, 100)
+      .option("--repeat", "N", given->repeat,
+              "For a flaky failure: launch each trial until it has passed N times", 1, 100)
       .option("--write-recipe", "FILE", given->recipe_file,
               "Write the minimal recipe here (default: the store)")
       .flag("--fresh", given->fresh, "Start over instead of resuming")

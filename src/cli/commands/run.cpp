@@ -42,7 +42,7 @@ void add_run_command(Arguments top) {
   Arguments command = top.command("run", "Launch a recipe's servers, score them and stop them");
   command.option("recipe", "FILE", options->file, "The recipe").required();
   command.option("--cell", "FILTER", options->cell,
-                 "One cell of the matrix, such as tp=4 (default: the recipe without it)");
+                 "One cell of the matrix, such as tp=4 (default: ignore the matrix)");
   options->recipe.target.declare(command);
   command.option("--baseline", "RUN", options->baselines, "Use this run as the baseline")
       .flag("--no-baseline", options->no_baseline, "Judge by the floor alone");
