@@ -11,7 +11,7 @@ namespace evalbisect {
 struct BaselineRun {
   std::string id;
   std::optional<std::string> base;
-  std::string marks;  // By dataset row: '1' right, '0' wrong, '-' not answered.
+  std::string marks;               // By dataset row: '1' right, '0' wrong, '-' not answered.
   std::vector<std::string> items;  // For a test command: the id that each mark belongs to.
 };
 

@@ -90,7 +90,7 @@ struct Engine {
   Strings block_size_flag;  // With ${N} for the size.
   Strings size_flags, json_flags;
   Strings context_flags, chunk_flags;  // They give the longest sequence, and the tokens of one prefill step.
-  std::vector<Strings> must_match;  // Each setting's spellings, less those that the recipe waives.
+  std::vector<Strings> must_match;     // Each setting's spellings, less those that the recipe waives.
 };
 EVALBISECT_FIELDS(Engine, name, transfer, metrics, flush, flush_at_router, router_beside_prefill, flush_env,
                   version, proofs, transfer_failures, progress_counters, accepted_tokens, drafts,

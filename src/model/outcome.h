@@ -27,8 +27,8 @@ enum class Outcome {
 
 constexpr auto names(Outcome /*tag*/) {
   return std::to_array<std::string_view>({"pass", "accuracy_regression", "request_errors", "startup_failed",
-                                          "crashed", "hung", "no_transfer", "check_failed", "build_failed", "infrastructure",
-                                          "inconclusive", "interrupted"});
+                                          "crashed", "hung", "no_transfer", "check_failed", "build_failed",
+                                          "infrastructure", "inconclusive", "interrupted"});
 }
 
 inline constexpr int kExitPass = 0;

@@ -13,7 +13,7 @@ struct TestCommand {
   std::vector<Text> words;
   std::vector<std::pair<std::string, Text>> env;
   Text image;
-  Text dir;  // Absolute, unless it starts with a variable.
+  Text dir;             // Absolute, unless it starts with a variable.
   std::string score;    // Which of the scores in its results counts.
   std::string scripts;  // A hash of those that it names, found by Launcher::pin().
 

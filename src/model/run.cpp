@@ -12,12 +12,13 @@ void run_fields(auto& field, auto& object) {
   EVALBISECT_EACH_FIELD(dir, outcome, reason, role, worker, node)
   fields(field, object.tally);
   EVALBISECT_EACH_FIELD(quarantine, baseline_differences)
-  EVALBISECT_EACH_FIELD(
-      stopped_early, stragglers, out_of_time, fingerprint, layout_drift, fingerprinted, fingerprint_replies,
-      finished, diagnosis, expected, as_expected, gated, gate, accept_length, transfer, by_worker, notes,
-      name, axes, cell, model, launch, origin, base, base_from, candidate, branch, merge_base, sources,
-      patched, reverted, clean_build, job, started, seconds, protocol, protocol_key, series, trial_key,
-      order_seed, concurrency, url, processes, surroundings, recipe, recipe_dir, inputs, command, untested, links)
+  EVALBISECT_EACH_FIELD(stopped_early, stragglers, out_of_time, fingerprint, layout_drift, fingerprinted,
+                        fingerprint_replies, finished, diagnosis, expected, as_expected, gated, gate,
+                        accept_length, transfer, by_worker, notes, name, axes, cell, model, launch, origin,
+                        base, base_from, candidate, branch, merge_base, sources, patched, reverted,
+                        clean_build, job, started, seconds, protocol, protocol_key, series, trial_key,
+                        order_seed, concurrency, url, processes, surroundings, recipe, recipe_dir, inputs,
+                        command, untested, links)
 }
 
 // Release 0.1.0 left these out of the series, and so pooled cells that differ in them.

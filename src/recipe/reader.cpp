@@ -34,7 +34,8 @@ Node with_variables(Node tree, const Variables& variables) {
       continue;
     }
     for (Node& entry : section.children) {
-      if (std::ranges::count(kTestCommandKeys, entry.key) == 0) entry = variables.expand_all(std::move(entry));
+      if (std::ranges::count(kTestCommandKeys, entry.key) == 0)
+        entry = variables.expand_all(std::move(entry));
     }
   }
   return tree;
@@ -134,7 +135,8 @@ Experiment read_options(const std::map<std::string, Text>& values, const Strings
   tree["timeouts"].allow_keys({"stall"});
   tree = with_variables(std::move(tree), Variables(current_environment()));
   check_keys(tree);
-  Experiment experiment{.name = tree["name"].string("eval"), .recipe = WrittenRecipe{.dir = fs::current_path()}};
+  Experiment experiment{.name = tree["name"].string("eval"),
+                        .recipe = WrittenRecipe{.dir = fs::current_path()}};
   read_sections(experiment, tree);
   return experiment;
 }

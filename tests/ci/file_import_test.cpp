@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "base/secrets.h"
 #include "base/csv.h"
+#include "base/secrets.h"
 #include "store/job_file.h"
 #include "support/property.h"
 #include "support/scratch_store.h"

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "ci/logs/job_log.h"
 #include "base/python_json.h"
+#include "ci/logs/job_log.h"
 #include "support/property.h"
 #include "support/scratch_store.h"
 

@@ -25,7 +25,19 @@ int64_t ByteReader::zigzag() {
 }
 
 Json ByteReader::thrift_value(unsigned type, int depth) {
-  enum : unsigned { kTrue = 1, kFalse, kByte, kShort, kInt, kLong, kDouble, kBinary, kList, kSet, kStruct = 12 };
+  enum : unsigned {
+    kTrue = 1,
+    kFalse,
+    kByte,
+    kShort,
+    kInt,
+    kLong,
+    kDouble,
+    kBinary,
+    kList,
+    kSet,
+    kStruct = 12
+  };
   if (depth > kMaxJsonDepth) throw std::runtime_error("its description nests too deeply");
   switch (type) {
     case kTrue:

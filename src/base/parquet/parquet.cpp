@@ -21,9 +21,9 @@ uint64_t thrift_number(const Json& object, std::string_view path) {
 
 // A leaf of the schema.
 struct ParquetColumn {
-  std::string name;            // At the top of the schema.
-  unsigned defined = 0;        // The definition level of a value that is not null.
-  unsigned lists = 0;          // The repeated fields around it.
+  std::string name;              // At the top of the schema.
+  unsigned defined = 0;          // The definition level of a value that is not null.
+  unsigned lists = 0;            // The repeated fields around it.
   unsigned defined_in_list = 0;  // The level from which a list has an item.
 };
 
@@ -67,7 +67,8 @@ class ParquetFile {
         column_ = columns[index];
         if (!wanted(column_.name)) continue;
         if (column_.lists > 1 || std::ranges::count(columns, column_.name, &ParquetColumn::name) > 1)
-          throw std::runtime_error("the column '" + column_.name + "' must hold plain values, or lists of them");
+          throw std::runtime_error("the column '" + column_.name +
+                                   "' must hold plain values, or lists of them");
         next_row_ = first;
         read_chunk(json_at(group, fmt::format("1.{}.3", index)));
         if (next_row_ != rows_.size()) throw std::runtime_error("its columns differ in length");
@@ -98,7 +99,8 @@ class ParquetFile {
     const bool whole = codec == kZstd
                            ? ZSTD_decompress(page.data(), size, packed.data(), packed.size()) == size
                            : snappy::GetUncompressedLength(packed.data(), packed.size(), &length) &&
-                                 length == size && snappy::RawUncompress(packed.data(), packed.size(), page.data());
+                                 length == size &&
+                                 snappy::RawUncompress(packed.data(), packed.size(), page.data());
     if (!whole) throw std::runtime_error("a page is damaged");
     return page;
   }
@@ -144,9 +146,11 @@ class ParquetFile {
       } else if (kind == kDataPage) {
         if (column_.lists > 0) repetitions = page.take(page.fixed<uint32_t>());
         if (column_.defined > 0) definitions = page.take(page.fixed<uint32_t>());
-        read_values(page, thrift_number(header, "5.1"), thrift_number(header, "5.2"), repetitions, definitions);
+        read_values(page, thrift_number(header, "5.1"), thrift_number(header, "5.2"), repetitions,
+                    definitions);
       } else if (kind == kDataPageV2) {
-        read_values(page, thrift_number(header, "8.1"), thrift_number(header, "8.4"), repetitions, definitions);
+        read_values(page, thrift_number(header, "8.1"), thrift_number(header, "8.4"), repetitions,
+                    definitions);
       }
     }
   }
@@ -159,8 +163,8 @@ class ParquetFile {
     const auto repeated = ByteReader(repetitions).runs(column_.lists, spend(count, kBytesOfAValue));
     const auto levels = ByteReader(definitions).runs(std::bit_width(column_.defined), count);
     const auto present = static_cast<size_t>(std::ranges::count(levels, column_.defined));
-    const auto indices =
-        encoding == kPlain || present == 0 ? std::vector<uint32_t>() : page.runs(page.fixed<uint8_t>(), present);
+    const auto indices = encoding == kPlain || present == 0 ? std::vector<uint32_t>()
+                                                            : page.runs(page.fixed<uint8_t>(), present);
     for (size_t at = 0, next = 0; at < count; ++at) {
       Json value;
       if (levels[at] == column_.defined)

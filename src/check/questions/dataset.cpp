@@ -31,9 +31,10 @@ std::string download_gsm8k(const std::string& url, const std::string& hash) {
 
 std::string question_file_bytes(const fs::path& path, const Position& asked_at) {
   if (fs::exists(path)) return read_file(path, kMaxDatasetBytes);
-  throw InputError(asked_at, fmt::format("there is no dataset {}. Only gsm8k, smoke and needle are built in; for any "
-                                         "other, download its Parquet, CSV or JSON Lines file and give the path",
-                                         path.string()));
+  throw InputError(asked_at,
+                   fmt::format("there is no dataset {}. Only gsm8k, smoke and needle are built in; for any "
+                               "other, download its Parquet, CSV or JSON Lines file and give the path",
+                               path.string()));
 }
 
 }  // namespace
@@ -75,9 +76,9 @@ std::shared_ptr<const Dataset> load_dataset(const std::string& name, const Posit
   auto& dataset = loaded[name];
   if (dataset) return dataset;
   std::string text = name == "gsm8k"         ? gsm8k_file("test.jsonl")
-                           : name == "gsm8k-train" ? gsm8k_file("train.jsonl")
-                           : name == "smoke"       ? std::string(dataset_files().at("smoke.jsonl"))
-                                                   : question_file_bytes(name, asked_at);
+                     : name == "gsm8k-train" ? gsm8k_file("train.jsonl")
+                     : name == "smoke"       ? std::string(dataset_files().at("smoke.jsonl"))
+                                             : question_file_bytes(name, asked_at);
   return dataset = std::make_shared<const Dataset>(parse_dataset(std::move(text), name));
 }
 

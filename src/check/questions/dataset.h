@@ -16,7 +16,7 @@ struct Question {
   std::string text;
   std::string solution;  // As shown in a shot.
   std::string gold;
-  std::string choices;  // As shown, one a line.
+  std::string choices;        // As shown, one a line.
   int length = 0, depth = 0;  // As in Answer.
 
   std::string with_choices() const { return choices.empty() ? text : text + "\n" + choices; }

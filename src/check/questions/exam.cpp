@@ -39,8 +39,9 @@ std::string padding(size_t bytes) {
 Exam::Exam(Questions settings)
     : settings_(std::move(settings)),
       padding_(padding(settings_.pad_bytes)),
-      dataset_(settings_.dataset == "needle" ? std::make_shared<const Dataset>(needle_questions(settings_.lengths))
-                                             : load_dataset(settings_.dataset, settings_.where)) {
+      dataset_(settings_.dataset == "needle"
+                   ? std::make_shared<const Dataset>(needle_questions(settings_.lengths))
+                   : load_dataset(settings_.dataset, settings_.where)) {
   choose_rows();
   choose_shots();
 }
@@ -62,8 +63,8 @@ void Exam::choose_rows() {
   std::ranges::sort(rows_);
   rows_.erase(std::unique(rows_.begin(), rows_.end()), rows_.end());
   if (!rows_.empty() && rows_.back() >= size * repeats) {
-    throw InputError(settings_.where,
-                     fmt::format("there is no row {}; the dataset has rows 0 to {}", rows_.back(), size * repeats - 1));
+    throw InputError(settings_.where, fmt::format("there is no row {}; the dataset has rows 0 to {}",
+                                                  rows_.back(), size * repeats - 1));
   }
 }
 
@@ -85,19 +86,22 @@ void Exam::choose_shots() {
     return;
   }
   PythonRandom random(kFewShotSeed);  // One generator serves all rows in turn, scored or not.
-  for (int row = 0; row <= rows_.back() / settings_.repeats; ++row) shots_.push_back(random.sample(available, count));
+  for (int row = 0; row <= rows_.back() / settings_.repeats; ++row)
+    shots_.push_back(random.sample(available, count));
 }
 
 int Exam::wanted_tokens(int row) const { return needle_tokens(*dataset_, row / settings_.repeats); }
 
 int Exam::filler(int row) const {
-  return static_cast<int>(std::lround(std::max(16.0, (wanted_tokens(row) - other_tokens_) / tokens_per_word_)));
+  return static_cast<int>(
+      std::lround(std::max(16.0, (wanted_tokens(row) - other_tokens_) / tokens_per_word_)));
 }
 
 void Exam::calibrate(int row, int counted) {
   const int words = filler(row);
   if (last_counted_ && std::abs(words - last_counted_->first) >= 64)
-    tokens_per_word_ = std::clamp(1.0 * (counted - last_counted_->second) / (words - last_counted_->first), 0.5, 8.0);
+    tokens_per_word_ =
+        std::clamp(1.0 * (counted - last_counted_->second) / (words - last_counted_->first), 0.5, 8.0);
   other_tokens_ = counted - words * tokens_per_word_;
   last_counted_ = {words, counted};
 }
@@ -168,7 +172,8 @@ ProtocolSettings Exam::protocol() const {
           s.seed,
           shown(s.chat_template_kwargs),
           shown(s.extra_body),
- s.prompt, s.repeats};
+          s.prompt,
+          s.repeats};
 }
 
 }  // namespace evalbisect

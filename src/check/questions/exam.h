@@ -44,8 +44,8 @@ class Exam {
   std::string padding_;
   std::shared_ptr<const Dataset> dataset_, shot_source_;
   std::vector<int> rows_;
-  std::vector<std::vector<uint32_t>> shots_;  // By row; or one list for all.
-  double tokens_per_word_ = 1, other_tokens_ = 64;  // Of a needle's filler, and of the rest of its prompt.
+  std::vector<std::vector<uint32_t>> shots_;         // By row; or one list for all.
+  double tokens_per_word_ = 1, other_tokens_ = 64;   // Of a needle's filler, and of the rest of its prompt.
   std::optional<std::pair<int, int>> last_counted_;  // Filler, and tokens.
 };
 

@@ -20,7 +20,8 @@ constexpr int kTokensOfASentence = 8;
 
 // No word has a digit, so none can be taken for the code.
 std::string filler_sentences(PythonRandom& random, int count) {
-  static const Strings things = split("river road town field house hill bridge lake farm wall park school", ' ');
+  static const Strings things =
+      split("river road town field house hill bridge lake farm wall park school", ' ');
   static const Strings places = split("near behind above below beside past", ' ');
   static const Strings kinds = split("old small green long dark open quiet high", ' ');
   std::string text;
@@ -66,7 +67,8 @@ std::string needle_text(const Question& needle, int row, int filler) {
   text += " The secret code is " + needle.gold + ".";
   text += filler_sentences(random, sentences - before);
   text += " The way home is a";
-  for (int spare = std::max(0, filler - (sentences + 2) * kTokensOfASentence); spare > 0; --spare) text += " very";
+  for (int spare = std::max(0, filler - (sentences + 2) * kTokensOfASentence); spare > 0; --spare)
+    text += " very";
   return text + " long road.\n\nQuestion: " + needle.text;
 }
 

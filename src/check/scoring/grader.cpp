@@ -92,7 +92,8 @@ void Grader::grade(Answer& answer) {
     answer.correct = score.correct;
     answer.extracted = score.extracted.value_or("");
   }
-  answer.loss = answer.correct ? std::nullopt : std::optional(losses_.classify(answer, is_number_metric(metric_)));
+  answer.loss =
+      answer.correct ? std::nullopt : std::optional(losses_.classify(answer, is_number_metric(metric_)));
   answer.flaw = answer.correct ? losses_.flaw(answer.reply) : std::nullopt;
 }
 

@@ -110,7 +110,8 @@ Score contains_score(std::string_view reply, const std::string& gold) {
   const std::string text = " " + plain_text(reply) + " ";
   const std::string wanted = plain_text(gold);
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  for (size_t at = text.find(wanted, 1); !wanted.empty() && at != std::string::npos; at = text.find(wanted, at + 1)) {
+  for (size_t at = text.find(wanted, 1); !wanted.empty() && at != std::string::npos;
+       at = text.find(wanted, at + 1)) {
     const bool runs_on = (is_digit(wanted.front()) && is_digit(text[at - 1])) ||
                          (is_digit(wanted.back()) && is_digit(text[at + wanted.size()]));
     if (!runs_on) return {gold, true};
@@ -122,16 +123,11 @@ const Strings kChoiceMetrics{"choice", "simple-evals", "mmlu-pro"};
 
 const auto& metric_table() {
   static const std::map<std::string, Score (*)(std::string_view, const std::string&)> metrics{
-      {"strict-match", strict_match},
-      {"flexible-extract", flexible_extract},
-      {"last-integer", last_integer},
-      {"last-number", last_number},
-      {"choice", any_letter},
-      {"simple-evals", simple_evals_letter},
-      {"mmlu-pro", mmlu_pro_letter},
-      {"boxed", boxed_score},
-      {"exact", exact_score},
-      {"contains", contains_score}};
+      {"strict-match", strict_match}, {"flexible-extract", flexible_extract},
+      {"last-integer", last_integer}, {"last-number", last_number},
+      {"choice", any_letter},         {"simple-evals", simple_evals_letter},
+      {"mmlu-pro", mmlu_pro_letter},  {"boxed", boxed_score},
+      {"exact", exact_score},         {"contains", contains_score}};
   return metrics;
 }
 

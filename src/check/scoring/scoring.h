@@ -14,8 +14,9 @@ struct Score {
 };
 
 // strict-match, flexible-extract (lm-eval); last-integer (SGLang's few-shot script, vLLM's); last-number
-// (SGLang's run_eval); and numeric, our own, which compares by value. For letters: choice (sgl-eval, and more),
-// simple-evals (SGLang's GPQA script) and mmlu-pro (lm-eval). For other answers: boxed, exact and contains.
+// (SGLang's run_eval); and numeric, our own, which compares by value. For letters: choice (sgl-eval, and
+// more), simple-evals (SGLang's GPQA script) and mmlu-pro (lm-eval). For other answers: boxed, exact and
+// contains.
 Strings metric_names();
 
 bool is_choice_metric(const std::string& metric);

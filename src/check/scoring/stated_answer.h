@@ -7,8 +7,8 @@
 // Answers that are letters or texts, as a reply states them.
 namespace evalbisect {
 
-// As sgl-eval reads it: from "The final answer is", else the last \boxed{}, else the last "Answer:". Where that
-// finds nothing, also from MMLU-Pro's "answer is (X)", or from a letter that opens the reply.
+// As sgl-eval reads it: from "The final answer is", else the last \boxed{}, else the last "Answer:". Where
+// that finds nothing, also from MMLU-Pro's "answer is (X)", or from a letter that opens the reply.
 std::optional<std::string> chosen_letter(std::string_view reply);
 
 // The last \boxed{}, else what follows the last "Answer:".

@@ -4,11 +4,11 @@
 
 #include "base/pattern.h"
 #include "base/progress.h"
+#include "base/python_json.h"
 #include "base/unicode.h"
 #include "check/scoring/grader.h"
 #include "ci/files/file_import.h"
 #include "ci/files/lm_eval_results.h"
-#include "base/python_json.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/csv.h"
 #include "base/interrupt.h"
 #include "base/pattern.h"
-#include "base/unicode.h"
-#include "base/csv.h"
-#include "ci/files/file_import.h"
 #include "base/python_json.h"
+#include "base/unicode.h"
+#include "ci/files/file_import.h"
 #include "model/names.h"
 
 // Tables of results: CSV, JSON Lines and JSON arrays, all with the same columns.

@@ -1,8 +1,8 @@
 #include "ci/logs/lm_eval_log.h"
 
 #include "base/pattern.h"
-#include "ci/files/lm_eval_results.h"
 #include "base/python_json.h"
+#include "ci/files/lm_eval_results.h"
 #include "model/names.h"
 
 // Every line of a log passes through here, so each pattern is guarded by a plain search, which is quickest if

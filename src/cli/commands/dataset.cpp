@@ -16,8 +16,7 @@ void add_dataset_command(Arguments top) {
   const auto options = std::make_shared<Options>();
   Arguments command = top.command("dataset", "Download or check a dataset");
   command
-      .option("name", "NAME|FILE", options->name,
-              "gsm8k, gsm8k-train (the shots), smoke, needle, or a file")
+      .option("name", "NAME|FILE", options->name, "gsm8k, gsm8k-train (the shots), smoke, needle, or a file")
       .suggests({"gsm8k", "gsm8k-train", "smoke", "needle"})
       .required();
   options->output.declare(command);

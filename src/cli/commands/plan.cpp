@@ -90,9 +90,9 @@ int print_plan(const PlanOptions& options) {
           warn(cell.label() + ": the test command could not start on this machine: " + obstacle);
         launch["tests"].push_back(process_json(test));
         launch["tests"].back()["name"] = cell.label();
-        tests += fmt::format(
-            "\n# The test of {}, in {}{}\n{}\n", one_line(cell.label()), one_line(test.dir),
-            test.image.empty() ? "" : " and the image " + one_line(test.image), shell_command(test));
+        tests += fmt::format("\n# The test of {}, in {}{}\n{}\n", one_line(cell.label()), one_line(test.dir),
+                             test.image.empty() ? "" : " and the image " + one_line(test.image),
+                             shell_command(test));
       }
       script += fmt::format("# {}: {}\n", one_line(cell.label()), describe_check(cell.questions));
     }

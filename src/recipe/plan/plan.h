@@ -24,7 +24,7 @@ struct PlannedProcess {
   std::vector<int> ports;     // HTTP first.
   std::string url, health;
   std::string dir;  // Only a test command has a folder of its own.
-  int turn = 1;  // It starts once those of earlier turns are ready.
+  int turn = 1;     // It starts once those of earlier turns are ready.
 
   bool starts_first() const { return turn == 0; }  // Before any server that takes requests.
   bool is_server() const { return kind < Service::Kind::kRouter; }
