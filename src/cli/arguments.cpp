@@ -154,7 +154,8 @@ Arguments& Arguments::choice(const std::string& name, const std::vector<std::str
     }
   };
   app_->add_option_function<std::string>(name, store);
-  return record(name, join(choices, "|"), help).suggests(choices);
+  const std::string listed = join(choices, "|");
+  return record(name, listed.size() <= 60 ? listed : "NAME", help).suggests(choices);
 }
 
 Arguments& Arguments::required() {

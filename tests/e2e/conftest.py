@@ -1,3 +1,4 @@
+import fcntl
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,14 @@ def evalbisect(tmp_path: Path) -> Iterator[Evalbisect]:
     yield tool
     tool.close()
     wait_until(lambda: not tool.survivors(), 20)
+
+
+@pytest.fixture
+def usual_ports(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """A stand-alone script listens on its engine's usual ports, so such tests take turns."""
+    with (tmp_path_factory.getbasetemp().parent / "usual-ports.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @pytest.fixture

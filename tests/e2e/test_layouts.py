@@ -188,6 +188,7 @@ def test_workers_that_are_not_shown_to_serve_are_no_pass(evalbisect: Evalbisect)
     assert "ask more questions" in run["reason"]
 
 
+@pytest.mark.usefixtures("usual_ports")
 def test_a_side_service_starts_first_and_is_supervised(evalbisect: Evalbisect) -> None:
     def with_store(health: Any = "/health", **behaviour: Any) -> Path:
         store = {

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import pytest
 from harness import ROOT, Evalbisect, Repo
 from histories import GARBAGE, HEALTHY, behaving, bisect_arguments, grow, source_recipe
 
@@ -30,6 +31,7 @@ def test_cells_with_commands_and_questions_share_a_launch(evalbisect: Evalbisect
     assert "team_test.py http://127.0.0.1:" in evalbisect("plan", recipe, code=0).out
 
 
+@pytest.mark.usefixtures("usual_ports")
 def test_a_red_night_is_triaged_and_reproduced(evalbisect: Evalbisect, repo: Repo) -> None:
     commits = behaving(repo, 8, {5: GARBAGE})
     nightly = ["nightly", source_recipe(evalbisect, eval=BY_STATUS), "--repo", repo.dir, "--bisect", "--commit"]

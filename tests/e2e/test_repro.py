@@ -130,6 +130,7 @@ def test_a_kept_stack_serves_until_it_is_interrupted(evalbisect: Evalbisect) -> 
     assert not evalbisect.survivors()
 
 
+@pytest.mark.usefixtures("usual_ports")
 def test_the_script_reproduces_without_evalbisect(evalbisect: Evalbisect, repo: Repo) -> None:
     commits = behaving(repo, 2, {1: GARBAGE, 2: {}})
     awkward = '{"note": "it\'s a $b"}'

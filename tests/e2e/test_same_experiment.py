@@ -176,6 +176,7 @@ def test_the_time_budget_ends_a_build_or_a_start_up(evalbisect: Evalbisect, repo
     assert (run["outcome"], "time budget" in run["reason"]) == ("inconclusive", True)
 
 
+@pytest.mark.usefixtures("usual_ports")
 def test_a_script_builds_with_the_same_shell(evalbisect: Evalbisect, repo: Repo) -> None:
     behaving(repo, 1, {})
     build = {"command": "files=(engine.json); [[ -f ${files[0]} ]] && cp ${files[0]} built.json"}

@@ -127,6 +127,7 @@ def test_what_was_asked_for_and_not_done_is_no_pass(evalbisect: Evalbisect) -> N
     assert "unpatched" in evalbisect("run", evalbisect.recipe(), "--patch", "fix.patch", code=2).err
 
 
+@pytest.mark.usefixtures("usual_ports")
 def test_the_printed_ways_to_repeat_an_ungated_collapse_show_it(evalbisect: Evalbisect) -> None:
     store = ["--store", "my store"]
     evalbisect("run", evalbisect.recipe({"garbage": "loop"}), *store, code=1)

@@ -130,11 +130,11 @@ std::vector<Answer> answers_of_samples(const std::map<int, std::pair<int, Json>>
                       row));
     }
     const Question& question = exam.dataset().rows[row];
-    answers.push_back({row,
-                       static_cast<int>(answers.size()),
-                       question.text,
-                       question.gold,
-                       {json_string(sample, "resps.0.0")}});
+    answers.push_back({.row = row,
+                       .position = static_cast<int>(answers.size()),
+                       .question = question.text,
+                       .gold = question.gold,
+                       .reply = Reply{json_string(sample, "resps.0.0")}});
     grader.grade(answers.back());
   }
   return answers;
