@@ -40,7 +40,9 @@ TEST_F(QuarantinedCell, IsComparedWithTheFailureThatWasQuarantinedAndNotWithLast
   EXPECT_EQ(night(760), QuarantineState::kHeld);
   EXPECT_EQ(night(720), QuarantineState::kChanged);
   EXPECT_EQ(night(720), QuarantineState::kChanged);
-  quarantine("it got worse");
+  quarantine("in other words");
+  EXPECT_EQ(night(720), QuarantineState::kChanged);
+  entries[0].until = "2027-02-07";
   EXPECT_EQ(night(720), QuarantineState::kHeld);
 }
 
