@@ -7,16 +7,23 @@
 
 namespace evalbisect {
 
-void for_each_json_line(std::string_view text, const std::string& file,
-                        const std::function<void(const Json&, const Position&)>& on_row) {
+void for_each_filled_line(std::string_view text, const std::string& file,
+                          const std::function<void(std::string_view, const Position&)>& on_line) {
   for (Position where{file, 1}; !text.empty(); ++where.line) {
     const size_t end = std::min(text.find('\n'), text.size() - 1);
     const std::string_view line = trim(text.substr(0, end + 1));
     text.remove_prefix(end + 1);
-    if (line.empty()) continue;
+    if (line.size() > kMaxDocumentBytes) throw InputError(where, "is longer than the limit of 256 MiB");
+    if (!line.empty()) on_line(line, where);
+  }
+}
+
+void for_each_json_line(std::string_view text, const std::string& file,
+                        const std::function<void(const Json&, const Position&)>& on_row) {
+  for_each_filled_line(text, file, [&](std::string_view line, const Position& where) {
     if (!line.starts_with('{')) throw InputError(where, "expected one JSON object per line");
     on_row(parse_python_json(line, where), where);
-  }
+  });
 }
 
 const Json* find_field(const Json& row, const Strings& names) {

@@ -8,7 +8,11 @@
 // Rows of questions or results, whose keys people and tools spell in different ways.
 namespace evalbisect {
 
-// Leaves out empty lines. Throws InputError for one that is not a JSON object.
+// Leaves out empty lines, and the white space around the others.
+void for_each_filled_line(std::string_view text, const std::string& file,
+                          const std::function<void(std::string_view, const Position&)>& on_line);
+
+// Throws InputError for a filled line that is not a JSON object.
 void for_each_json_line(std::string_view text, const std::string& file,
                         const std::function<void(const Json&, const Position&)>& on_row);
 

@@ -83,6 +83,16 @@ void Run::blame(const std::optional<std::string>& process_or_role) {
   node = known ? std::optional(found->node) : std::nullopt;
 }
 
+void Run::leave_untested(std::string why) {
+  outcome = Outcome::kInconclusive;
+  untested = true;
+  reason = std::move(why);
+}
+
+bool Run::ended_as(Outcome wanted, const std::string& message) const {
+  return outcome == wanted && contains(reason + "\n" + (diagnosis ? join(diagnosis->tail, "\n") : ""), message);
+}
+
 int Run::exit_code() const {
   if (as_expected) return kExitPass;
   return expected && outcome == Outcome::kPass ? kExitFault : evalbisect::exit_code(outcome);

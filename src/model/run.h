@@ -126,6 +126,8 @@ struct CommandRecord {
   bool cut_short = false;           // It stopped before its last case, as with `pytest -x`.
   bool scored = false;              // The gate judged its items, rather than its exit status alone.
   std::vector<std::string> failed;  // Its failing test cases, sorted.
+
+  bool names_all_failures() const { return !failed.empty() && !cut_short; }
 };
 EVALBISECT_FIELDS(CommandRecord, argv, exit_code, timed_out, cut_short, scored, failed)
 
@@ -186,7 +188,7 @@ struct Run {
 
   Tally tally;
   std::optional<CommandRecord> command;
-  bool untested = false;  // The stack served, but the test could say nothing of it.
+  bool untested = false;  // See leave_untested().
   bool stopped_early = false;
   int stragglers = 0;        // Slow replies that could not change a search's mind, and were not waited for.
   bool out_of_time = false;  // A time budget ended it.
@@ -236,6 +238,12 @@ struct Run {
   // The name of the process at fault, or else of its role; or nothing.
   std::string at_fault() const;
   void blame(const std::optional<std::string>& process_or_role);
+
+  // The stack served, but the test says nothing of it.
+  void leave_untested(std::string why);
+
+  // Whether it has this outcome, with `message` in its reason or at the end of its log.
+  bool ended_as(Outcome wanted, const std::string& message) const;
 
   // As CI counts it: an expected failure is a pass, and a pass in its place is a fault.
   int exit_code() const;

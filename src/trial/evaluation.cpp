@@ -124,11 +124,9 @@ class Examiner {
       static const Pattern too_long("(?i)context|too long|length");
       const auto* error = std::get_if<RequestError>(&result);
       if (error == nullptr || error->retryable || !too_long.found_in(error->message)) continue;
-      run_.outcome = Outcome::kInconclusive;
-      run_.untested = true;
-      run_.reason = fmt::format(
+      run_.leave_untested(fmt::format(
           "the server refuses a prompt of {} tokens; set eval.lengths to what its context holds: {}",
-          tokens(row), error->message);
+          tokens(row), error->message));
       return false;
     }
     return true;

@@ -61,12 +61,6 @@ std::string describe_failed_cases(const Strings& failed, std::span<const Answer>
                      message.empty() ? "" : " (" + message + ")");
 }
 
-void leave_untested(Run& run, std::string reason) {
-  run.outcome = Outcome::kInconclusive;
-  run.untested = true;
-  run.reason = std::move(reason);
-}
-
 // Why a command that exited with 0 and reported no item has not passed; else empty.
 std::string lack_of_items(const Experiment& experiment, const TestResults& results,
                           const std::string& output) {
@@ -116,14 +110,14 @@ void judge_test_command(const Evaluation& evaluation, const TestEnding& end, con
                      contains(end.output, "! Interrupted: ");
   if (status.signal == 0) record.exit_code = status.code;
   if (record.exit_code == kExitNoVerdict)
-    return leave_untested(run, how + ", which means no verdict" + last_words);
+    return run.leave_untested(how + ", which means no verdict" + last_words);
 
   TestResults results("");
   try {
     results = read_test_results(experiment.questions.command.score, results_folder, writer.dir() / "results");
   } catch (const InputError& error) {
     const std::string fault = "the test command's results cannot be read: " + redact_message(error.what());
-    if (status.ok()) return leave_untested(run, fault);
+    if (status.ok()) return run.leave_untested(fault);
     run.notes.push_back(fault);
   }
   const std::vector<Answer> answers = results.answers();
@@ -135,7 +129,7 @@ void judge_test_command(const Evaluation& evaluation, const TestEnding& end, con
   if (const std::string lack =
           status.ok() && answers.empty() ? lack_of_items(experiment, results, end.output) : "";
       !lack.empty())
-    return leave_untested(run, lack);
+    return run.leave_untested(lack);
   // A script that goes on after its test runner loses that one's exit status. Only a floor excuses failures.
   if (status.ok() && (record.failed.empty() || experiment.gate.min_accuracy))
     return judge_results(evaluation, results, answers, run);

@@ -134,8 +134,7 @@ void apply_fault(Run& run, const Fault& fault) {
 
 void apply_expectation(Run& run, const std::optional<Expectation>& expect) {
   if (!expect) return;
-  const std::string said = run.reason + "\n" + (run.diagnosis ? join(run.diagnosis->tail, "\n") : "");
-  run.as_expected = run.outcome == expect->outcome && contains(said, expect->message);
+  run.as_expected = run.ended_as(expect->outcome, expect->message);
   if (run.as_expected) return;
   const std::string wanted =
       name_of(expect->outcome) + (expect->message.empty() ? "" : " with '" + expect->message + "'");

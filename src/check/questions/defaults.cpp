@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "check/scoring/scoring.h"
+#include "stats/gate.h"
 
 namespace evalbisect {
 namespace {
@@ -44,14 +45,13 @@ void suit_to_needles(Questions& questions, const ServerSizes& sizes) {
 
 // A floor and a baseline must allow for the luck of sampling.
 void suit_to_sampling(const Questions& questions, Gate& gate, size_t size) {
-  constexpr double kUsualMargin = 0.04;
   gate.samples = questions.repeats;
   if (questions.temperature > 0 && questions.seed) gate.launches = 1;
   if (questions.repeats == 1 || gate.margin) return;
   // Three standard errors, where two samples of a question differ a quarter of the time.
   const auto samples =
       static_cast<double>(std::min<size_t>(size, questions.limit.value_or(size))) * questions.repeats;
-  gate.margin = std::clamp(3 * std::sqrt(0.25 / std::max(1.0, samples)), kUsualMargin, 1.0);
+  gate.margin = std::clamp(3 * std::sqrt(0.25 / std::max(1.0, samples)), GateSettings().margin, 1.0);
 }
 
 }  // namespace

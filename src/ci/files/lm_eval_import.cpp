@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "base/python_json.h"
 #include "base/unicode.h"
+#include "check/row_fields.h"
 #include "check/scoring/grader.h"
 #include "ci/files/file_import.h"
 #include "ci/files/lm_eval_results.h"
@@ -24,20 +25,13 @@ fs::path results_beside(const fs::path& samples) {
 // One line of a samples file for each question; the file has one for each filter.
 std::map<int, std::pair<int, Json>> samples_by_row(std::string_view text, const std::string& file) {
   std::map<int, std::pair<int, Json>> samples;
-  Position where{file};
-  const auto add = [&](std::string_view line) {
-    ++where.line;
-    if (trim(line).empty()) return;
-    Json sample = parse_python_json(line, where);
+  for_each_json_line(text, file, [&](const Json& sample, const Position& where) {
     const double row = json_number(sample, "doc_id").value_or(-1);
     if (row < 0 || row > 1e8 || !json_at(sample, "resps.0.0").is_string()) {
       throw InputError(where, "is not a sample of a generated answer: it needs doc_id and resps");
     }
-    samples.try_emplace(static_cast<int>(row), where.line, std::move(sample));
-  };
-  LineSplitter lines(kMaxDocumentBytes);
-  lines.feed(text, add);
-  lines.finish(add);
+    samples.try_emplace(static_cast<int>(row), where.line, sample);
+  });
   return samples;
 }
 

@@ -8,6 +8,7 @@
 #include "base/pattern.h"
 #include "base/python_json.h"
 #include "base/unicode.h"
+#include "check/row_fields.h"
 #include "ci/files/file_import.h"
 #include "model/names.h"
 
@@ -232,15 +233,9 @@ void FileImport::read_json(std::string_view text, const std::string& file) {
     }
     return;
   }
-  Position where{file};
-  const auto add_line = [&](std::string_view line) {
-    ++where.line;
-    if (!trim(line).empty())
-      rows.add(where, [&] { return row_of_object(parse_python_json(line, where), where); });
-  };
-  LineSplitter lines(kMaxDocumentBytes);
-  lines.feed(text, add_line);
-  lines.finish(add_line);
+  for_each_filled_line(text, file, [&](std::string_view line, const Position& where) {
+    rows.add(where, [&] { return row_of_object(parse_python_json(line, where), where); });
+  });
 }
 
 }  // namespace evalbisect

@@ -81,10 +81,10 @@ std::vector<Run> latest_of_each_cell(const std::vector<Run>& all, std::optional<
                          run->patched ? "a patch" : "the branch " + run->branch));
       continue;
     }
-    if (looks_back(*run, all)) continue;
     std::set<std::string>& places = seen[run->cell];
     const bool superseded =
         places.contains(run->surroundings.hardware) || (!run->series.empty() && places.contains(run->series));
+    if (!superseded && looks_back(*run, all)) continue;
     places.insert({"", run->surroundings.hardware, run->series});
     if (superseded) continue;
     // The index still has the verdict of a run whose record has since been damaged.

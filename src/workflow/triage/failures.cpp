@@ -30,7 +30,7 @@ std::optional<Run> last_pass_behind(const Run& failure, const std::string& origi
   const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
     // For a test case that fails beside a known one, it is the last run in which only the known one failed.
     const bool passed_a_case = run.outcome == Outcome::kCheckFailed && run.command &&
-                               !run.command->failed.empty() && !run.command->cut_short &&
+                               run.command->names_all_failures() &&
                                run.started < failure.started && !newly_failing(run, failure).empty();
     return (run.outcome == Outcome::kPass || passed_a_case) && run.origin == origin &&
            (!before || run.started < *before);
