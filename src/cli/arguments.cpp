@@ -75,8 +75,13 @@ Arguments::Action Arguments::parse(const Strings& words, const std::string& desc
       return code;
     };
   };
+  Strings reversed(words.rbegin(), words.rend());
+  if (!words.empty() && words[0] == "help") {
+    reversed.pop_back();
+    reversed.insert(reversed.begin(), "--help");
+  }
   try {
-    app.parse(Strings(words.rbegin(), words.rend()));
+    app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
     return printing(std::cout, app.help(), kExitPass);
   } catch (const CLI::CallForVersion&) {

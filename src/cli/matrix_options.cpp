@@ -22,7 +22,8 @@ void add_quarantine(NightlyOptions& options, const fs::path& file,
       used = true;
     }
     if (!used && warns_of_unused)
-      warn(fmt::format("{}: no cell of these recipes matches '{}'", where.str(), entry.cell));
+      warn(options.unused_quarantine.emplace_back(
+          fmt::format("{}: no cell of these recipes matches '{}'", where.str(), entry.cell)));
   }
 }
 
@@ -46,7 +47,7 @@ NightlyOptions MatrixArguments::options(const std::optional<std::string>& quaran
   std::map<fs::path, std::vector<std::pair<std::string, Axes>>> by_quarantine_file;
   for (const std::string& file : files) {
     // A glob for the recipes takes it in too.
-    if (files.size() > 1 && (fs::path(file).filename() == kQuarantineFile || file == quarantine)) continue;
+    if (files.size() > 1 && (is_quarantine_file(file) || file == quarantine)) continue;
     const fs::path known_failures = !quarantine           ? fs::path()
                                     : quarantine->empty() ? find_quarantine_file(file)
                                                           : fs::path(*quarantine);

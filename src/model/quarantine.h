@@ -19,10 +19,10 @@ struct Quarantine {
 };
 EVALBISECT_FIELDS(Quarantine, cell, outcome, message, reason, link, until)
 
-enum class QuarantineState { kHeld, kChanged, kExpired, kPassed };
+enum class QuarantineState { kHeld, kChanged, kExpired, kPassed, kLapsed };
 
 constexpr auto names(QuarantineState /*tag*/) {
-  return std::to_array<std::string_view>({"held", "changed", "expired", "passed"});
+  return std::to_array<std::string_view>({"held", "changed", "expired", "passed", "lapsed"});
 }
 
 // What an entry meant for one run.

@@ -12,6 +12,8 @@
 namespace evalbisect {
 namespace {
 
+constexpr std::array kQuarantineFiles{"quarantine.yaml", "quarantine.yml"};
+
 std::string filled_text(const Node& entry, const char* key) {
   const Node& value = entry.require(key);
   std::string text = one_line(trim_pasted(value.string()), 1000);
@@ -46,7 +48,25 @@ Quarantine read_quarantine(const Node& entry) {
 
 }  // namespace
 
-fs::path find_quarantine_file(const fs::path& recipe) { return find_above(recipe, kQuarantineFile); }
+bool is_quarantine_file(const fs::path& file) {
+  return std::ranges::count(kQuarantineFiles, file.filename()) > 0;
+}
+
+fs::path find_quarantine_file(const fs::path& recipe) {
+  const auto folder = [](const fs::path& file) {
+    return fs::weakly_canonical(fs::absolute(file).parent_path());
+  };
+  fs::path nearest;
+  for (const char* name : kQuarantineFiles) {
+    const fs::path file = find_above(recipe, name);
+    if (file.empty()) continue;
+    if (!nearest.empty() && folder(file) == folder(nearest))
+      throw InputError({file},
+                       fmt::format("{} lies beside it; keep one of the two", nearest.filename().string()));
+    if (nearest.empty() || folder(file) > folder(nearest)) nearest = file;
+  }
+  return nearest;
+}
 
 std::vector<QuarantineEntry> read_quarantine_file(const fs::path& file) {
   const Node root = read_yaml(file);

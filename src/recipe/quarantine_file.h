@@ -8,12 +8,13 @@
 
 namespace evalbisect {
 
-inline constexpr const char* kQuarantineFile = "quarantine.yaml";
-
 struct QuarantineEntry {
   Quarantine quarantine;
   Position where;
 };
+
+// By its name: quarantine.yaml or quarantine.yml.
+bool is_quarantine_file(const fs::path& file);
 
 // The nearest one at or above a recipe. Empty if there is none.
 fs::path find_quarantine_file(const fs::path& recipe);

@@ -67,7 +67,7 @@ Document check_report(const CheckResult& result) {
          verdict_words(cell.verdict), base_origin(cell)});
   }
   if (!rows.empty())
-    document.table({"cell", "before", "after", "change", "verdict", "before is"}, std::move(rows));
+    document.table({"cell", "before", "after", "change", "verdict", "base run"}, std::move(rows));
   for (const CheckedCell& cell : result.cells) {
     Strings warnings = warnings_of(cell.head);
     std::ranges::move(caveats_of(cell.head), std::back_inserter(warnings));

@@ -182,6 +182,12 @@ Document describe_runs(std::span<const Run> runs) {
   return describe_matrix(runs).append(describe_findings(runs));
 }
 
+Strings all_warnings(std::span<const Run> runs) {
+  Strings lines = warning_lines(runs);
+  std::ranges::move(caveat_lines(runs), std::back_inserter(lines));
+  return lines;
+}
+
 Document describe_warnings(const Strings& warnings) {
   Document document;
   add_findings(document, "This report is incomplete:", warnings);

@@ -26,6 +26,9 @@ Document describe_runs(std::span<const Run> runs);
 Document describe_matrix(std::span<const Run> runs);
 Document describe_findings(std::span<const Run> runs);
 
+// Every warning and caveat of the runs, each once, with the cells that it is true of.
+Strings all_warnings(std::span<const Run> runs);
+
 // Warnings about a report as a whole, such as that a cell is missing from it.
 Document describe_warnings(const Strings& warnings);
 

@@ -152,6 +152,11 @@ std::string describe_quarantine(const Run& run) {
     return "it passed, so its quarantine may no longer be needed: " + why;
   if (entry.state == QuarantineState::kExpired)
     return fmt::format("it counts again, because its quarantine ended on {}: {}", entry.until, why);
+  if (entry.state == QuarantineState::kLapsed) {
+    return "it counts as new, because the quarantined fault had gone away. If it is the same one, change the "
+           "entry's 'until': " +
+           why;
+  }
   const std::string known = entry.known_run.empty() ? ""
                                                     : fmt::format(", as in run {} ({})", entry.known_run,
                                                                   one_line(entry.known_symptom));

@@ -275,6 +275,8 @@ Verdict search_verdict(const BisectResult& result) {
   if (verdict.blames() || finding == Finding::kUndecided) verdict.suspects = result.candidates;
   if (verdict.blames()) {
     verdict.symptom += rate_text(result.symptom);
+    if (const size_t subject = result.merge.find(' '); subject != std::string::npos)
+      verdict.merge = short_commit(result.merge.substr(0, subject)) + result.merge.substr(subject);
     for (const Cause& cause : result.causes) {
       if (cause.candidates != result.candidates)
         std::ranges::copy(cause.candidates, std::back_inserter(verdict.suspects));
@@ -313,6 +315,7 @@ Verdict triage_verdict(const Triage& triage) {
 Document verdict_document(const Verdict& verdict) {
   Document document;
   document.heading(verdict.headline)
+      .fact("merged by", verdict.merge)
       .fact("cell", verdict.cell)
       .fact("symptom", verdict.symptom)
       .fact(verdict.cost.empty() ? "since" : "searched", verdict.since)

@@ -32,7 +32,7 @@ struct Verdict {
   Strings suspects;      // The points that it blames, or has not ruled out yet.
 
   // A line each. What is not known is empty.
-  std::string cell, symptom, since, grounds, needs, cost, report;
+  std::string merge, cell, symptom, since, grounds, needs, cost, report;
   std::string advice;  // Introduces the commands.
   Strings commands;
 

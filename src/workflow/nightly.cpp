@@ -166,6 +166,8 @@ class Nightly {
 
   void note_quarantine(Run& run) const {
     const auto entries = options_.quarantine.find(run.cell);
+    if (entries == options_.quarantine.end() && run.exit_code() == kExitFault)
+      std::ranges::copy(options_.unused_quarantine, std::back_inserter(run.notes));
     if (entries == options_.quarantine.end() || run.series.empty()) return;
     std::vector<Run> earlier = session_.store.runs({.series = run.series});
     std::erase_if(earlier, [&](const Run& other) {

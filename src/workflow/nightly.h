@@ -17,7 +17,8 @@ struct NightlyOptions {
   bool fresh = false;              // Do not resume.
   size_t cells_elsewhere = 0;      // In the night's other shards. They have their share of its false alarms.
   std::map<std::string, std::vector<Quarantine>> quarantine;  // By the cell's label.
-  Strings warnings;                                           // For the record of every run.
+  Strings unused_quarantine;  // Warnings of entries that fit no cell, for the record of each failure.
+  Strings warnings;           // For the record of every run.
 
   // For `check`, which chooses each cell's baseline itself: by label, and perhaps empty.
   std::string origin = "nightly";

@@ -9,8 +9,7 @@ namespace evalbisect {
 namespace {
 
 bool fits_entry(const Quarantine& entry, const Run& run) {
-  const std::string said = run.reason + "\n" + (run.diagnosis ? join(run.diagnosis->tail, "\n") : "");
-  return run.outcome == entry.outcome && contains(said, entry.message);
+  return run.ended_as(entry.outcome, entry.message);
 }
 
 // A reason may be reworded without accepting anything new.
@@ -24,6 +23,27 @@ bool scores_clearly_less(const Run& run, const Run& known) {
   return run.outcome == Outcome::kAccuracyRegression &&
          share_interval(run.tally.correct, run.tally.answered).second <
              share_interval(known.tally.correct, known.tally.answered).first;
+}
+
+// The fault went away while the entry stood, so a like failure now is a new one. A fault that has come back
+// before must stay away for longer.
+bool has_lapsed(const Quarantine& entry, std::span<const Run> earlier) {
+  constexpr size_t kPassesAfterASteadyFault = 3;
+  size_t passes = kRecentNights;
+  size_t passes_under_entry = 0;
+  bool comes_and_goes = false;
+  for (const Run& run : earlier) {
+    if (is_under(entry, run) && run.quarantine->state == QuarantineState::kLapsed) return true;
+    if (fits_entry(entry, run)) {
+      if (passes > 0) comes_and_goes = passes < kRecentNights;
+      passes = passes_under_entry = 0;
+    } else if (run.outcome == Outcome::kPass) {
+      ++passes;
+      passes_under_entry += is_under(entry, run) ? 1 : 0;
+      if (passes_under_entry >= (comes_and_goes ? kRecentNights : kPassesAfterASteadyFault)) return true;
+    }
+  }
+  return false;
 }
 
 // Sets the record's known failure. Gives that run or, once it is pruned, the oldest that was found to be like
@@ -62,6 +82,7 @@ QuarantineRecord judge_entry(const Quarantine& entry, const Run& run, std::span<
                             : record.known_run.empty();
   record.state = run.outcome == Outcome::kPass             ? QuarantineState::kPassed
                  : run.started.substr(0, 10) > entry.until ? QuarantineState::kExpired
+                 : has_lapsed(entry, earlier)              ? QuarantineState::kLapsed
                  : fits_entry(entry, run) && is_alike      ? QuarantineState::kHeld
                                                            : QuarantineState::kChanged;
   return record;

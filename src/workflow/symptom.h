@@ -6,6 +6,9 @@
 
 namespace evalbisect {
 
+// A fault that comes and goes is remembered for so many nights.
+inline constexpr size_t kRecentNights = 14;
+
 // Wilson's 95% interval for a share. With no trials it is 0 to 1.
 std::pair<double, double> share_interval(int count, int trials);
 

@@ -31,7 +31,7 @@ def test_a_collapse_is_found_cheaply_and_the_report_can_be_acted_on(evalbisect: 
     assert order[:2] == [32, 0] and order.count(20) >= 2 and order.count(21) >= 2
     assert found["launches"] == len(order) <= 14
     assert found["questions"] <= len(evalbisect.events("post")) < 500
-    assert "suspects" in done.err and "confidence" in done.err and "left" in done.err
+    assert "likely one of the" in done.err and "confidence" in done.err and "left" in done.err
     assert before == {path: path.is_file() and path.read_bytes() for path in repo.dir.rglob("*")}
 
     report = evalbisect(*arguments, code=0).out
@@ -199,6 +199,7 @@ def test_the_search_goes_on_inside_a_merge(evalbisect: Evalbisect, repo: Repo) -
     assert outer["culprit"] == merge and " -m 1 " in outer["revert"]
     inner = search(evalbisect, repo, ends)
     assert inner["culprit"] == side[1] and inner["resumed_launches"] == outer["launches"]
+    assert (outer["merge"], inner["merge"]) == ("", f"{merge} Merge side")
 
 
 def test_without_a_good_end_it_steps_back(evalbisect: Evalbisect, repo: Repo) -> None:

@@ -109,7 +109,7 @@ def test_a_warning_reaches_every_format(evalbisect: Evalbisect, repo: Repo) -> N
     forms = {name: (evalbisect.dir / name).read_text() for name in files.values()}
     forms |= {
         "text": said.out,
-        "json": evalbisect("report", "--json").out,
+        "json": " ".join(evalbisect.json("report")["warnings"]),
         "one run": evalbisect("report", "latest").out,
     }
     assert [(name, warning) for name, text in forms.items() for warning in warnings if warning not in text] == []

@@ -48,6 +48,15 @@ def test_a_known_failure_is_green_until_it_changes_or_expires(evalbisect: Evalbi
         assert "its quarantine ended on 2020-01-31" in text
 
 
+def test_a_failure_says_that_an_entry_missed_it(evalbisect: Evalbisect) -> None:
+    recipe = evalbisect.recipe(behaviour=GARBAGE, gate={"min_accuracy": 0.9})
+    (evalbisect.dir / "quarantine.yml").write_text(ENTRY.replace("recipe", "recipy"))
+    evalbisect("nightly", recipe, code=1)
+    assert "quarantine.yml:1: no cell of these recipes matches 'recipy'" in evalbisect("report", code=0).out
+    (evalbisect.dir / "quarantine.yaml").write_text(ENTRY)
+    assert "keep one of the two" in evalbisect("nightly", recipe, code=2).err
+
+
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [

@@ -45,6 +45,7 @@ BisectResult any_search() {
   if (by_chance()) result.curve = {{nth_commit(0), 0, 0.9}, {nth_commit(9), 9, 0.8}};
   result.symptom = {.kind = "accuracy", .drop = 0.2, .smallest_drop = 0.02, .intermittent = by_chance()};
   result.subject = "a subject\nof two lines";
+  if (by_chance()) result.merge = nth_commit(9) + " Merge a branch";
   result.cell = "tiny";
   result.notes = Strings(any_below(30), "a note");
   SearchStage stage{.over = "commits", .good = nth_commit(0), .bad = nth_commit(9), .size = 9};
@@ -108,6 +109,7 @@ void expect_one_voice(const Verdict& verdict, const std::string& text) {
       {"confidence", verdict.blames()},
       {"Each cause", verdict.blames()},
       {"aiter", verdict.blames()},
+      {"merged by", verdict.blames()},
       {"slide", finding == Finding::kGradual},
       {"outside the code", finding == Finding::kEnvironment},
       {"is at fault", finding == Finding::kMachine},
@@ -143,6 +145,14 @@ void expect_in_twenty_lines(const Verdict& verdict, const Document& report) {
     for (const std::string& command : split(join(verdict.commands, "\n"), '\n'))
       RC_ASSERT(contains(top, command));
   }
+}
+
+TEST(Verdict, NamesTheMergeThatBroughtTheCulprit) {
+  Triage triage;
+  triage.bisect = BisectResult{.verdict = SearchVerdict::kCulprit,
+                               .culprit = nth_commit(1),
+                               .merge = nth_commit(2) + " Merge pull request #7 from a/b"};
+  EXPECT_TRUE(contains(verdict_document(triage_verdict(triage)).text(), "2222222222 Merge pull request #7"));
 }
 
 TEST(Verdict, NoPartOfASearchsReportDisagreesWithIt) {

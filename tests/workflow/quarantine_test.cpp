@@ -34,6 +34,26 @@ TEST_F(QuarantinedCell, HoldsThroughItsLastDayAndThroughAPass) {
   EXPECT_EQ(night(800, "2027-02-01"), QuarantineState::kExpired);
 }
 
+TEST_F(QuarantinedCell, CoversNoNewFaultOnceItsOwnIsMended) {
+  for (const int right : {950, 800, 800}) night(right);
+  quarantine();
+  for (const int right : {800, 950, 950, 950}) night(right);
+  EXPECT_EQ(night(800), QuarantineState::kLapsed);
+  nights.erase(nights.begin(), nights.end() - 1);
+  EXPECT_EQ(night(800), QuarantineState::kLapsed);
+  entries[0].until = "2027-02-07";
+  EXPECT_EQ(night(800), QuarantineState::kHeld);
+}
+
+TEST_F(QuarantinedCell, WaitsLongerForAFaultThatHasComeBackBefore) {
+  for (const int right : {800, 950, 800}) night(right);
+  quarantine();
+  for (int pass = 0; pass < 13; ++pass) night(950);
+  EXPECT_EQ(night(800), QuarantineState::kHeld);
+  for (int pass = 0; pass < 14; ++pass) night(950);
+  EXPECT_EQ(night(800), QuarantineState::kLapsed);
+}
+
 TEST_F(QuarantinedCell, IsComparedWithTheFailureThatWasQuarantinedAndNotWithLastNights) {
   night(800);
   quarantine();

@@ -4,13 +4,13 @@
 #include <string>
 
 #include "base/json.h"
+#include "check/row_fields.h"
 #include "ci/importer.h"
 
 // Each reader takes a file's text, as decode_text() gives it, and throws InputError if it can use none of it.
 namespace evalbisect {
 
-inline constexpr size_t kMaxTableBytes = size_t{1} << 30;       // CSV and JSON Lines.
-inline constexpr size_t kMaxDocumentBytes = size_t{256} << 20;  // XML, JSON, and logs in UTF-16.
+inline constexpr size_t kMaxTableBytes = size_t{1} << 30;  // CSV and JSON Lines.
 
 // What the user says of the files, for those that do not say it themselves.
 struct FileFacts {

@@ -29,7 +29,8 @@ int nightly(const NightlyArguments& arguments) {
   arguments.triage.check(store);
   RealLauncher launcher(store);
   const NightlyResult result = run_nightly(options, launcher, store);
-  Json object{{"results", result.runs}, {"launches", result.launches}};
+  Json object{
+      {"results", result.runs}, {"launches", result.launches}, {"warnings", all_warnings(result.runs)}};
   const std::vector<Triage> triages = arguments.triage.run(options, result, launcher, store);
   if (arguments.triage.wanted) object.update(triage_json(triages));
   arguments.reports.publish(store, result.runs, triages);

@@ -117,10 +117,12 @@ int write_reports(const ReportOptions& options) {
   const Strings warnings = warnings_given();
   const bool written = options.files.publish(store, runs, triages, std::nullopt, warnings, stored);
   if (options.json) {
+    Strings all = warnings;
+    std::ranges::move(all_warnings(runs), std::back_inserter(all));
     print_json({{"summary", verdict_headline(runs)},
                 {"results", runs},
                 {"failures", triage_json(triages)["failures"]},
-                {"warnings", warnings}});
+                {"warnings", all}});
   } else if (options.format == "html") {
     print_text(html_from_store(store, {.runs = runs, .triages = triages, .warnings = warnings}, stored));
   } else if (options.format == "junit") {

@@ -137,8 +137,9 @@ EVALBISECT_FIELDS(SearchSymptom, kind, error, drop, smallest_drop, onset, steere
 struct BisectResult {
   SearchVerdict verdict = SearchVerdict::kInconclusive;
   std::string reason;
-  std::optional<std::string> culprit;   // With `fix`, the point that mended it.
-  std::string subject;                  // The culprit's.
+  std::optional<std::string> culprit;  // With `fix`, the point that mended it.
+  std::string subject;                 // The culprit's.
+  std::string merge;  // The hash and subject of the merge that brought it to the line searched.
   std::vector<std::string> candidates;  // Oldest first: what may still be the culprit. None if nothing is.
   double confidence = 0;
   bool fix = false;
@@ -173,11 +174,11 @@ struct BisectResult {
 
   int exit_code() const { return verdict <= SearchVerdict::kRange ? kExitPass : kExitNoVerdict; }
 };
-EVALBISECT_FIELDS(BisectResult, verdict, reason, culprit, subject, candidates, confidence, fix, interrupted,
-                  cut_short, symptom, proof, source, dependency, packages, causes, unexplained, curve,
-                  sick_machine, missing_inputs, launches, questions, builds, resumed_launches, seconds, cell,
-                  stages, good_run, bad_run, samples, last_passing_run, outside_changes, reproduce, revert,
-                  next, notes)
+EVALBISECT_FIELDS(BisectResult, verdict, reason, culprit, subject, merge, candidates, confidence, fix,
+                  interrupted, cut_short, symptom, proof, source, dependency, packages, causes, unexplained,
+                  curve, sick_machine, missing_inputs, launches, questions, builds, resumed_launches, seconds,
+                  cell, stages, good_run, bad_run, samples, last_passing_run, outside_changes, reproduce,
+                  revert, next, notes)
 
 // The object that `bisect --dry-run --json` prints. It supposes a clear and steady fault.
 struct BisectForecast {

@@ -160,8 +160,7 @@ class Descent {
         result_.notes.push_back(
             fmt::format("{:.10} is a merge, and the change shows only once its branches meet", merge.name));
       } else {
-        result_.notes.push_back(
-            fmt::format("it came in with the merge {:.10}: {}", merge.name, merge.subject));
+        if (result_.merge.empty()) result_.merge = merge.name + " " + merge.subject;
         adopt(std::move(stage));
         return true;
       }

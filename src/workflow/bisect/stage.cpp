@@ -342,11 +342,11 @@ WorkLeft Stage::work_left() const {
 
 std::string Stage::progress_line() const {
   const BisectStatus& now = status();
-  const std::string suspects = now.first == now.last
-                                   ? fmt::format("suspect {}, confidence {}", point_label(line_, now.first),
-                                                 format_chance(now.confidence))
-                                   : fmt::format("{} suspects, {} to {}", now.last - now.first + 1,
-                                                 point_label(line_, now.first), point_label(line_, now.last));
+  const std::string suspects =
+      now.first == now.last ? fmt::format("suspect {}, confidence {}", point_label(line_, now.first),
+                                          format_chance(now.confidence))
+                            : fmt::format("likely one of the {} from {} to {}", now.last - now.first + 1,
+                                          point_label(line_, now.first), point_label(line_, now.last));
   const WorkLeft left = work_left();
   return fmt::format("{}, about {}{} left", suspects,
                      count_of(static_cast<size_t>(left.launches), "launch", "launches"),

@@ -21,17 +21,14 @@ struct FailingCell {
   double cost = 0;
 };
 
-// A fault that comes and goes is remembered for so many nights.
-constexpr size_t kRecentNights = 14;
-
 std::optional<Run> last_pass_behind(const Run& failure, const std::string& origin, const Store& store,
                                     Ancestry& ancestry, const std::optional<std::string>& before = {}) {
   const std::vector<Run> runs = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
   const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const Run& run) {
     // For a test case that fails beside a known one, it is the last run in which only the known one failed.
     const bool passed_a_case = run.outcome == Outcome::kCheckFailed && run.command &&
-                               run.command->names_all_failures() &&
-                               run.started < failure.started && !newly_failing(run, failure).empty();
+                               run.command->names_all_failures() && run.started < failure.started &&
+                               !newly_failing(run, failure).empty();
     return (run.outcome == Outcome::kPass || passed_a_case) && run.origin == origin &&
            (!before || run.started < *before);
   });
