@@ -33,9 +33,9 @@ std::string flakiness(std::span<const Run* const> runs) {
                        .image = texts.intern(pinned_image(run->surroundings))});
   }
   if (breaks < 2) return "";  // One stretch of failures may be a real break that was mended.
-  Marks marks;
+  MarkedResults marks;
   for (const TestRecord& record : records) marks.push_back({&record, record.passed});
-  const Finding finding = examine_marks(marks, texts, "failed");
+  const SeriesFinding finding = examine_marks(marks, texts, "failed");
   if (finding.verdict == HistoryVerdict::kRunnerBound) return finding.reason;
   if (finding.verdict != HistoryVerdict::kFlaky) return "";
   return fmt::format("failed {} of its last {} runs, with passes in between", count_marks(marks).failed,

@@ -90,7 +90,8 @@ void Run::leave_untested(std::string why) {
 }
 
 bool Run::ended_as(Outcome wanted, const std::string& message) const {
-  return outcome == wanted && contains(reason + "\n" + (diagnosis ? join(diagnosis->tail, "\n") : ""), message);
+  return outcome == wanted &&
+         contains(reason + "\n" + (diagnosis ? join(diagnosis->tail, "\n") : ""), message);
 }
 
 int Run::exit_code() const {

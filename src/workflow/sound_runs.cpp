@@ -31,11 +31,11 @@ double recent_score(const RunList& runs) {
 }
 
 // Of one score, as the gate last knew it.
-struct ScoreNoise {
+struct KnownNoise {
   double tau = kDefaultTau;
   double sampling = 0;
 
-  explicit ScoreNoise(std::span<const Run* const> runs) {
+  explicit KnownNoise(std::span<const Run* const> runs) {
     double disagreement = kUsualDisagreement;
     for (const Run* run : runs) {
       tau = run->gate.tau.value_or(tau);
@@ -104,7 +104,7 @@ std::string unfit_as_baseline(const Run& run) {
 bool is_clear_improvement(const Run& run) {
   return !run.gate.baseline_runs.empty() &&
          is_step_up(score_of(&run) - run.gate.baseline_accuracy.value_or(1), run.gate.baseline_runs.size(), 1,
-                    ScoreNoise(RunList{&run}).deviation(), least_improvement(run));
+                    KnownNoise(RunList{&run}).deviation(), least_improvement(run));
 }
 
 bool may_be_its_baselines_luck(const Run& run) {
@@ -130,13 +130,13 @@ RunList sound_runs(std::span<const Run> history, const std::optional<BaselineDec
   if (sound.empty()) return sound;
   sound = without_lone_peaks(sound, decision);
   const size_t start =
-      start_of_level(scores_of(sound), ScoreNoise(sound).deviation(), least_improvement(*sound.back()));
+      start_of_level(scores_of(sound), KnownNoise(sound).deviation(), least_improvement(*sound.back()));
   return {sound.begin() + static_cast<ptrdiff_t>(start), sound.end()};
 }
 
 RunList level_runs(const RunList& sound, const std::optional<BaselineDecision>& decision) {
   if (sound.empty()) return sound;
-  const size_t length = length_of_level(scores_of(sound), ScoreNoise(sound).deviation());
+  const size_t length = length_of_level(scores_of(sound), KnownNoise(sound).deviation());
   RunList level;
   for (size_t index = 0; index < sound.size(); ++index) {
     if (index < length || is_accepted(*sound[index], decision)) level.push_back(sound[index]);
@@ -146,7 +146,7 @@ RunList level_runs(const RunList& sound, const std::optional<BaselineDecision>& 
 
 Scatter scatter_of(std::span<const Run* const> sound) {
   if (sound.empty() || !sound.back()->tally.accuracy) return {};
-  return scatter_of(scores_of(sound), ScoreNoise(sound).sampling);
+  return scatter_of(scores_of(sound), KnownNoise(sound).sampling);
 }
 
 Scatter scatter_of_rise(const Run& run) {
@@ -154,7 +154,7 @@ Scatter scatter_of_rise(const Run& run) {
   if (drop >= 0 || !run.gate.earlier_launches.empty() || is_clear_improvement(run)) return {};
   return {.degrees = 1,
           .squares = drop * drop / (1 + 1.0 / static_cast<double>(run.gate.baseline_runs.size())),
-          .sampling = ScoreNoise(RunList{&run}).sampling};
+          .sampling = KnownNoise(RunList{&run}).sampling};
 }
 
 }  // namespace evalbisect

@@ -22,7 +22,7 @@ enum TableColumn : size_t {
   kResult,
   kJob,
   kRunner,
-  kImage,
+  kImageColumn,
   kAccuracy,
   kDate,
   kUrl,
@@ -136,7 +136,7 @@ class FileImport::Rows {
                                        {kTest, &facts.test},
                                        {kConfig, &facts.config},
                                        {kRunner, &facts.runner},
-                                       {kImage, &facts.image}}) {
+                                       {kImageColumn, &facts.image}}) {
       if (row[column].empty()) row[column] = *fact;
     }
     for (const size_t column : {kBase, kTest, kResult}) {
@@ -150,7 +150,7 @@ class FileImport::Rows {
               .base = files_.importer_.commit_named(row[kBase], where),
               .pull_request = row[kPr].substr(row[kPr].starts_with('#') ? 1 : 0),
               .runner = row[kRunner],
-              .image = row[kImage],
+              .image = row[kImageColumn],
               .date = row[kDate],
               .url = row[kUrl],
               .tests = {test}};

@@ -24,7 +24,7 @@
 namespace evalbisect {
 namespace {
 
-constexpr size_t kLongestPaste = size_t{1} << 20;
+constexpr size_t kMostStdinBytes = size_t{1} << 20;
 
 struct ReproArguments {
   std::string reference, choice, command, store, script, recipe_file, report;
@@ -38,7 +38,7 @@ struct ReproArguments {
   // No run's id has a blank in it, so a command line may also stand in a run's place.
   std::string pasted() const {
     if (reference.empty() == command.empty()) throw InputError("give either a run, or --command");
-    if (command == "-") return decode_text(read_file("/dev/stdin", kLongestPaste));
+    if (command == "-") return decode_text(read_file("/dev/stdin", kMostStdinBytes));
     std::error_code too_long;
     const bool is_command = contains(reference, " ") &&
                             (contains(reference, "vllm") || contains(reference, "sglang")) &&

@@ -31,7 +31,7 @@ size_t low_score_count(std::span<const float> scores) {
 }
 
 // The first division may only split off a few collapses, so each of its groups is divided once more.
-std::vector<float> score_thresholds(const Marks& marks) {
+std::vector<float> score_thresholds(const MarkedResults& marks) {
   std::vector<float> scores;
   for (const Mark& mark : marks) scores.push_back(mark.result->accuracy);
   std::ranges::sort(scores);
@@ -54,9 +54,9 @@ struct ScoreLevels {
   double standard_error = 0;  // Of their difference.
 };
 
-ScoreLevels score_levels(const Finding& finding) {
+ScoreLevels score_levels(const SeriesFinding& finding) {
   std::vector<double> deviations;
-  const auto level = [&](const Marks& side) {
+  const auto level = [&](const MarkedResults& side) {
     std::vector<double> scores;
     for (const Mark& mark : side) scores.push_back(mark.result->accuracy);
     const double median = median_of(scores);
@@ -71,8 +71,8 @@ ScoreLevels score_levels(const Finding& finding) {
   return levels;
 }
 
-bool settings_may_differ(const Finding& finding) {
-  const auto tells = [](const Marks& side) {
+bool settings_may_differ(const SeriesFinding& finding) {
+  const auto tells = [](const MarkedResults& side) {
     return std::ranges::any_of(side, [](const Mark& mark) { return mark.result->settings != 0; });
   };
   return tells(finding.good) != tells(finding.bad);
@@ -80,14 +80,14 @@ bool settings_may_differ(const Finding& finding) {
 
 }  // namespace
 
-std::optional<Finding> examine_accuracy(const Marks& marks, const TextTable& texts) {
-  Marks scored;
+std::optional<SeriesFinding> examine_accuracy(const MarkedResults& marks, const TextTable& texts) {
+  MarkedResults scored;
   std::ranges::copy_if(marks, std::back_inserter(scored),
                        [](const Mark& mark) { return mark.good && mark.result->accuracy >= 0; });
-  std::optional<Finding> best;
+  std::optional<SeriesFinding> best;
   for (const float threshold : score_thresholds(scored)) {
     for (Mark& mark : scored) mark.good = mark.result->accuracy >= threshold;
-    Finding finding = examine_marks(scored, texts, "scored low");
+    SeriesFinding finding = examine_marks(scored, texts, "scored low");
     if (finding.good.empty() || finding.bad.empty()) continue;
     const ScoreLevels levels = score_levels(finding);
     // Where the order alone is not clear evidence, the size of the step must be.
@@ -102,7 +102,7 @@ std::optional<Finding> examine_accuracy(const Marks& marks, const TextTable& tex
       finding.verdict = HistoryVerdict::kUnclear;
       finding.reason += "; only one side tells its settings, so they may differ";
     }
-    const auto urgency = [](const Finding& one) {
+    const auto urgency = [](const SeriesFinding& one) {
       return std::pair(one.verdict == HistoryVerdict::kRegressed, -*one.chance);
     };
     if (!best || urgency(finding) > urgency(*best)) best = std::move(finding);

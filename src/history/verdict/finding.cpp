@@ -16,11 +16,11 @@ bool leans(const std::optional<RateStep>& step) {
          std::abs(step->after.failure_rate() - step->before.failure_rate()) >= 0.25;
 }
 
-class Examiner {
+class SeriesExaminer {
  public:
-  Examiner(const TextTable& texts, std::string_view bad) : texts_(texts), bad_(bad) {}
+  SeriesExaminer(const TextTable& texts, std::string_view bad) : texts_(texts), bad_(bad) {}
 
-  Finding examine(Marks marks) {
+  SeriesFinding examine(MarkedResults marks) {
     note_own_faults(remove_own_faults(marks));
     Timeline timeline(std::move(marks));
     if (auto cause = find_other_cause(timeline, texts_)) {
@@ -61,7 +61,7 @@ class Examiner {
       found_.notes.push_back(fmt::format("{} more were set aside likewise.", faults.size() - 5));
   }
 
-  Finding blame(OtherCause& cause, const Timeline& timeline) {
+  SeriesFinding blame(OtherCause& cause, const Timeline& timeline) {
     conclude(
         cause.is_image ? HistoryVerdict::kImageBound : HistoryVerdict::kRunnerBound,
         fmt::format("{} on {}, and {} elsewhere", share(cause.inside), cause.names, share(cause.outside)));
@@ -87,7 +87,7 @@ class Examiner {
   }
 
   // The pull request that every bad mark is from, or 0.
-  static TextId only_witness(const Marks& marks) {
+  static TextId only_witness(const MarkedResults& marks) {
     std::optional<TextId> only;
     for (const Mark& mark : marks) {
       if (mark.good) continue;
@@ -174,13 +174,13 @@ class Examiner {
 
   const TextTable& texts_;
   std::string_view bad_;
-  Finding found_;
+  SeriesFinding found_;
 };
 
 }  // namespace
 
-Finding examine_marks(Marks marks, const TextTable& texts, std::string_view bad) {
-  return Examiner(texts, bad).examine(std::move(marks));
+SeriesFinding examine_marks(MarkedResults marks, const TextTable& texts, std::string_view bad) {
+  return SeriesExaminer(texts, bad).examine(std::move(marks));
 }
 
 }  // namespace evalbisect

@@ -16,17 +16,18 @@ struct PlacedStep {
 };
 
 // What a series of marks shows.
-struct Finding {
+struct SeriesFinding {
   HistoryVerdict verdict = HistoryVerdict::kUnclear;
   std::string reason, runner_check, image_check;
   Strings notes;
   std::optional<double> chance;
   std::vector<PlacedStep> steps;  // The last may be a guess, if the verdict is unclear.
   bool needs_crossed_runs = false;
-  Marks good, bad;  // The two sides of the last step, or the jobs off and on the runner or image at fault.
+  MarkedResults good,
+      bad;  // The two sides of the last step, or the jobs off and on the runner or image at fault.
 };
 
 // `bad` says what a bad mark did, in the past tense: "failed".
-Finding examine_marks(Marks marks, const TextTable& texts, std::string_view bad);
+SeriesFinding examine_marks(MarkedResults marks, const TextTable& texts, std::string_view bad);
 
 }  // namespace evalbisect

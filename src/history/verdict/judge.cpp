@@ -9,7 +9,7 @@
 namespace evalbisect {
 namespace {
 
-std::vector<BaseTally> tally_bases(const Marks& marks) {
+std::vector<BaseTally> tally_bases(const MarkedResults& marks) {
   std::vector<BaseTally> bases;
   for (const Mark& mark : marks) {
     const TestRecord& result = *mark.result;
@@ -24,7 +24,7 @@ std::vector<BaseTally> tally_bases(const Marks& marks) {
   return bases;
 }
 
-void add_changes(const Finding& finding, bool of_accuracy,
+void add_changes(const SeriesFinding& finding, bool of_accuracy,
                  std::vector<std::pair<PlacedStep, std::string>>& changes) {
   for (const PlacedStep& step : finding.steps) {
     changes.emplace_back(step, of_accuracy ? (step.breaks ? "accuracy_drop" : "accuracy_rise")
@@ -33,14 +33,14 @@ void add_changes(const Finding& finding, bool of_accuracy,
 }
 
 // Whether what the scores show matters more than what the verdicts do.
-bool accuracy_leads(const Finding& scores, const Finding& verdicts) {
+bool accuracy_leads(const SeriesFinding& scores, const SeriesFinding& verdicts) {
   using enum HistoryVerdict;
   if (verdicts.verdict != kHealthy && verdicts.verdict != kFlaky && verdicts.verdict != kFixed) return false;
   if (scores.verdict == kFixed) return verdicts.verdict == kHealthy && scores.steps.size() > 1;
   return scores.verdict != kFlaky;
 }
 
-EvidenceStrength strength_of(const Finding& finding, PassCounts counts) {
+EvidenceStrength strength_of(const SeriesFinding& finding, PassCounts counts) {
   using enum EvidenceStrength;
   if (finding.verdict == HistoryVerdict::kUnclear) return kWeak;
   if (finding.chance) return *finding.chance <= 0.001 ? kStrong : *finding.chance <= 0.01 ? kModerate : kWeak;
@@ -50,7 +50,7 @@ EvidenceStrength strength_of(const Finding& finding, PassCounts counts) {
 }
 
 // Fills in the last break, and the fix if one followed.
-void locate_break(const Finding& finding, const TextTable& texts, const Strings& commits,
+void locate_break(const SeriesFinding& finding, const TextTable& texts, const Strings& commits,
                   JudgedSeries& judged) {
   TestHistory& history = judged.history;
   if (finding.verdict == HistoryVerdict::kFlaky) return;
@@ -91,7 +91,7 @@ void allow_for_unplaced(PassCounts unplaced, TestHistory& history) {
 }  // namespace
 
 JudgedSeries judge_series(const TestSeries& series, const TextTable& texts, const Strings& commits) {
-  Marks marks;
+  MarkedResults marks;
   PassCounts unplaced;
   for (const TestRecord& result : series.results) {
     if (result.position < 0) {
@@ -100,7 +100,7 @@ JudgedSeries judge_series(const TestSeries& series, const TextTable& texts, cons
       marks.push_back({&result, result.passed});
     }
   }
-  Finding finding = examine_marks(marks, texts, "failed");
+  SeriesFinding finding = examine_marks(marks, texts, "failed");
   std::vector<std::pair<PlacedStep, std::string>> changes;
   add_changes(finding, false, changes);
   if (auto scores = examine_accuracy(marks, texts)) {

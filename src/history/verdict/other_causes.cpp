@@ -37,8 +37,8 @@ std::set<TextId> values_with(std::span<const Mark> marks, bool good, const Facto
 }
 
 // Judges by `sample`, and then divides all the marks.
-std::optional<OtherCause> divide_by(const Factor& factor, const Marks& sample, const Marks& all,
-                                    const TextTable& texts) {
+std::optional<OtherCause> divide_by(const Factor& factor, const MarkedResults& sample,
+                                    const MarkedResults& all, const TextTable& texts) {
   std::unordered_map<TextId, size_t> index;
   std::vector<TextId> values;
   std::vector<PassCounts> counts;
@@ -65,7 +65,7 @@ std::optional<OtherCause> divide_by(const Factor& factor, const Marks& sample, c
 // How well the order of commits explains the results, and the results on the steps' two sides.
 struct CommitAccount {
   double fit = 0, chance = 1;
-  Marks good_side, bad_side;
+  MarkedResults good_side, bad_side;
 };
 
 CommitAccount account_by_commit(const Timeline& timeline) {

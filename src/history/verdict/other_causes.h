@@ -11,7 +11,7 @@ namespace evalbisect {
 struct OtherCause {
   bool is_image = false;
   std::string names;  // "runner gpu-3", "images a, b"
-  Marks inside, outside;
+  MarkedResults inside, outside;
   double chance = 1;
 };
 

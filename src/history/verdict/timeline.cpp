@@ -13,7 +13,7 @@ struct Neighbours {
   PassCounts counts;
 };
 
-Neighbours others_nearby(const Marks& marks, size_t index, int direction) {
+Neighbours others_nearby(const MarkedResults& marks, size_t index, int direction) {
   Neighbours found;
   // The limit keeps a history that one pull request fills from taking quadratic time.
   for (size_t at = index + direction, left = 200; at < marks.size() && left > 0; at += direction, --left) {
@@ -27,14 +27,14 @@ Neighbours others_nearby(const Marks& marks, size_t index, int direction) {
 }
 
 // Passes on older bases alone would not do: the branch may have broken since.
-bool others_pass_around(const Marks& marks, size_t index) {
+bool others_pass_around(const MarkedResults& marks, size_t index) {
   const Neighbours before = others_nearby(marks, index, -1);
   const Neighbours after = others_nearby(marks, index, 1);
   return before.counts.failed + after.counts.failed == 0 &&
          std::max(before.position, after.position) >= marks[index].result->position;
 }
 
-bool is_own_fault(const Marks& marks, const std::vector<size_t>& own) {
+bool is_own_fault(const MarkedResults& marks, const std::vector<size_t>& own) {
   std::map<std::pair<int, TextId>, bool> outcome_of_code;
   return std::ranges::all_of(own, [&](size_t index) {
     const Mark& mark = marks[index];
@@ -52,7 +52,7 @@ PassCounts count_marks(std::span<const Mark> marks) {
   return counts;
 }
 
-Timeline::Timeline(Marks all) : marks(std::move(all)) {
+Timeline::Timeline(MarkedResults all) : marks(std::move(all)) {
   std::set<std::pair<TextId, bool>> counted;
   for (size_t i = 0; i < marks.size(); ++i) {
     const TestRecord& result = *marks[i].result;
@@ -73,7 +73,7 @@ std::span<const Mark> Timeline::between(size_t from, size_t to) const {
   return std::span(marks).subspan(starts[from], starts[to] - starts[from]);
 }
 
-std::vector<OwnFault> remove_own_faults(Marks& marks) {
+std::vector<OwnFault> remove_own_faults(MarkedResults& marks) {
   const int all_failures = count_marks(marks).failed;
   std::map<TextId, std::vector<size_t>> failing;
   for (const Mark& mark : marks) {

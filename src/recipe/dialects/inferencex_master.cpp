@@ -22,20 +22,19 @@ constexpr std::array kFrameworks{
     Framework{"vllm-disagg", "models_vllm.yaml", "vllm-router", &kInferencexVllm},
     Framework{"atom-disagg", "models_atom.yaml", "atomesh", &kInferencexAtom}};
 
-// One item of a search space.
-struct SearchPoint {
+struct SearchSpaceItem {
   Node entry, point;
   std::string scenario;  // Such as 8k1k, or agentic.
 };
 
-std::vector<SearchPoint> search_points(const Node& entry) {
+std::vector<SearchSpaceItem> search_points(const Node& entry) {
   const auto length = [](const Node& tokens) {
     const int count = tokens.integer(1).value_or(1);
     return count % 1024 == 0 ? fmt::format("{}k", count / 1024) : std::to_string(count);
   };
   std::vector<Node> scenarios = entry["scenarios"].entries();
   scenarios.push_back(entry["seq-len-configs"]);  // The older name of `fixed-seq-len`.
-  std::vector<SearchPoint> points;
+  std::vector<SearchSpaceItem> points;
   for (const Node& scenario : scenarios) {
     for (const Node& sweep : scenario.items()) {
       const std::string name =
@@ -55,7 +54,7 @@ int highest_load(const Node& point) {
 }
 
 // Such as "8k1k 2p1d dep8 dep8 c2048". It must do for a point that is refused, too.
-std::string describe_point(const SearchPoint& at) {
+std::string describe_point(const SearchSpaceItem& at) {
   const auto layout = [](const Node& role) {
     const bool ep = role["ep"].string("1") != "1";
     return fmt::format("{}{}", says_yes(role["dp-attn"]) ? (ep ? "dep" : "dp") : (ep ? "tep" : "tp"),
@@ -93,7 +92,7 @@ void add_role_variables(Draft& job, const Node& role) {
 }
 
 // The job's own value of every variable that says what it tests, so that the caller's count for nothing.
-Node point_variables(const SearchPoint& at, const Framework& framework) {
+Node point_variables(const SearchSpaceItem& at, const Framework& framework) {
   const Node& point = at.point;
   const auto setting = [&](const char* key) { return point[key] ? point[key] : at.entry[key]; };
   at.entry.allow_keys({"image", "model", "model-prefix", "runner", "precision", "framework", "router",
@@ -131,7 +130,7 @@ Node inferencex_floor(const fs::path& master, const std::string& model) {
   return {};
 }
 
-Job read_point(const SearchPoint& at, const Framework& framework, const fs::path& master,
+Job read_point(const SearchSpaceItem& at, const Framework& framework, const fs::path& master,
                const Environment& caller) {
   Job job{.variables = point_variables(at, framework), .dialect = framework.dialect};
   const fs::path models = fs::path("benchmarks/multi_node/amd_utils") / framework.models;
@@ -164,7 +163,7 @@ std::vector<ListedJob> list_inferencex_jobs(const Node& master, const fs::path& 
       continue;
     }
     std::map<std::string, int> uses;
-    for (const SearchPoint& at : search_points(entry)) {
+    for (const SearchSpaceItem& at : search_points(entry)) {
       std::string variant = describe_point(at);
       if (const int count = ++uses[variant]; count > 1) variant += fmt::format(" #{}", count);
       jobs.push_back(

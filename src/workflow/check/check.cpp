@@ -25,9 +25,7 @@ bool scores_alike(const Run& one, const Run& other) {
 
 // For a test command that fails on both sides. Nothing if it is shown to fail alike.
 std::optional<std::pair<CheckVerdict, std::string>> compare_failed_tests(const Run& base, const Run& head) {
-  const auto ran_all = [](const Run& run) {
-    return run.command && run.command->names_all_failures();
-  };
+  const auto ran_all = [](const Run& run) { return run.command && run.command->names_all_failures(); };
   const Strings new_cases = newly_failing(base, head);
   const std::vector<Answer> before = new_cases.empty() ? std::vector<Answer>() : answers_to_show(base);
   // A case that the base lacks may be a failing one under a new name.

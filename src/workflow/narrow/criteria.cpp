@@ -12,7 +12,7 @@ namespace evalbisect {
 namespace {
 
 // A drop of this much, beyond doubt, shows in a few dozen answers.
-constexpr double kCollapse = 0.25;
+constexpr double kPlainDrop = 0.25;
 
 // A probe of a collapse passes after this many answers, or four times what the bad end needed if that is
 // more. At 64, a score lies 0.12 below its mean less than once in a thousand where that mean is 0.9.
@@ -44,8 +44,8 @@ std::optional<double> NarrowCriteria::collapse_floor() const {
   if (!symptom_ || symptom_->outcome != Outcome::kAccuracyRegression) return std::nullopt;
   const double most = share_interval(symptom_->tally.correct, symptom_->tally.answered).second;
   const double expected = symptom_->expected_accuracy().value_or(0);
-  return expected - most >= kCollapse ? std::optional(std::round((expected + most) * 50) / 100)
-                                      : std::nullopt;
+  return expected - most >= kPlainDrop ? std::optional(std::round((expected + most) * 50) / 100)
+                                       : std::nullopt;
 }
 
 bool NarrowCriteria::wants_baseline() const {
