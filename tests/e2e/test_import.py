@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from ci_service import github_log, suite_output
 from harness import Evalbisect, Repo
+from lm_eval_peer import QUICK_LM_EVAL, lm_eval_command
 
-LM_EVAL = Path.home() / ".cache/evalbisect/venvs/lm-eval/bin/lm_eval"
 TESTS = """
 import os, unittest
 class TestAcc(unittest.TestCase):
@@ -86,32 +86,18 @@ def test_stores_merge_by_import_or_by_copying(evalbisect: Evalbisect, repo: Repo
     assert results(evalbisect, repo) == {"t": [(1, 1)], "recipe": [(1, 0)]}
 
 
-@pytest.mark.skipif(not LM_EVAL.exists(), reason="lm-eval is not installed")
 @pytest.mark.parametrize("protocol", ["lm-eval", "lm-eval-chat"])
 def test_the_real_lm_evals_samples_are_a_baseline(
     evalbisect: Evalbisect, repo: Repo, gsm8k: Path, protocol: str
 ) -> None:
-    stock = next(LM_EVAL.parents[1].glob("lib/*/site-packages/lm_eval/tasks/gsm8k/gsm8k.yaml"))
-    data = {"data_files": {split: str(gsm8k / f"{split}.jsonl") for split in ("train", "test")}}
-    task = {"include": str(stock), "dataset_path": "json", "dataset_name": None, "dataset_kwargs": data}
-    (evalbisect.dir / "local.yaml").write_text(json.dumps(task))
     questions = gsm8k / "test.jsonl"
     url = evalbisect.serve(questions=questions, solutions=str(gsm8k / "example_model_solutions.jsonl"))
     chat = "chat" in protocol
-    arguments = f"model=m,base_url={url}/v1/{'chat/' * chat}completions,tokenizer_backend=none,tokenized_requests=False"
-    command = [LM_EVAL, "--model", f"local-{'chat-' * chat}completions", "--model_args", arguments, "--tasks"]
-    command += [
-        "local.yaml",
-        *["--num_fewshot", "2", "--gen_kwargs", '{"max_gen_toks": 700, "chat_template_kwargs": {"thinking": false}}']
-        * chat,
-        "--limit",
-        "40",
-        "--log_samples",
-        "--output_path",
-        "out",
-        *["--apply_chat_template"] * chat,
-    ]
-    child = evalbisect.spawn(command, {"HF_HUB_OFFLINE": "1", "HF_HOME": str(evalbisect.dir / "hf")})
+    command, env = lm_eval_command(evalbisect.dir, gsm8k, url, chat=chat, program=QUICK_LM_EVAL)
+    if chat:
+        command += ["--num_fewshot", "2"]
+        command += ["--gen_kwargs", '{"max_gen_toks": 700, "chat_template_kwargs": {"thinking": false}}']
+    child = evalbisect.spawn([*command, "--limit", "40", "--log_samples", "--output_path", "out"], env)
     table, errors = child.communicate()
     assert child.returncode == 0, errors
     theirs = json.loads(next(evalbisect.dir.glob("out/*/results_*.json")).read_text())["results"]["gsm8k"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import Evalbisect
-from lm_eval_peer import lm_eval_command
+from lm_eval_peer import QUICK_LM_EVAL, lm_eval_command
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_the_same_requests_and_the_same_scores(
     )
     url = evalbisect.serve(solutions=str(solutions))
 
-    command, env = lm_eval_command(evalbisect.dir, gsm8k, url, chat=protocol == "lm-eval-chat")
+    command, env = lm_eval_command(evalbisect.dir, gsm8k, url, chat=protocol == "lm-eval-chat", program=QUICK_LM_EVAL)
     peer = evalbisect.spawn([*command, "--limit", limit, "--output_path", "out"], env)
     errors = peer.communicate()[1]
     assert peer.returncode == 0, errors

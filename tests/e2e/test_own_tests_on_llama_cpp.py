@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 from harness import ROOT, Evalbisect, read_lines
-from lm_eval_peer import VENV
+from lm_eval_peer import QUICK_LM_EVAL
 from test_llama_cpp import MODEL, pytestmark  # noqa: F401
 
 CAPITALS = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Spain": "Madrid", "Germany": "Berlin",
@@ -47,7 +47,7 @@ def test_an_lm_eval_task_is_gated_question_by_question(evalbisect: Evalbisect) -
                                                          {"function": "take_first"}]}],
             "metric_list": [{"metric": "exact_match"}]}  # fmt: skip
     (evalbisect.dir / "capitals.yaml").write_text(yaml.safe_dump(task))
-    command = [str(VENV / "bin/lm_eval"), "--tasks", "capitals.yaml", "--model", "local-completions", "--log_samples",
+    command = [*QUICK_LM_EVAL, "--tasks", "capitals.yaml", "--model", "local-completions", "--log_samples",
                "--output_path", "${RESULTS}", "--model_args",
                "model=m,base_url=${URL}/v1/completions,tokenized_requests=False,tokenizer_backend=none"]  # fmt: skip
     settings = {"command": command, "env": {"HF_HOME": str(evalbisect.dir / "hf"), "HF_HUB_OFFLINE": "1"}}
