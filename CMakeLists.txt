@@ -17,7 +17,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0) # A unity build parses the heavy headers onc
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT EVALBISECT_PCH)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  # Python sets LC_CTYPE where there is no locale, so a build that a test starts would miss the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_SLOPPINESS=locale ${CCACHE})
 endif()
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)

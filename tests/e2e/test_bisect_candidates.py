@@ -28,6 +28,7 @@ def test_packages_are_installed_once_each_with_no_repository(evalbisect: Evalbis
     listed = publish(evalbisect.dir, {f"engine-{n}.whl": GARBAGE if n >= 2 else HEALTHY for n in range(3)})
     install = 'cp "$RECIPE_DIR/$CANDIDATE" engine.json; echo "$CANDIDATE" >> "$TEST_FOLDER/installed"'
     arguments = ["bisect", source_recipe(evalbisect, build={"command": install}), "--candidates", listed]
+    arguments.append("--no-build-ahead")  # Such a build may be abandoned at its last moment, and made again.
     newest = (evalbisect.dir / "engine-2.whl").rename(evalbisect.dir / "late")
     assert "the bad end cannot be tested" in evalbisect.json(*arguments, code=125)["reason"]
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -35,8 +36,7 @@ def holds(now: Any, then: Any) -> bool:
 
 @pytest.mark.parametrize("archive", sorted(STORES.glob("*.tar.gz")), ids=lambda path: path.name)
 def test_the_store_opens_and_goes_on(evalbisect: Evalbisect, repo: Repo, archive: Path) -> None:
-    with tarfile.open(archive) as file:
-        file.extractall(evalbisect.store, filter="data")
+    shutil.unpack_archive(archive, evalbisect.store)
     nightly, commits = team(evalbisect, repo)
     stored = [json.loads(path.read_text()) for path in sorted(evalbisect.store.glob("runs/*/run.json"))]
     assert holds(evalbisect.json("report", *(run["run"] for run in stored))["results"], stored)
@@ -57,8 +57,7 @@ def test_the_store_opens_and_goes_on(evalbisect: Evalbisect, repo: Repo, archive
 
 
 def test_the_store_of_0_2_0_keeps_its_searches(evalbisect: Evalbisect, repo: Repo) -> None:
-    with tarfile.open(STORES / "0.2.0.tar.gz") as file:
-        file.extractall(evalbisect.store, filter="data")
+    shutil.unpack_archive(STORES / "0.2.0.tar.gz", evalbisect.store)
     _, commits = team(evalbisect, repo)
     assert f"Culprit: {commits[2][:10]} change 2" in evalbisect("report", code=0).out
     page = evalbisect("report", "--format", "html", code=0).out
@@ -87,8 +86,7 @@ def pipelines(tool: Evalbisect) -> Path:
 
 
 def test_cells_that_were_pooled_are_told_apart(evalbisect: Evalbisect) -> None:
-    with tarfile.open(STORES / "pooled/0.1.0.tar.gz") as file:
-        file.extractall(evalbisect.store, filter="data")
+    shutil.unpack_archive(STORES / "pooled/0.1.0.tar.gz", evalbisect.store)
     stored = [json.loads(path.read_text()) for path in evalbisect.store.glob("runs/*/run.json")]
     assert stored[0]["series"] == stored[1]["series"]
     tonight = evalbisect.json("nightly", pipelines(evalbisect))["results"]
@@ -96,6 +94,11 @@ def test_cells_that_were_pooled_are_told_apart(evalbisect: Evalbisect) -> None:
         run["cell"]: [run["run"]] for run in stored
     }
     assert sorted(entry["chosen"] for entry in evalbisect.json("baseline")["baselines"]) == ["accept", "automatic"]
+
+
+def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+    return entry
 
 
 def pack(tool: Evalbisect, file: Path) -> None:
@@ -109,7 +112,7 @@ def pack(tool: Evalbisect, file: Path) -> None:
             for place, neutral in places:
                 text = re.sub(re.escape(str(place)).replace("_", r"\\?_"), neutral, text)  # Markdown escapes some.
             path.write_text(re.sub(rf"(?<![\w-]){re.escape(socket.gethostname())}(?![\w-])", "ci-host", text))
-            archive.add(path, name, filter=lambda entry: entry.replace(uid=0, gid=0, uname="", gname="", deep=False))
+            archive.add(path, name, filter=without_owner)
 
 
 def write_store(file: Path) -> None:
