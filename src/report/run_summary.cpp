@@ -153,7 +153,7 @@ std::string describe_quarantine(const Run& run) {
   if (entry.state == QuarantineState::kExpired)
     return fmt::format("it counts again, because its quarantine ended on {}: {}", entry.until, why);
   if (entry.state == QuarantineState::kLapsed) {
-    return "it counts as new, because the quarantined fault had gone away. If it is the same one, change the "
+    return "it counts as new, because the cell had been passing. To quarantine this failure too, change the "
            "entry's 'until': " +
            why;
   }

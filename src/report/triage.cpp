@@ -104,6 +104,7 @@ Json triage_json(std::span<const Triage> triages) {
              {"finished", triage.finished},
              {"cause", triage.finished ? triage.cause : std::nullopt},
              {"culprit", triage.bisect ? triage.bisect->culprit : std::nullopt},
+             {"merge", triage.bisect ? triage.bisect->merge : ""},
              {"dependency", triage.bisect ? triage.bisect->dependency : std::nullopt},
              {"evidence", triage.evidence}});
     failure.update(shared);

@@ -12,10 +12,11 @@ bool fits_entry(const Quarantine& entry, const Run& run) {
   return run.ended_as(entry.outcome, entry.message);
 }
 
-// A reason may be reworded without accepting anything new.
+// A reason or a filter may be reworded without accepting anything new.
 bool is_under(Quarantine entry, const Run& run) {
-  if (run.quarantine) entry.reason = run.quarantine->reason;
-  return run.quarantine && entry == *run.quarantine;
+  if (!run.quarantine) return false;
+  std::tie(entry.cell, entry.reason) = std::tie(run.quarantine->cell, run.quarantine->reason);
+  return entry == *run.quarantine;
 }
 
 // same_symptom() allows for other layouts. On one cell, a further loss beyond noise is a new fault.
@@ -25,25 +26,22 @@ bool scores_clearly_less(const Run& run, const Run& known) {
              share_interval(known.tally.correct, known.tally.answered).first;
 }
 
-// The fault went away while the entry stood, so a like failure now is a new one. A fault that has come back
-// before must stay away for longer.
-bool has_lapsed(const Quarantine& entry, std::span<const Run> earlier) {
-  constexpr size_t kPassesAfterASteadyFault = 3;
-  size_t passes = kRecentNights;
-  size_t passes_under_entry = 0;
-  bool comes_and_goes = false;
+// The cell was passing, so a failure now is a new one. One pass shows that if it has never failed so. A fault
+// that keeps coming back must stay away for longest.
+bool has_lapsed(const QuarantineRecord& entry, std::span<const Run> earlier) {
+  constexpr size_t kPassesAfterASteadyFault = 3, kBoutsOfAFlakyFault = 3;
+  size_t passes = 0;
+  size_t bouts = entry.known_run.empty() ? 0 : 1;  // Even if that run has been pruned.
+  bool has_failed = false;
   for (const Run& run : earlier) {
     if (is_under(entry, run) && run.quarantine->state == QuarantineState::kLapsed) return true;
-    if (fits_entry(entry, run)) {
-      if (passes > 0) comes_and_goes = passes < kRecentNights;
-      passes = passes_under_entry = 0;
-    } else if (run.outcome == Outcome::kPass) {
-      ++passes;
-      passes_under_entry += is_under(entry, run) ? 1 : 0;
-      if (passes_under_entry >= (comes_and_goes ? kRecentNights : kPassesAfterASteadyFault)) return true;
-    }
+    passes += run.outcome == Outcome::kPass ? 1 : 0;
+    if (!fits_entry(entry, run)) continue;
+    bouts = !has_failed || passes >= kRecentNights ? 1 : bouts + (passes > 0 ? 1 : 0);
+    has_failed = true;
+    passes = 0;
   }
-  return false;
+  return passes >= (bouts == 0 ? 1 : bouts < kBoutsOfAFlakyFault ? kPassesAfterASteadyFault : kRecentNights);
 }
 
 // Sets the record's known failure. Gives that run or, once it is pruned, the oldest that was found to be like
@@ -82,7 +80,7 @@ QuarantineRecord judge_entry(const Quarantine& entry, const Run& run, std::span<
                             : record.known_run.empty();
   record.state = run.outcome == Outcome::kPass             ? QuarantineState::kPassed
                  : run.started.substr(0, 10) > entry.until ? QuarantineState::kExpired
-                 : has_lapsed(entry, earlier)              ? QuarantineState::kLapsed
+                 : has_lapsed(record, earlier)             ? QuarantineState::kLapsed
                  : fits_entry(entry, run) && is_alike      ? QuarantineState::kHeld
                                                            : QuarantineState::kChanged;
   return record;

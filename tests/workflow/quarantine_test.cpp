@@ -35,18 +35,26 @@ TEST_F(QuarantinedCell, HoldsThroughItsLastDayAndThroughAPass) {
 }
 
 TEST_F(QuarantinedCell, CoversNoNewFaultOnceItsOwnIsMended) {
-  for (const int right : {950, 800, 800}) night(right);
+  for (const int right : {800, 950, 950, 800}) night(right);
   quarantine();
   for (const int right : {800, 950, 950, 950}) night(right);
+  entries[0].until = "2027-02-01";  // While it is green, this accepts nothing.
   EXPECT_EQ(night(800), QuarantineState::kLapsed);
   nights.erase(nights.begin(), nights.end() - 1);
+  entries[0].cell = "in other words";
   EXPECT_EQ(night(800), QuarantineState::kLapsed);
   entries[0].until = "2027-02-07";
   EXPECT_EQ(night(800), QuarantineState::kHeld);
 }
 
-TEST_F(QuarantinedCell, WaitsLongerForAFaultThatHasComeBackBefore) {
-  for (const int right : {800, 950, 800}) night(right);
+TEST_F(QuarantinedCell, CoversNoFirstFailureOfACellThatItsFilterTookIn) {
+  night(950);
+  quarantine();
+  EXPECT_EQ(night(800), QuarantineState::kLapsed);
+}
+
+TEST_F(QuarantinedCell, WaitsLongerForAFaultThatKeepsComingBack) {
+  for (const int right : {800, 950, 800, 950, 800}) night(right);
   quarantine();
   for (int pass = 0; pass < 13; ++pass) night(950);
   EXPECT_EQ(night(800), QuarantineState::kHeld);
