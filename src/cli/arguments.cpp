@@ -83,6 +83,7 @@ Arguments::Action Arguments::parse(const Strings& words, const std::string& desc
   try {
     app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
+    if (app.get_subcommands().empty()) refuse_unknown(app);
     return printing(std::cout, app.help(), kExitPass);
   } catch (const CLI::CallForVersion&) {
     return printing(std::cout, app.version() + "\n", kExitPass);

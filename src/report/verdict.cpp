@@ -12,7 +12,7 @@
 namespace evalbisect {
 namespace {
 
-constexpr size_t kSymptomCharacters = 240, kAlikeCellsNamed = 3;
+constexpr size_t kSymptomCharacters = 240, kSubjectCharacters = 60, kAlikeCellsNamed = 3;
 
 std::string symptom_text(const SearchSymptom& symptom) {
   std::string text = replace_all(symptom.kind, "_", " ");
@@ -64,7 +64,10 @@ std::string blamed_text(const BisectResult& result) {
     return dependency_text(*result.dependency);
   const std::string where = result.source.empty() ? "" : " in " + result.source;
   Strings causes;
-  for (const Cause& cause : result.causes) causes.push_back(suspects_text(cause.candidates));
+  for (const Cause& cause : result.causes) {
+    causes.push_back(suspects_text(cause.candidates) +
+                     (cause.subject.empty() ? "" : " (" + one_line(cause.subject, kSubjectCharacters) + ")"));
+  }
   const std::string own =
       causes.size() > 1 ? join(causes, " and ") + where
       : result.culprit  ? std::string(trim(short_commit(*result.culprit) + where + " " + result.subject))
@@ -133,8 +136,9 @@ void advise(Verdict& verdict, const BisectResult& result) {
   if (verdict.blames()) {
     if (result.reproduce) verdict.commands.push_back(*result.reproduce);
     if (result.revert) verdict.commands.push_back(*result.revert);
-    verdict.advice = result.reproduce && result.revert ? "Next, see it fail, then revert it:"
-                     : result.revert                   ? "Next, revert it:"
+    const std::string revert = result.causes.size() > 1 ? "revert them together:" : "revert it:";
+    verdict.advice = result.reproduce && result.revert ? "Next, see it fail, then " + revert
+                     : result.revert                   ? "Next, " + revert
                      : result.reproduce                ? "Next, see it fail:"
                                                        : "";
   } else if (verdict.finding == Finding::kMachine) {

@@ -200,6 +200,11 @@ def test_the_search_goes_on_inside_a_merge(evalbisect: Evalbisect, repo: Repo) -
     inner = search(evalbisect, repo, ends)
     assert inner["culprit"] == side[1] and inner["resumed_launches"] == outer["launches"]
     assert (outer["merge"], inner["merge"]) == ("", f"{merge} Merge side")
+    assert inner["proof"]["revert"] == "cures" and inner["revert"].endswith(side[1])
+
+    edited = repo.commit("the same line again", {"engine.json": GARBAGE | {"version": "2"}})
+    later = search(evalbisect, repo, [root, edited])
+    assert (later["culprit"], later["proof"]["revert"], later["revert"]) == (side[1], "does_not_apply", None)
 
 
 def test_without_a_good_end_it_steps_back(evalbisect: Evalbisect, repo: Repo) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from typing import Any
 
 import pytest
@@ -101,7 +102,9 @@ def test_two_drops_are_both_named_with_their_shares(evalbisect: Evalbisect, repo
     found = evalbisect.json(*arguments)
     assert [cause["culprit"] for cause in found["causes"]] == [commits[8], commits[23]]
     assert all(0.3 < cause["share"] < 0.7 for cause in found["causes"]) and not found["proof"]["explains_drop"]
-    assert f"Culprits: {commits[8][:10]} and {commits[23][:10]}" in evalbisect(*arguments, code=0).out
+    text = evalbisect(*arguments, code=0).out
+    assert re.search(rf"Culprits: {commits[8][:10]} \(.+\) and {commits[23][:10]} \(.+\)", text)
+    assert "revert them together" in text
 
 
 def test_a_slide_is_gradual(evalbisect: Evalbisect, repo: Repo) -> None:

@@ -167,6 +167,7 @@ def test_every_command_is_in_the_manual(evalbisect: Evalbisect) -> None:
     listed = re.findall(r"^  ([a-z]+)  ", evalbisect("--help", code=0).out, re.M)
     assert len(listed) > 10
     assert evalbisect("help", listed[0], code=0).out == evalbisect(listed[0], "--help", code=0).out
+    assert "'nightly'" in evalbisect("help", "nighlty", code=2).err
     written = "".join(page.read_text() for page in PAGES if page.name != "options.md")
     assert [name for name in listed if f"evalbisect {name}" not in written] == []
 

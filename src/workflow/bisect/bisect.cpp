@@ -161,11 +161,30 @@ class Descent {
             fmt::format("{:.10} is a merge, and the change shows only once its branches meet", merge.name));
       } else {
         if (result_.merge.empty()) result_.merge = merge.name + " " + merge.subject;
+        const RevertTest of_merge = result_.proof ? result_.proof->revert : RevertTest::kNotTried;
+        if (bad_end_.empty()) bad_end_ = found_->line().points.back().name;
         adopt(std::move(stage));
+        carry_revert_to_bad_end(of_merge);
         return true;
       }
     }
     return false;
+  }
+
+  // Inside a merge, a revert was launched on the merge. The user will make it on the bad end.
+  void carry_revert_to_bad_end(RevertTest of_merge) {
+    const fs::path repo = search_.repo_of(found_->line())->dir();
+    const auto carry = [&](Proof& proof, const std::string& culprit) {
+      if (culprit.empty() || proof.revert == RevertTest::kDoesNotCure) return;
+      if (!search_.session.launcher.revert_patch({repo, bad_end_}, culprit)) {
+        proof.revert = RevertTest::kDoesNotApply;
+        revert_fails_ = true;
+      } else if (proof.revert == RevertTest::kDoesNotApply || of_merge != RevertTest::kCures) {
+        proof.revert = of_merge == RevertTest::kDoesNotCure ? of_merge : RevertTest::kNotTried;
+      }
+    };
+    for (Cause& cause : result_.causes) carry(cause.proof, cause.culprit);
+    if (result_.proof) carry(*result_.proof, result_.culprit.value_or(""));
   }
 
   // By the candidate's name, else by what its runs found out, such as an image's label.
@@ -339,7 +358,8 @@ class Descent {
   double started_ = now();
   std::unique_ptr<Stage> found_;  // The stage whose verdict stands.
   const Experiment* found_by_ = nullptr;
-  bool revert_fails_ = false;  // Of the merge that the culprit came in with.
+  std::string bad_end_;        // Of the line that holds the outermost merge.
+  bool revert_fails_ = false;  // There, though it may cure the merge that the culprit came in with.
   BisectResult result_;
 };
 
