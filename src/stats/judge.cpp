@@ -144,8 +144,16 @@ std::pair<GateVerdict, std::string> Judge::against_floor(const Run& run, std::sp
   if (chance < kBeyondDoubt && floor - tally.accuracy.value_or(0) >= kFarBelow)
     return {GateVerdict::regression, "far below " + limit};
   std::string text = run.stopped_early ? "below " + limit : fmt::format("{} short of {}", missing, limit);
-  if (chance > kUsual && !fails_anyway)
+  if (fails_anyway) return {GateVerdict::regression, text};
+  // A low floor can be out of reach before the baseline's gate has had its say.
+  if (const auto usual = run.gate.baseline_accuracy;
+      usual && run.stopped_early &&
+      cdf(boost::math::binomial(tally.answered, std::clamp(*usual, 0.0, 1.0)), tally.correct) <
+          kBeyondDoubt) {
+    text += fmt::format(", and {}the baseline's {:.3f}", surely_below(*usual, tally), *usual);
+  } else if (chance > kUsual) {
     text += ", but within the noise of " + count_of(tally.answered, "question");
+  }
   return {GateVerdict::regression, text};
 }
 

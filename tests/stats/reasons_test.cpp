@@ -46,6 +46,13 @@ TEST(Reasons, AMissWithinNoiseFailsButIsNotFarBelow) {
   EXPECT_EQ(stopped.outcome, Outcome::kAccuracyRegression);
 }
 
+TEST(Reasons, ACollapseIsNotCalledNoiseBecauseTheFloorIsLow) {
+  Reference reference{.baseline = Baseline()};
+  reference.baseline->runs.emplace_back().marks = marks_with(10, 16);
+  EXPECT_THAT(judged_run(marks_with(0, 16), {.min_accuracy = 0.1}, reference).reason,
+              testing::HasSubstr("below the floor of 0.1, and far below the baseline's 0.625"));
+}
+
 TEST(Reasons, OnlyALargeMissIsFarBelow) {
   const Gate whole{.min_accuracy = 0.75, .early_stop = false};
   EXPECT_EQ(judged_run(marks_with(8, 40), whole).reason,
