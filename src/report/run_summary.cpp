@@ -148,6 +148,12 @@ std::string describe_quarantine(const Run& run) {
   const QuarantineRecord& entry = *run.quarantine;
   const std::string why = fmt::format("{} ({})", entry.reason, entry.link);
   if (entry.state == QuarantineState::kHeld) return fmt::format("quarantined until {}: {}", entry.until, why);
+  if (entry.state == QuarantineState::kPassed && entry.known_run.empty()) {
+    return "it passed, but this store has never seen its quarantined failure. If the store is new, the "
+           "cell's "
+           "baseline may have that fault: " +
+           why;
+  }
   if (entry.state == QuarantineState::kPassed)
     return "it passed, so its quarantine may no longer be needed: " + why;
   if (entry.state == QuarantineState::kExpired)
@@ -160,9 +166,10 @@ std::string describe_quarantine(const Run& run) {
   const std::string known = entry.known_run.empty() ? ""
                                                     : fmt::format(", as in run {} ({})", entry.known_run,
                                                                   one_line(entry.known_symptom));
-  return fmt::format("it counts, because its symptom changed. The quarantine is for {}{}{}: {}",
-                     name_of(entry.outcome), entry.message.empty() ? "" : " with '" + entry.message + "'",
-                     known, why);
+  return fmt::format(
+      "it counts, because its symptom changed. The quarantine is for {}{}{}: {}{}", name_of(entry.outcome),
+      entry.message.empty() ? "" : " with '" + entry.message + "'", known, why,
+      run.ended_as(entry.outcome, entry.message) ? ". To accept this, change its 'until'" : "");
 }
 
 Strings warnings_of(const Run& run) {

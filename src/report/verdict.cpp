@@ -172,7 +172,8 @@ std::string since_text(const Triage& triage) {
   std::string text = night(triage.failure.started, triage.failure.base.value_or(triage.failure.candidate));
   if (const auto& pass = triage.last_pass) {
     if (!pass->then_failed.empty()) text = night(pass->then_failed, pass->then_tested);
-    text += "; it last passed on " + night(pass->started, pass->tested);
+    text += (pass->had_known_fault ? "; it last had only its known fault on " : "; it last passed on ") +
+            night(pass->started, pass->tested);
   }
   return triage.known ? text + "; already triaged, so nothing more was launched" : text;
 }
@@ -255,8 +256,8 @@ std::string suspects_text(const Strings& points) {
 }
 
 std::string proof_text(const Proof& proof) {
-  constexpr std::array kReverts{"", "; a revert does not apply to the bad end", "; a revert cures it",
-                                "; a revert alone does NOT cure the bad end"};
+  constexpr std::array kReverts{"", "; a revert does not apply to the bad end, which may have a second cause",
+                                "; a revert cures it", "; a revert alone does NOT cure the bad end"};
   Strings how;
   if (proof.clean_builds) how.emplace_back("clean builds");
   if (proof.same_machine) how.emplace_back("one machine");
@@ -306,6 +307,8 @@ Verdict triage_verdict(const Triage& triage) {
                                 one_line(triage.failure.reason, kSymptomCharacters),
                                 verdict.blames() && triage.bisect ? rate_text(triage.bisect->symptom) : "");
   verdict.since = since_text(triage);
+  if (verdict.blames() && triage.last_pass && triage.last_pass->had_known_fault)
+    verdict.grounds = "leaving the known fault aside, " + verdict.grounds;
   const bool narrowed = triage.narrow && triage.narrow->verdict == SearchVerdict::kCulprit;
   if (narrowed && verdict.finding != Finding::kRecipe && verdict.finding != Finding::kFlaky &&
       verdict.finding != Finding::kMachine)

@@ -1,8 +1,12 @@
 #include "workflow/quarantine.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
+#include "stats/baseline.h"
+#include "store/records.h"
+#include "store/run_folder.h"
 #include "workflow/symptom.h"
 
 namespace evalbisect {
@@ -19,11 +23,37 @@ bool is_under(Quarantine entry, const Run& run) {
   return entry == *run.quarantine;
 }
 
+// Question by question, which sees a far smaller loss than the two scores do.
+bool loses_answers(const Run& run, const Run& known) {
+  constexpr double kDeviations = 3;
+  const auto marks = [](const Run& of) {
+    std::map<std::string, bool> right;
+    const auto answers = unless_damaged("the answers of run " + of.id, [&] { return load_answers(of); });
+    for (const Answer& answer : answers.value_or(std::vector<Answer>()))
+      right[answer.id.empty() ? std::to_string(answer.row) : answer.id] = answer.correct;
+    return right;
+  };
+  const std::map<std::string, bool> before = marks(known);
+  double shared = 0;
+  double changed = 0;
+  double lost = 0;
+  for (const auto& [question, right] : marks(run)) {
+    const auto earlier = before.find(question);
+    if (earlier == before.end()) continue;
+    ++shared;
+    if (earlier->second == right) continue;
+    ++changed;
+    lost += right ? -1 : 1;
+  }
+  return lost > kDeviations * std::sqrt(changed + 2 * std::pow(kDefaultTau * shared, 2));
+}
+
 // same_symptom() allows for other layouts. On one cell, a further loss beyond noise is a new fault.
 bool scores_clearly_less(const Run& run, const Run& known) {
-  return run.outcome == Outcome::kAccuracyRegression &&
-         share_interval(run.tally.correct, run.tally.answered).second <
-             share_interval(known.tally.correct, known.tally.answered).first;
+  if (run.outcome != Outcome::kAccuracyRegression) return false;
+  return share_interval(run.tally.correct, run.tally.answered).second <
+             share_interval(known.tally.correct, known.tally.answered).first ||
+         (!run.dir.empty() && loses_answers(run, known));
 }
 
 // The cell was passing, so a failure now is a new one. One pass shows that if it has never failed so. A fault
@@ -74,15 +104,18 @@ QuarantineRecord judge_entry(const Quarantine& entry, const Run& run, std::span<
   const auto measured = std::ranges::find_if(earlier, [&](const Run& other) {
     return is_under(entry, other) && other.quarantined() && other.complete();
   });
-  const bool is_alike = known != nullptr
-                            ? accounts_for(*known, run) && !scores_clearly_less(run, *known) &&
-                                  (measured == earlier.end() || !scores_clearly_less(run, *measured))
-                            : record.known_run.empty();
+  bool is_alike = known != nullptr ? accounts_for(*known, run) && !scores_clearly_less(run, *known)
+                                   : record.known_run.empty();
+  if (is_alike && measured != earlier.end() && scores_clearly_less(run, *measured)) {
+    is_alike = false;
+    std::tie(record.known_run, record.known_symptom) = std::tie(measured->id, measured->reason);
+  }
+  // An expired entry comes last, since the others must not be accepted unseen by a new date.
   record.state = run.outcome == Outcome::kPass             ? QuarantineState::kPassed
-                 : run.started.substr(0, 10) > entry.until ? QuarantineState::kExpired
                  : has_lapsed(record, earlier)             ? QuarantineState::kLapsed
-                 : fits_entry(entry, run) && is_alike      ? QuarantineState::kHeld
-                                                           : QuarantineState::kChanged;
+                 : !fits_entry(entry, run) || !is_alike    ? QuarantineState::kChanged
+                 : run.started.substr(0, 10) > entry.until ? QuarantineState::kExpired
+                                                           : QuarantineState::kHeld;
   return record;
 }
 

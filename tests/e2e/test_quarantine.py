@@ -38,14 +38,14 @@ def test_a_known_failure_is_green_until_it_changes_or_expires(evalbisect: Evalbi
     (result,) = evalbisect.json("report")["results"]
     assert (result["outcome"], result["quarantine"]["state"]) == ("accuracy_regression", "held")
 
-    assert "its symptom changed" in evalbisect(*nightly, commits[3], code=1).out
-    assert "may no longer be needed" in evalbisect(*nightly, commits[0], code=0).out
-    evalbisect("run", recipe, "--repo", repo.dir, "--commit", commits[2], code=1)
-
     (evalbisect.dir / "old.yaml").write_text(ENTRY.replace("2999", "2020"))
     expired = evalbisect(*nightly, commits[2], "--quarantine", "old.yaml", "--junit", "junit.xml", code=1)
     for text in (expired.out, (evalbisect.dir / "junit.xml").read_text()):
         assert "its quarantine ended on 2020-01-31" in text
+
+    assert "its symptom changed" in evalbisect(*nightly, commits[3], code=1).out
+    assert "may no longer be needed" in evalbisect(*nightly, commits[0], code=0).out
+    evalbisect("run", recipe, "--repo", repo.dir, "--commit", commits[2], code=1)
 
 
 def test_a_failure_says_that_an_entry_missed_it(evalbisect: Evalbisect) -> None:
@@ -86,3 +86,25 @@ def test_a_known_drop_that_grows_is_red_though_runs_would_stop_early(evalbisect:
     evalbisect(*nightly, commits[2], code=1)
     (evalbisect.dir / "quarantine.yaml").write_text(ENTRY.replace("layout changed", "layout is new"))
     evalbisect(*nightly, commits[2], code=1)
+
+
+def test_a_second_small_bug_is_red_and_has_a_triage_of_its_own(evalbisect: Evalbisect, repo: Repo) -> None:
+    commits = behaving(repo, 2, {0: {"accuracy": 1}, 1: {"accuracy": 0.7}, 2: {"accuracy": 0.55}})
+    recipe = source_recipe(evalbisect, gate={"min_accuracy": 0.95}, eval={"limit": 100, "order_seed": 1})
+    nightly = ["nightly", recipe, "--repo", repo.dir, "--bisect", "--commit"]
+    evalbisect(*nightly, commits[0], code=0)
+    assert evalbisect.json(*nightly, commits[1], code=1)["failures"][0]["culprit"] == commits[1]
+    (evalbisect.dir / "quarantine.yaml").write_text(ENTRY)
+    (held,) = evalbisect.json(*nightly, commits[1], code=0)["results"]
+    (evalbisect.dir / "quarantine.yaml").write_text(ENTRY.replace("Jan", "Mar"))  # This accepts only what was held.
+    worse = evalbisect.json(*nightly, commits[2], code=1)
+    assert worse["results"][0]["quarantine"]["known_run"] == held["run"]
+    assert worse["failures"][0]["culprit"] == commits[2]
+    again = evalbisect(*nightly, commits[2], code=1).out
+    assert f"at {commits[2][:10]}; it last had only its known fault on" in again and "already triaged" in again
+
+
+def test_a_new_store_does_not_take_the_fault_for_a_fix(evalbisect: Evalbisect) -> None:
+    (evalbisect.dir / "quarantine.yaml").write_text(ENTRY)
+    said = evalbisect("nightly", evalbisect.recipe({"accuracy": 0.6}), code=0).out
+    assert "has never seen its quarantined failure" in said and "no longer be needed" not in said

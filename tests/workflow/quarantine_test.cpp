@@ -32,6 +32,7 @@ TEST_F(QuarantinedCell, HoldsThroughItsLastDayAndThroughAPass) {
   EXPECT_EQ(night(950), QuarantineState::kPassed);
   EXPECT_EQ(night(790, "2027-01-31"), QuarantineState::kHeld);
   EXPECT_EQ(night(800, "2027-02-01"), QuarantineState::kExpired);
+  EXPECT_EQ(night(600, "2027-02-02"), QuarantineState::kChanged);
 }
 
 TEST_F(QuarantinedCell, CoversNoNewFaultOnceItsOwnIsMended) {

@@ -31,8 +31,9 @@ struct LastPass {
   std::string tested;                    // Its commit, or else its candidate.
   std::string compare;                   // The shell command that sets it beside the failure.
   std::string then_failed, then_tested;  // The start and commit of the next nightly to fail.
+  bool had_known_fault = false;          // It failed too, but without what is new.
 };
-EVALBISECT_FIELDS(LastPass, run, started, tested, compare, then_failed, then_tested)
+EVALBISECT_FIELDS(LastPass, run, started, tested, compare, then_failed, then_tested, had_known_fault)
 
 // triage/<id>/triage.json: one failure, on all the cells that have it.
 struct Triage {

@@ -21,6 +21,14 @@ struct FailingCell {
   double cost = 0;
 };
 
+// `failure` has lost more than its quarantine allows, and `run` had only the known loss.
+bool had_only_known_loss(const Run& run, const Run& failure) {
+  const auto& entry = failure.quarantine;
+  return entry && entry->state == QuarantineState::kChanged && run.started < failure.started &&
+         failure.outcome == Outcome::kAccuracyRegression && run.outcome == failure.outcome &&
+         (run.quarantined() || run.id == entry->known_run);
+}
+
 std::optional<Run> last_pass_behind(const Run& failure, const std::string& origin, const Store& store,
                                     Ancestry& ancestry, const std::optional<std::string>& before = {}) {
   const std::vector<Run> runs = ancestry.runs_behind(failure.pins(), store.runs({.series = failure.series}));
@@ -29,8 +37,8 @@ std::optional<Run> last_pass_behind(const Run& failure, const std::string& origi
     const bool passed_a_case = run.outcome == Outcome::kCheckFailed && run.command &&
                                run.command->names_all_failures() && run.started < failure.started &&
                                !newly_failing(run, failure).empty();
-    return (run.outcome == Outcome::kPass || passed_a_case) && run.origin == origin &&
-           (!before || run.started < *before);
+    return (run.outcome == Outcome::kPass || passed_a_case || had_only_known_loss(run, failure)) &&
+           run.origin == origin && (!before || run.started < *before);
   });
   if (found == runs.rend()) return std::nullopt;
   return unless_damaged("run " + found->id, [&] { return load_run(found->dir); });
@@ -54,8 +62,9 @@ void note_earlier_nights(OpenFailure& open, const Store& store, Ancestry& ancest
   std::erase_if(nights,
                 [&](const Run& run) { return run.origin != "nightly" || run.started >= failure.started; });
   const auto last_pass = std::ranges::find(nights, open.last_pass ? open.last_pass->id : "", &Run::id);
-  const auto red =
-      std::find_if(last_pass, nights.end(), [](const Run& run) { return is_fault(run.outcome); });
+  const auto red = std::find_if(last_pass, nights.end(), [&](const Run& run) {
+    return run.id != last_pass->id && is_fault(run.outcome);
+  });
   if (red != nights.end()) open.first_red = *red;
   nights.erase(nights.begin(), nights.end() - static_cast<ptrdiff_t>(std::min(nights.size(), kRecentNights)));
   // A steady fault that had a culprit and went away is over, and so is whatever came before it.

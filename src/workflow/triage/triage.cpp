@@ -231,6 +231,9 @@ class Investigation {
     Strings moved = triage_.needs;
     if (name == kEngine) moved.emplace_back(kImage);
     options.cell = moving_only(moved);
+    // A good end with a quarantined loss may be below the floor too.
+    if (last_pass_ && last_pass_->outcome == Outcome::kAccuracyRegression)
+      options.cell.gate.min_accuracy.reset();
     if (name == kEngine) {
       options.good = good_commit();
       options.bad = cell_.pins.commit;
@@ -349,7 +352,8 @@ void investigate(OpenFailure& open, const TriageOptions& options, const RecipeEd
                                 pass->base.value_or(pass->candidate),
                                 store.command({"compare", pass->id, triage.failure.id}),
                                 red.started,
-                                red.base.value_or(red.candidate)};
+                                red.base.value_or(red.candidate),
+                                is_fault(pass->outcome)};
   }
   locate_files(store, triage);
   save_triage(store, triage);
