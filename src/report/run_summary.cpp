@@ -149,9 +149,8 @@ std::string describe_quarantine(const Run& run) {
   const std::string why = fmt::format("{} ({})", entry.reason, entry.link);
   if (entry.state == QuarantineState::kHeld) return fmt::format("quarantined until {}: {}", entry.until, why);
   if (entry.state == QuarantineState::kPassed && entry.known_run.empty()) {
-    return "it passed, but this store has never seen its quarantined failure. If the store is new, the "
-           "cell's "
-           "baseline may have that fault: " +
+    return "it passed, but this store has never seen its quarantined failure. If the store is new, "
+           "the cell's baseline may have that fault: " +
            why;
   }
   if (entry.state == QuarantineState::kPassed)

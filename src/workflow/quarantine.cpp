@@ -1,10 +1,9 @@
 #include "workflow/quarantine.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
-#include "stats/baseline.h"
+#include "stats/paired.h"
 #include "store/records.h"
 #include "store/run_folder.h"
 #include "workflow/symptom.h"
@@ -25,27 +24,21 @@ bool is_under(Quarantine entry, const Run& run) {
 
 // Question by question, which sees a far smaller loss than the two scores do.
 bool loses_answers(const Run& run, const Run& known) {
-  constexpr double kDeviations = 3;
-  const auto marks = [](const Run& of) {
-    std::map<std::string, bool> right;
+  constexpr double kBeyondNoise = 0.001;
+  std::map<std::string, size_t> places;  // A test command's items are known by name.
+  const auto summary = [&](const Run& of) {
     const auto answers = unless_damaged("the answers of run " + of.id, [&] { return load_answers(of); });
-    for (const Answer& answer : answers.value_or(std::vector<Answer>()))
-      right[answer.id.empty() ? std::to_string(answer.row) : answer.id] = answer.correct;
-    return right;
+    Marks marks;
+    for (const Answer& answer : answers.value_or(std::vector<Answer>())) {
+      const std::string name = answer.id.empty() ? std::to_string(answer.row) : answer.id;
+      const size_t place = places.emplace(name, places.size()).first->second;
+      marks.resize(places.size());
+      marks[place] = answer.correct;
+    }
+    return summarise_runs({&marks, 1});
   };
-  const std::map<std::string, bool> before = marks(known);
-  double shared = 0;
-  double changed = 0;
-  double lost = 0;
-  for (const auto& [question, right] : marks(run)) {
-    const auto earlier = before.find(question);
-    if (earlier == before.end()) continue;
-    ++shared;
-    if (earlier->second == right) continue;
-    ++changed;
-    lost += right ? -1 : 1;
-  }
-  return lost > kDeviations * std::sqrt(changed + 2 * std::pow(kDefaultTau * shared, 2));
+  const BaselineSummary before = summary(known);
+  return paired_test(before, summary(run), kDefaultTau).p <= kBeyondNoise;
 }
 
 // same_symptom() allows for other layouts. On one cell, a further loss beyond noise is a new fault.
@@ -53,7 +46,7 @@ bool scores_clearly_less(const Run& run, const Run& known) {
   if (run.outcome != Outcome::kAccuracyRegression) return false;
   return share_interval(run.tally.correct, run.tally.answered).second <
              share_interval(known.tally.correct, known.tally.answered).first ||
-         (!run.dir.empty() && loses_answers(run, known));
+         loses_answers(run, known);
 }
 
 // The cell was passing, so a failure now is a new one. One pass shows that if it has never failed so. A fault
