@@ -16,8 +16,9 @@ bool fits_entry(const Quarantine& entry, const Run& run) {
 }
 
 // A reason or a filter may be reworded without accepting anything new.
-bool is_under(Quarantine entry, const Run& run) {
+bool is_under(const Quarantine& given, const Run& run) {
   if (!run.quarantine) return false;
+  Quarantine entry = given;
   std::tie(entry.cell, entry.reason) = std::tie(run.quarantine->cell, run.quarantine->reason);
   return entry == *run.quarantine;
 }
