@@ -8,8 +8,8 @@
 // Rows of questions or results, whose keys people and tools spell in different ways.
 namespace evalbisect {
 
-inline constexpr size_t kMaxDocumentBytes = size_t{256}
-                                            << 20;  // XML, JSON or a line of it, and logs in UTF-16.
+// For XML, JSON or a line of it, and logs in UTF-16.
+inline constexpr size_t kMaxDocumentBytes = size_t{256} << 20;
 
 // Leaves out empty lines, and the white space around the others.
 void for_each_filled_line(std::string_view text, const std::string& file,

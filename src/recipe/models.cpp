@@ -8,10 +8,12 @@
 
 namespace evalbisect {
 
-fs::path find_above(const fs::path& file, const fs::path& relative) {
+fs::path find_above(const fs::path& file, const Strings& relatives) {
   for (fs::path dir = fs::absolute(file).lexically_normal().parent_path();; dir = dir.parent_path()) {
-    if (fs::exists(dir / relative))
-      return file.is_relative() ? fs::proximate(dir / relative) : dir / relative;
+    for (const std::string& relative : relatives) {
+      if (fs::exists(dir / relative))
+        return file.is_relative() ? fs::proximate(dir / relative) : dir / relative;
+    }
     if (dir == dir.parent_path()) return {};
   }
 }
@@ -31,7 +33,7 @@ ModelFile::ModelFile(fs::path file, fs::path recipe) : file_(std::move(file)), r
 
 const std::vector<Node>& ModelFile::entries(const Node& name) {
   if (!entries_.empty()) return entries_;
-  if (file_.empty()) file_ = find_above(recipe_, "models.yaml");
+  if (file_.empty()) file_ = find_above(recipe_, {"models.yaml"});
   if (file_.empty()) {
     name.fail(fmt::format(
         "there is no models.yaml at or above the recipe in which to look up '{}'; pass --models FILE, "

@@ -7,8 +7,8 @@
 
 namespace evalbisect {
 
-// The nearest file with this relative path in the folder of `file` or above. Empty if there is none.
-fs::path find_above(const fs::path& file, const fs::path& relative);
+// The nearest file with one of these relative paths in the folder of `file` or above. Empty if there is none.
+fs::path find_above(const fs::path& file, const Strings& relatives);
 
 // Those of a `models` list or else, as most launchers have them, of a map by name.
 std::vector<Node> model_entries(const Node& root);

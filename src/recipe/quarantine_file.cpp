@@ -12,7 +12,8 @@
 namespace evalbisect {
 namespace {
 
-constexpr std::array kQuarantineFiles{"quarantine.yaml", "quarantine.yml"};
+constexpr const char* kQuarantineFile = "quarantine.yaml";
+constexpr const char* kShortQuarantineFile = "quarantine.yml";
 
 std::string filled_text(const Node& entry, const char* key) {
   const Node& value = entry.require(key);
@@ -49,23 +50,15 @@ Quarantine read_quarantine(const Node& entry) {
 }  // namespace
 
 bool is_quarantine_file(const fs::path& file) {
-  return std::ranges::count(kQuarantineFiles, file.filename()) > 0;
+  return file.filename() == kQuarantineFile || file.filename() == kShortQuarantineFile;
 }
 
 fs::path find_quarantine_file(const fs::path& recipe) {
-  const auto folder = [](const fs::path& file) {
-    return fs::weakly_canonical(fs::absolute(file).parent_path());
-  };
-  fs::path nearest;
-  for (const char* name : kQuarantineFiles) {
-    const fs::path file = find_above(recipe, name);
-    if (file.empty()) continue;
-    if (!nearest.empty() && folder(file) == folder(nearest))
-      throw InputError({file},
-                       fmt::format("{} lies beside it; keep one of the two", nearest.filename().string()));
-    if (nearest.empty() || folder(file) > folder(nearest)) nearest = file;
-  }
-  return nearest;
+  fs::path file = find_above(recipe, {kQuarantineFile, kShortQuarantineFile});
+  const fs::path other = file.parent_path() / kShortQuarantineFile;
+  if (file.filename() == kQuarantineFile && fs::exists(other))
+    throw InputError({other}, fmt::format("{} lies beside it; keep one of the two", kQuarantineFile));
+  return file;
 }
 
 std::vector<QuarantineEntry> read_quarantine_file(const fs::path& file) {

@@ -23,8 +23,8 @@ struct SeriesFinding {
   std::optional<double> chance;
   std::vector<PlacedStep> steps;  // The last may be a guess, if the verdict is unclear.
   bool needs_crossed_runs = false;
-  MarkedResults good,
-      bad;  // The two sides of the last step, or the jobs off and on the runner or image at fault.
+  // The two sides of the last step, or the jobs off and on the runner or image at fault.
+  MarkedResults good, bad;
 };
 
 // `bad` says what a bad mark did, in the past tense: "failed".

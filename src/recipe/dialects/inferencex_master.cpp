@@ -121,7 +121,7 @@ Node point_variables(const SearchSpaceItem& at, const Framework& framework) {
 Node inferencex_floor(const fs::path& master, const std::string& model) {
   for (const char* name :
        {"infx/evals/thresholds.yaml", "utils/evals/thresholds.yaml", "utils/evals/thresholds.json"}) {
-    const fs::path file = find_above(master, name);
+    const fs::path file = find_above(master, {name});
     if (file.empty()) continue;
     const Node floors = read_yaml(file);
     const Node& own = floors["models"][model]["gsm8k"];
@@ -134,7 +134,7 @@ Job read_point(const SearchSpaceItem& at, const Framework& framework, const fs::
                const Environment& caller) {
   Job job{.variables = point_variables(at, framework), .dialect = framework.dialect};
   const fs::path models = fs::path("benchmarks/multi_node/amd_utils") / framework.models;
-  job.models = find_above(master, models);
+  job.models = find_above(master, {models});
   if (job.models.empty()) job.models = master.parent_path() / framework.models;
   Draft recipe({.kind = Node::Kind::kMap, .where = at.point.where});
   recipe.set("model", Node::scalar(job.variables["MODEL_NAME"].text, at.entry["model"].where));

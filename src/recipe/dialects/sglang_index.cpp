@@ -44,7 +44,7 @@ Job read_indexed_job(const Node& entry, const Node& listed, const fs::path& inde
     }
   }
   for (const std::string& name : names_of_config(listed.string())) {
-    const fs::path file = find_above(index, name);
+    const fs::path file = find_above(index, {name});
     if (file.empty()) continue;
     const Node root = read_yaml(file);
     if (!root["runtime"]) refuse_unread_kind(root);
@@ -56,7 +56,7 @@ Job read_indexed_job(const Node& entry, const Node& listed, const fs::path& inde
 }  // namespace
 
 Node find_sglang_entry(const fs::path& recipe) {
-  const fs::path file = find_above(recipe, "nightly-configs.yaml");
+  const fs::path file = find_above(recipe, {"nightly-configs.yaml"});
   if (file.empty()) return {};
   const std::string path = fs::absolute(recipe).lexically_normal();
   const Node index = read_yaml(file);

@@ -160,9 +160,11 @@ class Descent {
         result_.notes.push_back(
             fmt::format("{:.10} is a merge, and the change shows only once its branches meet", merge.name));
       } else {
-        if (result_.merge.empty()) result_.merge = merge.name + " " + merge.subject;
+        if (result_.merge.empty()) {
+          result_.merge = merge.name + " " + merge.subject;
+          bad_end_ = found_->line().points.back().name;
+        }
         const RevertTest of_merge = result_.proof ? result_.proof->revert : RevertTest::kNotTried;
-        if (bad_end_.empty()) bad_end_ = found_->line().points.back().name;
         adopt(std::move(stage));
         carry_revert_to_bad_end(of_merge);
         return true;
@@ -174,17 +176,17 @@ class Descent {
   // Inside a merge, a revert was launched on the merge. The user will make it on the bad end.
   void carry_revert_to_bad_end(RevertTest of_merge) {
     const fs::path repo = search_.repo_of(found_->line())->dir();
-    const auto carry = [&](Proof& proof, const std::string& culprit) {
-      if (culprit.empty() || proof.revert == RevertTest::kDoesNotCure) return;
-      if (!search_.session.launcher.revert_patch({repo, bad_end_}, culprit)) {
-        proof.revert = RevertTest::kDoesNotApply;
+    for (Cause& cause : result_.causes) {
+      RevertTest& revert = cause.proof.revert;
+      if (cause.culprit.empty() || revert == RevertTest::kDoesNotCure) continue;
+      if (!search_.session.launcher.revert_patch({repo, bad_end_}, cause.culprit)) {
+        revert = RevertTest::kDoesNotApply;
         revert_fails_ = true;
-      } else if (proof.revert == RevertTest::kDoesNotApply || of_merge != RevertTest::kCures) {
-        proof.revert = of_merge == RevertTest::kDoesNotCure ? of_merge : RevertTest::kNotTried;
+      } else if (revert == RevertTest::kDoesNotApply || of_merge != RevertTest::kCures) {
+        revert = of_merge == RevertTest::kDoesNotCure ? of_merge : RevertTest::kNotTried;
       }
-    };
-    for (Cause& cause : result_.causes) carry(cause.proof, cause.culprit);
-    if (result_.proof) carry(*result_.proof, result_.culprit.value_or(""));
+      if (cause.culprit == result_.culprit) result_.proof = cause.proof;
+    }
   }
 
   // By the candidate's name, else by what its runs found out, such as an image's label.

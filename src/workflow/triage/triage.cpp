@@ -347,13 +347,13 @@ void investigate(OpenFailure& open, const TriageOptions& options, const RecipeEd
   triage.repro = store.command({"repro", triage.failure.id});
   if (const auto& pass = open.last_pass) {
     const Run& red = open.first_red ? *open.first_red : triage.failure;
-    triage.last_pass = LastPass{pass->id,
-                                pass->started,
-                                pass->base.value_or(pass->candidate),
-                                store.command({"compare", pass->id, triage.failure.id}),
-                                red.started,
-                                red.base.value_or(red.candidate),
-                                is_fault(pass->outcome)};
+    triage.last_pass = LastPass{.run = pass->id,
+                                .started = pass->started,
+                                .tested = pass->base.value_or(pass->candidate),
+                                .compare = store.command({"compare", pass->id, triage.failure.id}),
+                                .then_failed = red.started,
+                                .then_tested = red.base.value_or(red.candidate),
+                                .had_known_fault = is_fault(pass->outcome)};
   }
   locate_files(store, triage);
   save_triage(store, triage);
